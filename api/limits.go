@@ -1,0 +1,32 @@
+package api
+
+import "time"
+
+// The limits on a request. Sizes are in bytes.
+const (
+	MaxRequestBytes = 8 << 20
+	MaxBodyBytes    = 4 << 20
+	MaxKeyBytes     = 1 << 10
+	MaxTagBytes     = 128
+	MaxReasonBytes  = 1 << 10
+	MaxHeaderBytes  = 32 << 10
+	MaxHeaders      = 128
+	MaxNesting      = 100
+	MaxMessages     = 100
+	MaxOperations   = 1000
+	MaxWindow       = 10_000
+	MaxPageItems    = 1000
+	MaxDelay        = 30 * 24 * time.Hour
+	MaxWait         = 5 * time.Minute
+)
+
+// What an omitted field or parameter means.
+const (
+	DefaultProducer  = "default"
+	DefaultWindow    = 32
+	DefaultPageItems = 100
+	DefaultWait      = 20 * time.Second
+)
+
+// WarningNoCheckURL says that nobody will be asked about an undecided half.
+const WarningNoCheckURL = "no_check_url"

@@ -1,0 +1,2214 @@
+openapi: 3.0.3
+info:
+  title: Halfway
+  version: 1.0.0
+  license:
+    name: MIT
+  description: |
+    A transactional messaging gateway. Post a half message, run your local transaction, then commit or
+    roll back. If you go silent, the gateway asks your check URL. Consumers see only what was committed.
+
+    - A request body is read as JSON in UTF-8 whatever its `Content-Type`. A leading BOM is fine.
+    - An unknown or repeated field or query parameter is a 400 that names it. `null` in an optional field means absent.
+    - Durations are strings such as `500ms`, `6s`, `1h30m` or `7d`. Times are RFC 3339 in UTC. Offsets count from 1, with no holes.
+    - A `PUT` of settings replaces them: omitted fields take their defaults, and the answer to a `GET` can be sent back.
+    - Every 2xx is sent after its write has been synced to disk.
+servers:
+  - url: http://127.0.0.1:8080
+security:
+  - bearer: []
+  - {}
+tags:
+  - name: transactions
+    description: Halves and their decisions.
+  - name: producers
+    description: Who sends halves, and how they are checked.
+  - name: consuming
+    description: Reading and settling messages.
+  - name: topics
+    description: Logs, groups and dead letters.
+  - name: access
+    description: Tokens and tickets.
+  - name: backup
+    description: Snapshots.
+  - name: gateway
+    description: Health and totals.
+paths:
+  /half:
+    post:
+      tags: [transactions]
+      operationId: createHalf
+      summary: Store a half message
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Half'}
+      responses:
+        '200':
+          description: This `txId` exists with the same producer and messages. Its current state.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Transaction'}
+        '201':
+          description: Stored. No consumer sees it before a commit.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Transaction'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '409': {$ref: '#/components/responses/Conflict'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '429': {$ref: '#/components/responses/TooManyRequests'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        '507': {$ref: '#/components/responses/InsufficientStorage'}
+        default: {$ref: '#/components/responses/Failure'}
+  /publish:
+    post:
+      tags: [transactions]
+      operationId: publish
+      summary: Store and commit at once
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Half'}
+      responses:
+        '200':
+          description: An equal half existed, and is committed.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Transaction'}
+        '201':
+          description: Committed.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Transaction'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '409': {$ref: '#/components/responses/Conflict'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '429': {$ref: '#/components/responses/TooManyRequests'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        '507': {$ref: '#/components/responses/InsufficientStorage'}
+        default: {$ref: '#/components/responses/Failure'}
+  /batch:
+    post:
+      tags: [transactions]
+      operationId: batch
+      summary: Run many halves, publishes and decisions
+      description: Operations run in order, and each succeeds or fails on its own.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Batch'}
+      responses:
+        '200':
+          description: One result for each operation.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/BatchResults'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '429': {$ref: '#/components/responses/TooManyRequests'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /tx:
+    get:
+      tags: [transactions]
+      operationId: listTransactions
+      summary: Search transactions
+      description: A producer with no inbound port polls `overdue=true` and sends its decisions.
+      parameters:
+        - name: state
+          in: query
+          description: Only in this state.
+          schema: {$ref: '#/components/schemas/State'}
+          x-go-type-skip-optional-pointer: false
+        - name: producer
+          in: query
+          description: Only from this producer.
+          schema: {type: string, pattern: '^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$'}
+          x-go-type-skip-optional-pointer: false
+        - name: topic
+          in: query
+          description: Only with a message for this topic.
+          schema: {type: string, pattern: '^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$'}
+          x-go-type-skip-optional-pointer: false
+        - name: key
+          in: query
+          description: Only with a message that has this business key.
+          schema: {type: string}
+          x-go-type-skip-optional-pointer: false
+        - name: overdue
+          in: query
+          description: Pending or parked, and past its `checkAfter`.
+          schema: {type: boolean}
+          x-go-type-skip-optional-pointer: false
+        - name: conflict
+          in: query
+          description: With an open conflict.
+          schema: {type: boolean}
+          x-go-type-skip-optional-pointer: false
+        - {$ref: '#/components/parameters/Limit'}
+        - {$ref: '#/components/parameters/Cursor'}
+      responses:
+        '200':
+          description: Newest first. A page may be short, or even empty, while `nextCursor` is set.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/TransactionList'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /tx/{id}:
+    parameters:
+      - {$ref: '#/components/parameters/TxId'}
+    get:
+      tags: [transactions]
+      operationId: getTransaction
+      summary: Show a transaction
+      responses:
+        '200':
+          description: With its history, and where each message stands in each group.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Transaction'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+    put:
+      tags: [transactions]
+      operationId: decide
+      summary: Commit or roll back
+      description: The first commit or rollback is final. The opposite decision gets 409 and sets `conflict`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Verdict'}
+      responses:
+        '200':
+          description: Decided, or already decided the same way. `unknown` changes nothing.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Transaction'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '409': {$ref: '#/components/responses/Conflict'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /tx/{id}/recheck:
+    parameters:
+      - {$ref: '#/components/parameters/TxId'}
+    post:
+      tags: [transactions]
+      operationId: recheckTransaction
+      summary: Ask the producer now
+      responses:
+        '200':
+          description: The check is due. A parked transaction is pending again, with a fresh budget.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Transaction'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '409': {$ref: '#/components/responses/Conflict'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /tx/{id}/repair:
+    parameters:
+      - {$ref: '#/components/parameters/TxId'}
+    post:
+      tags: [transactions]
+      operationId: repair
+      summary: Commit a rolled-back transaction that has a conflict
+      responses:
+        '200':
+          description: Committed. Safe to repeat.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Transaction'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '409': {$ref: '#/components/responses/Conflict'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /tx/{id}/conflict:
+    parameters:
+      - {$ref: '#/components/parameters/TxId'}
+    delete:
+      tags: [transactions]
+      operationId: dismissConflict
+      summary: Dismiss a conflict, keeping the decision
+      responses:
+        '204':
+          description: Done, and durable.
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /producers:
+    get:
+      tags: [producers]
+      operationId: listProducers
+      summary: List producers
+      parameters:
+        - {$ref: '#/components/parameters/Limit'}
+        - {$ref: '#/components/parameters/Cursor'}
+      responses:
+        '200':
+          description: By name.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/ProducerList'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /producers/{name}:
+    parameters:
+      - {$ref: '#/components/parameters/ProducerName'}
+    get:
+      tags: [producers]
+      operationId: getProducer
+      summary: Show a producer
+      responses:
+        '200':
+          description: Without its secret.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Producer'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+    put:
+      tags: [producers]
+      operationId: putProducer
+      summary: Register a producer, or replace its settings
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/ProducerSettings'}
+      responses:
+        '200':
+          description: With its secret.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Producer'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+      callbacks:
+        check:
+          '{$request.body#/checkUrl}':
+            post:
+              summary: The gateway asks about an undecided half
+              description: Signed as Standard Webhooks. Only a 200 with a decision is an answer. Any other status, a redirect,
+                a timeout or another body decides nothing, and is recorded in the history.
+              security: []
+              parameters:
+                - name: webhook-id
+                  in: header
+                  required: true
+                  description: Unique to this call.
+                  schema: {type: string}
+                - name: webhook-timestamp
+                  in: header
+                  required: true
+                  description: Unix seconds.
+                  schema: {type: string}
+                - name: webhook-signature
+                  in: header
+                  required: true
+                  description: '`v1,` and the HMAC-SHA256 in base64.'
+                  schema: {type: string}
+              requestBody:
+                required: true
+                content:
+                  application/json:
+                    schema: {$ref: '#/components/schemas/CheckRequest'}
+              responses:
+                '200':
+                  description: What became of the local transaction.
+                  content:
+                    application/json:
+                      schema: {$ref: '#/components/schemas/CheckAnswer'}
+    delete:
+      tags: [producers]
+      operationId: deleteProducer
+      summary: Delete a producer that has no undecided half
+      responses:
+        '204':
+          description: Done, and durable.
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '409': {$ref: '#/components/responses/Conflict'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /producers/{name}/recheck:
+    parameters:
+      - {$ref: '#/components/parameters/ProducerName'}
+    post:
+      tags: [producers]
+      operationId: recheckProducer
+      summary: Ask now about all its undecided halves
+      responses:
+        '200':
+          description: The checks are due. Parked transactions are pending again, with a fresh budget.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Rechecked'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /ws:
+    get:
+      tags: [consuming]
+      operationId: subscribe
+      summary: Consume over WebSocket
+      description: With `group`, a member of that group; without, a tail. `asyncapi.yaml` describes the frames. Past the `Origin`
+        check, a bad request is upgraded, gets an `error` frame, and is closed with 4400, 4401, 4403 or 4404.
+      parameters:
+        - name: topic
+          in: query
+          description: The topic to read.
+          schema: {type: string, pattern: '^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$'}
+          required: true
+        - name: group
+          in: query
+          description: The group to join.
+          schema: {type: string, pattern: '^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$'}
+          x-go-type-skip-optional-pointer: false
+        - name: window
+          in: query
+          description: 'Groups only: most unsettled messages at once.'
+          schema: {type: integer, minimum: 1, maximum: 10000, default: 32}
+          x-go-type-skip-optional-pointer: false
+        - name: from
+          in: query
+          description: 'Tails only: `earliest`, `latest`, an inclusive offset, or an RFC 3339 time. Default `latest`.'
+          schema: {type: string}
+          x-go-type-skip-optional-pointer: false
+        - name: epoch
+          in: query
+          description: 'Tails only: the epoch in which `from` was an offset.'
+          schema: {type: string}
+          x-go-type-skip-optional-pointer: false
+        - name: key
+          in: query
+          description: 'Tails only: just this business key.'
+          schema: {type: string}
+          x-go-type-skip-optional-pointer: false
+        - name: tag
+          in: query
+          description: 'Tails only: just this tag.'
+          schema: {type: string}
+          x-go-type-skip-optional-pointer: false
+        - name: ticket
+          in: query
+          description: From `POST /tickets`, in place of a token.
+          schema: {type: string}
+          x-go-type-skip-optional-pointer: false
+      responses:
+        '101':
+          description: The socket is open.
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /topics:
+    get:
+      tags: [topics]
+      operationId: listTopics
+      summary: List topics
+      parameters:
+        - {$ref: '#/components/parameters/Limit'}
+        - {$ref: '#/components/parameters/Cursor'}
+      responses:
+        '200':
+          description: By name.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/TopicList'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /topics/{topic}:
+    parameters:
+      - {$ref: '#/components/parameters/TopicName'}
+    get:
+      tags: [topics]
+      operationId: getTopic
+      summary: Show a topic
+      responses:
+        '200':
+          description: The topic.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Topic'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+    put:
+      tags: [topics]
+      operationId: putTopic
+      summary: Create a topic, or replace its settings
+      description: Neither setting removes a message that a group still owes or holds as a dead letter.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/TopicSettings'}
+      responses:
+        '200':
+          description: The topic.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Topic'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+    delete:
+      tags: [topics]
+      operationId: deleteTopic
+      summary: Delete a topic, its messages and its groups
+      responses:
+        '204':
+          description: Done, and durable.
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /topics/{topic}/messages:
+    parameters:
+      - {$ref: '#/components/parameters/TopicName'}
+    get:
+      tags: [consuming]
+      operationId: browse
+      summary: Browse the log
+      parameters:
+        - name: from
+          in: query
+          description: '`earliest`, `latest`, an inclusive offset, or an RFC 3339 time. Default `earliest`.'
+          schema: {type: string}
+          x-go-type-skip-optional-pointer: false
+        - {$ref: '#/components/parameters/Limit'}
+        - {$ref: '#/components/parameters/Cursor'}
+      responses:
+        '200':
+          description: In log order. A page also stops at about 4 MiB.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/DeliveryList'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /groups:
+    get:
+      tags: [topics]
+      operationId: listAllGroups
+      summary: List the groups of every topic
+      parameters:
+        - {$ref: '#/components/parameters/Limit'}
+        - {$ref: '#/components/parameters/Cursor'}
+      responses:
+        '200':
+          description: By topic, then name.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/GroupList'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /topics/{topic}/groups:
+    parameters:
+      - {$ref: '#/components/parameters/TopicName'}
+    get:
+      tags: [topics]
+      operationId: listGroups
+      summary: List a topic's groups
+      parameters:
+        - {$ref: '#/components/parameters/Limit'}
+        - {$ref: '#/components/parameters/Cursor'}
+      responses:
+        '200':
+          description: By name.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/GroupList'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /topics/{topic}/groups/{group}:
+    parameters:
+      - {$ref: '#/components/parameters/TopicName'}
+      - {$ref: '#/components/parameters/GroupName'}
+    get:
+      tags: [topics]
+      operationId: getGroup
+      summary: Show a group
+      responses:
+        '200':
+          description: The group.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Group'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+    put:
+      tags: [topics]
+      operationId: putGroup
+      summary: Create a group, or replace its settings
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/GroupSettings'}
+      responses:
+        '200':
+          description: The group.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Group'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+    delete:
+      tags: [topics]
+      operationId: deleteGroup
+      summary: Delete a group and its dead letters
+      responses:
+        '204':
+          description: Done, and durable.
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /topics/{topic}/groups/{group}/pull:
+    parameters:
+      - {$ref: '#/components/parameters/TopicName'}
+      - {$ref: '#/components/parameters/GroupName'}
+    post:
+      tags: [consuming]
+      operationId: pull
+      summary: Take messages, waiting for the first
+      description: The topic and the group appear on first use.
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Pull'}
+      responses:
+        '200':
+          description: Leased for the group's `ackTimeout`. Empty if the wait ran out.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Pulled'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /topics/{topic}/groups/{group}/ack:
+    parameters:
+      - {$ref: '#/components/parameters/TopicName'}
+      - {$ref: '#/components/parameters/GroupName'}
+    post:
+      tags: [consuming]
+      operationId: ack
+      summary: Acknowledge messages
+      description: An ack counts even if late or repeated.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Receipts'}
+      responses:
+        '204':
+          description: Done, and durable.
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /topics/{topic}/groups/{group}/nack:
+    parameters:
+      - {$ref: '#/components/parameters/TopicName'}
+      - {$ref: '#/components/parameters/GroupName'}
+    post:
+      tags: [consuming]
+      operationId: nack
+      summary: Give messages back for a retry
+      description: Spends an attempt. A stale receipt does nothing.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Nack'}
+      responses:
+        '204':
+          description: Done, and durable.
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /topics/{topic}/groups/{group}/extend:
+    parameters:
+      - {$ref: '#/components/parameters/TopicName'}
+      - {$ref: '#/components/parameters/GroupName'}
+    post:
+      tags: [consuming]
+      operationId: extend
+      summary: Renew leases
+      description: Each lease runs for `ackTimeout` from now. A stale receipt does nothing.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Receipts'}
+      responses:
+        '204':
+          description: Done, and durable.
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /topics/{topic}/groups/{group}/seek:
+    parameters:
+      - {$ref: '#/components/parameters/TopicName'}
+      - {$ref: '#/components/parameters/GroupName'}
+    post:
+      tags: [topics]
+      operationId: seek
+      summary: Move a group in the log
+      description: The group owes everything from there on, and nothing before. Older receipts do nothing. Dead letters stay.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Seek'}
+      responses:
+        '200':
+          description: The group.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Group'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /topics/{topic}/groups/{group}/dead:
+    parameters:
+      - {$ref: '#/components/parameters/TopicName'}
+      - {$ref: '#/components/parameters/GroupName'}
+    get:
+      tags: [topics]
+      operationId: listDeadLetters
+      summary: List dead letters
+      parameters:
+        - {$ref: '#/components/parameters/Limit'}
+        - {$ref: '#/components/parameters/Cursor'}
+      responses:
+        '200':
+          description: In log order. A page also stops at about 4 MiB.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/DeadLetterList'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+    delete:
+      tags: [topics]
+      operationId: deleteDeadLetters
+      summary: Delete dead letters
+      parameters:
+        - name: id
+          in: query
+          description: Only this message. Omit for all.
+          schema: {type: string}
+          x-go-type-skip-optional-pointer: false
+      responses:
+        '204':
+          description: Done, and durable.
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /topics/{topic}/groups/{group}/redrive:
+    parameters:
+      - {$ref: '#/components/parameters/TopicName'}
+      - {$ref: '#/components/parameters/GroupName'}
+    post:
+      tags: [topics]
+      operationId: redrive
+      summary: Offer dead letters again, to this group alone
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Redrive'}
+      responses:
+        '200':
+          description: They start again at attempt 1. Ids that are not dead letters are passed over.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Redriven'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /tokens:
+    get:
+      tags: [access]
+      operationId: listTokens
+      summary: List tokens
+      parameters:
+        - {$ref: '#/components/parameters/Limit'}
+        - {$ref: '#/components/parameters/Cursor'}
+      responses:
+        '200':
+          description: Oldest first, without their secrets.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/TokenList'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+    post:
+      tags: [access]
+      operationId: createToken
+      summary: Create a token
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Grant'}
+      responses:
+        '201':
+          description: The secret is shown this once.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Token'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /tokens/{id}:
+    parameters:
+      - name: id
+        in: path
+        required: true
+        schema: {type: string, pattern: '^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$'}
+        example: 01KDXR5Z8Q3M7V2B9C4N6T1HGA
+    delete:
+      tags: [access]
+      operationId: deleteToken
+      summary: Revoke a token, and close its sockets
+      responses:
+        '204':
+          description: Done, and durable.
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /tickets:
+    post:
+      tags: [access]
+      operationId: createTicket
+      summary: Create a ticket for a browser
+      description: A ticket is checked at connect, and never exceeds or outlives its issuer's token.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/TicketRequest'}
+      responses:
+        '201':
+          description: For `/ws?topic=...&ticket=`.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Ticket'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /backup:
+    get:
+      tags: [backup]
+      operationId: backup
+      summary: Download one consistent snapshot
+      responses:
+        '200':
+          description: A file for `gateway restore`.
+          content:
+            application/octet-stream:
+              schema: {type: string, format: binary}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /stats:
+    get:
+      tags: [gateway]
+      operationId: getStats
+      summary: Show counters and totals
+      responses:
+        '200':
+          description: The gateway at a glance.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Stats'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /healthz:
+    get:
+      tags: [gateway]
+      operationId: getHealth
+      summary: Is the process alive?
+      security: []
+      responses:
+        '200':
+          description: Alive.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Health'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        default: {$ref: '#/components/responses/Failure'}
+  /readyz:
+    get:
+      tags: [gateway]
+      operationId: getReadiness
+      summary: Does it take requests?
+      security: []
+      responses:
+        '200':
+          description: Ready.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Health'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+components:
+  securitySchemes:
+    bearer:
+      type: http
+      scheme: bearer
+      description: Not needed on loopback with no `--admin-token`.
+  parameters:
+    TxId:
+      name: id
+      in: path
+      required: true
+      schema: {type: string, pattern: '^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$'}
+      example: 01KDXR5Z8Q3M7V2B9C4N6T1HGA
+    ProducerName:
+      name: name
+      in: path
+      required: true
+      schema: {type: string, pattern: '^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$'}
+      example: orders
+    TopicName:
+      name: topic
+      in: path
+      required: true
+      schema: {type: string, pattern: '^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$'}
+      example: orders
+    GroupName:
+      name: group
+      in: path
+      required: true
+      schema: {type: string, pattern: '^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$'}
+      example: inventory
+    Limit:
+      name: limit
+      in: query
+      description: Most items to return.
+      schema: {type: integer, minimum: 1, maximum: 1000, default: 100}
+      x-go-type-skip-optional-pointer: false
+    Cursor:
+      name: cursor
+      in: query
+      description: The last page's `nextCursor`.
+      schema: {type: string}
+      x-go-type-skip-optional-pointer: false
+  responses:
+    BadRequest:
+      description: |
+        Nothing was stored.
+        - `invalid_json`: the body is not JSON in UTF-8.
+        - `invalid_request`: a field or parameter is missing, unknown, repeated or out of range.
+        - `unknown_producer`: the producer is not registered.
+        - `bad_receipt`: a receipt is malformed, or is another group's.
+        - `target_refused`: the gateway may not call this check URL.
+      content:
+        application/problem+json:
+          schema: {$ref: '#/components/schemas/Problem'}
+          example:
+            title: Bad Request
+            status: 400
+            code: invalid_request
+            detail: 'topic is missing: name the topic to send to'
+    Unauthorized:
+      description: '`unauthorized`: the token is missing, unknown or revoked.'
+      content:
+        application/problem+json:
+          schema: {$ref: '#/components/schemas/Problem'}
+          example:
+            title: Unauthorized
+            status: 401
+            code: unauthorized
+            detail: 'send a token as "Authorization: Bearer TOKEN"'
+    Forbidden:
+      description: |
+        - `origin_refused`: the page's `Origin` is not admitted by `--allow-origin`.
+        - `host_refused`: a gateway with no login answers only to loopback names.
+        - `forbidden`: the token lacks the right.
+      content:
+        application/problem+json:
+          schema: {$ref: '#/components/schemas/Problem'}
+          example:
+            title: Forbidden
+            status: 403
+            code: origin_refused
+            detail: 'pages from "https://shop.example" may not call this gateway: admit them with --allow-origin'
+    NotFound:
+      description: '`tx_not_found`, `producer_not_found`, `topic_not_found`, `group_not_found`, `token_not_found`, or `not_found`
+        for an unknown route.'
+      content:
+        application/problem+json:
+          schema: {$ref: '#/components/schemas/Problem'}
+          example:
+            title: Not Found
+            status: 404
+            code: tx_not_found
+            detail: no transaction has the id "attempt-1"
+    Conflict:
+      description: |
+        - `tx_id_taken`: the `txId` exists with another producer or other messages.
+        - `already_decided`: the transaction was decided otherwise; see `state` and `decidedBy`.
+        - `not_repairable`: only a rolled-back transaction with a conflict can be repaired.
+        - `producer_in_use`: the producer has undecided halves, or is `default`.
+      content:
+        application/problem+json:
+          schema: {$ref: '#/components/schemas/Problem'}
+          example:
+            title: Conflict
+            status: 409
+            code: tx_id_taken
+            detail: 'txId "attempt-1" already names other messages: give each attempt a new txId'
+    TooLarge:
+      description: '`too_large`: the request (8 MiB), a body (4 MiB), a key, a tag or the headers are over their size limit.'
+      content:
+        application/problem+json:
+          schema: {$ref: '#/components/schemas/Problem'}
+          example:
+            title: Request Entity Too Large
+            status: 413
+            code: too_large
+            detail: body is 5242880 bytes, and the limit is 4194304
+    TooManyRequests:
+      description: |
+        - `too_many_pending`: the producer has 1,000,000 undecided halves.
+        - `overloaded`: the gateway is shedding new messages.
+      headers:
+        Retry-After:
+          description: Seconds to wait.
+          required: true
+          schema: {type: integer}
+      content:
+        application/problem+json:
+          schema: {$ref: '#/components/schemas/Problem'}
+          example:
+            title: Too Many Requests
+            status: 429
+            code: too_many_pending
+            detail: 'producer "orders" has 1000000 undecided halves: decide some first'
+    InsufficientStorage:
+      description: '`disk_low`: free space is under `--min-free-disk`. Decisions and acks go on.'
+      content:
+        application/problem+json:
+          schema: {$ref: '#/components/schemas/Problem'}
+          example:
+            title: Insufficient Storage
+            status: 507
+            code: disk_low
+            detail: the disk is nearly full; topic "orders" holds the most data
+    Unavailable:
+      description: '`unavailable`: the gateway is stopping, is overloaded, or could not write. The outcome of a write is unknown:
+        repeat it.'
+      headers:
+        Retry-After:
+          description: Seconds to wait.
+          required: true
+          schema: {type: integer}
+      content:
+        application/problem+json:
+          schema: {$ref: '#/components/schemas/Problem'}
+          example:
+            title: Service Unavailable
+            status: 503
+            code: unavailable
+            detail: 'the gateway is stopping: try again'
+    Failure:
+      description: |
+        - 405 `method_not_allowed`
+        - 408 `request_timeout`: the body arrived too slowly.
+        - 500 `corrupt_data`: a stored record is damaged.
+        - 500 `internal`: the gateway's log has the cause.
+      content:
+        application/problem+json:
+          schema: {$ref: '#/components/schemas/Problem'}
+          example:
+            title: Internal Server Error
+            status: 500
+            code: corrupt_data
+            detail: 'stored data is damaged: offset 17 of topic "orders" is missing'
+  schemas:
+    State:
+      type: string
+      description: A parked transaction ran out of checks. It is kept, and still takes a decision.
+      enum: [pending, parked, committed, rolled_back]
+    Decision:
+      type: string
+      description: Read in any letter case.
+      enum: [commit, rollback, unknown]
+    DecidedBy:
+      type: string
+      description: Who decided.
+      enum: [producer, check, exhausted, operator]
+    OnExhausted:
+      type: string
+      description: What becomes of a transaction whose last check decides nothing.
+      enum: [park, rollback]
+    Headers:
+      type: object
+      description: Up to 128 headers and 32 KiB of them. `traceparent` travels here.
+      maxProperties: 128
+      additionalProperties: {type: string}
+    Message:
+      type: object
+      description: A message has exactly one of `body` and `bodyBase64`.
+      required: [topic]
+      additionalProperties: false
+      properties:
+        topic: {type: string, pattern: '^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$'}
+        key:
+          type: string
+          description: The business key, up to 1 KiB. Searchable.
+          maxLength: 1024
+        orderingKey:
+          type: string
+          description: In a group, messages that share it go one at a time, in log order. Up to 1 KiB.
+          maxLength: 1024
+        tag:
+          type: string
+          description: What groups and tails filter on. Up to 128 bytes.
+          maxLength: 128
+        headers: {$ref: '#/components/schemas/Headers'}
+        body:
+          description: Any JSON value but null, up to 4 MiB and 100 levels deep. Delivered byte for byte.
+          x-go-type: json.RawMessage
+          x-omitempty: false
+          x-omitzero: true
+        bodyBase64:
+          type: string
+          description: A binary body, up to 4 MiB once decoded.
+          format: byte
+          x-omitempty: false
+          x-omitzero: true
+        delay:
+          type: string
+          description: How long after the commit the message joins the log. Up to 30 days.
+          pattern: ^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+$
+          x-go-type-skip-optional-pointer: false
+    Half:
+      type: object
+      description: One message's fields, or else `messages` for several that are decided together.
+      additionalProperties: false
+      properties:
+        txId:
+          type: string
+          description: Names one attempt, and makes the request safe to repeat. Never reuse it. Generated if omitted.
+          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$
+          x-go-type-skip-optional-pointer: false
+        producer:
+          type: string
+          description: 'A registered producer. Default: the token''s, or `default`.'
+          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$
+          x-go-type-skip-optional-pointer: false
+        checkAfter:
+          type: string
+          description: 'Age at the first check. Default: the producer''s.'
+          pattern: ^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+$
+          x-go-type-skip-optional-pointer: false
+        topic: {type: string, pattern: '^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$'}
+        key:
+          type: string
+          description: The business key, up to 1 KiB. Searchable.
+          maxLength: 1024
+        orderingKey:
+          type: string
+          description: In a group, messages that share it go one at a time, in log order. Up to 1 KiB.
+          maxLength: 1024
+        tag:
+          type: string
+          description: What groups and tails filter on. Up to 128 bytes.
+          maxLength: 128
+        headers: {$ref: '#/components/schemas/Headers'}
+        body:
+          description: Any JSON value but null, up to 4 MiB and 100 levels deep. Delivered byte for byte.
+          x-go-type: json.RawMessage
+          x-omitempty: false
+          x-omitzero: true
+        bodyBase64:
+          type: string
+          description: A binary body, up to 4 MiB once decoded.
+          format: byte
+          x-omitempty: false
+          x-omitzero: true
+        delay:
+          type: string
+          description: How long after the commit the message joins the log. Up to 30 days.
+          pattern: ^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+$
+          x-go-type-skip-optional-pointer: false
+        messages:
+          type: array
+          items: {$ref: '#/components/schemas/Message'}
+          minItems: 1
+          maxItems: 100
+      example:
+        topic: orders
+        key: order-8812
+        body:
+          sku: A1
+          qty: 2
+      x-go-type-skip-optional-pointer: false
+    Verdict:
+      type: object
+      required: [decision]
+      additionalProperties: false
+      properties:
+        decision: {$ref: '#/components/schemas/Decision'}
+        reason:
+          type: string
+          description: Kept in the history. Up to 1 KiB.
+          maxLength: 1024
+        operator:
+          type: boolean
+          description: Record the decision as an operator's. Needs `admin`.
+      example:
+        decision: commit
+    Resolve:
+      type: object
+      required: [txId, decision]
+      additionalProperties: false
+      properties:
+        txId: {type: string, pattern: '^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$'}
+        decision: {$ref: '#/components/schemas/Decision'}
+        reason:
+          type: string
+          description: Kept in the history. Up to 1 KiB.
+          maxLength: 1024
+        operator:
+          type: boolean
+          description: Record the decision as an operator's. Needs `admin`.
+      x-go-type-skip-optional-pointer: false
+    Operation:
+      type: object
+      description: Exactly one of the three.
+      additionalProperties: false
+      properties:
+        half: {$ref: '#/components/schemas/Half'}
+        publish: {$ref: '#/components/schemas/Half'}
+        resolve: {$ref: '#/components/schemas/Resolve'}
+    Batch:
+      type: object
+      required: [operations]
+      additionalProperties: false
+      properties:
+        operations:
+          type: array
+          items: {$ref: '#/components/schemas/Operation'}
+          minItems: 1
+          maxItems: 1000
+      example:
+        operations:
+          - half:
+              txId: attempt-1
+              topic: orders
+              body:
+                sku: A1
+          - resolve:
+              txId: attempt-1
+              decision: commit
+    Result:
+      type: object
+      description: What the single call would have answered.
+      required: [status]
+      properties:
+        status: {type: integer}
+        transaction: {$ref: '#/components/schemas/Transaction'}
+        problem: {$ref: '#/components/schemas/Problem'}
+    BatchResults:
+      type: object
+      required: [results]
+      properties:
+        results:
+          type: array
+          items: {$ref: '#/components/schemas/Result'}
+      example:
+        results:
+          - status: 201
+            transaction:
+              txId: attempt-1
+              state: pending
+              producer: default
+              createdAt: '2027-01-02T09:30:00.123Z'
+              checks: 0
+              conflict: false
+    Transaction:
+      type: object
+      description: Lists add `nextCheckAt` and `messages` without their content. `GET /tx/{id}` has everything.
+      required: [txId, state, producer, createdAt, checks, conflict]
+      properties:
+        txId: {type: string}
+        state: {$ref: '#/components/schemas/State'}
+        producer: {type: string}
+        createdAt: {type: string, format: date-time}
+        decidedAt: {type: string, format: date-time}
+        decidedBy: {$ref: '#/components/schemas/DecidedBy'}
+        reason:
+          type: string
+          description: The reason that came with the decision.
+        checks:
+          type: integer
+          description: Check calls made, probes aside.
+        nextCheckAt:
+          type: string
+          description: Absent when no check is planned.
+          format: date-time
+        overdue:
+          type: boolean
+          description: Undecided, and past its `checkAfter`.
+        conflict:
+          type: boolean
+          description: An opposite decision arrived, so the producer's database and the gateway may disagree.
+        warning:
+          type: string
+          description: '`no_check_url`: the producer has no check URL, so nobody will be asked about this half.'
+        history:
+          type: array
+          description: 'Oldest first: the half, the decision, and the latest 128 other events.'
+          items: {$ref: '#/components/schemas/Event'}
+        messages:
+          type: array
+          items: {$ref: '#/components/schemas/TransactionMessage'}
+      example:
+        txId: 01KDXR5Z8Q3M7V2B9C4N6T1HGA
+        state: pending
+        producer: default
+        createdAt: '2027-01-02T09:30:00.123Z'
+        checks: 0
+        conflict: false
+      x-go-type-skip-optional-pointer: false
+    EventType:
+      type: string
+      description: A probe is a check of a parked transaction. A conflict is an opposite decision, which was refused.
+      enum: [half, check, probe, decision, parked, recheck, conflict, dismissed, repair]
+    Event:
+      type: object
+      required: [type, at]
+      properties:
+        type: {$ref: '#/components/schemas/EventType'}
+        at: {type: string, format: date-time}
+        attempt:
+          type: integer
+          description: Of a check or probe.
+        status:
+          type: integer
+          description: The HTTP status that the check URL answered.
+        error:
+          type: string
+          description: Why the call decided nothing.
+        decision: {$ref: '#/components/schemas/Decision'}
+        by: {$ref: '#/components/schemas/DecidedBy'}
+        reason: {type: string}
+    TransactionMessage:
+      type: object
+      required: [id, topic]
+      properties:
+        id: {type: string}
+        topic: {type: string}
+        key: {type: string}
+        orderingKey: {type: string}
+        tag: {type: string}
+        headers: {$ref: '#/components/schemas/Headers'}
+        body:
+          description: The JSON body, as it was sent.
+          x-go-type: json.RawMessage
+          x-omitempty: false
+          x-omitzero: true
+        bodyBase64: {type: string, format: byte, x-omitempty: false, x-omitzero: true}
+        delay: {type: string}
+        dueAt:
+          type: string
+          description: When a delayed message joins the log.
+          format: date-time
+        offset:
+          type: integer
+          description: Absent until it joins the log.
+          format: int64
+        removed:
+          type: boolean
+          description: Retention or the deletion of its topic removed the message.
+        groups:
+          type: array
+          items: {$ref: '#/components/schemas/Standing'}
+    StandingState:
+      type: string
+      description: '`waiting`: not offered yet. `skipped`: outside the group''s tags, or before its start.'
+      enum: [waiting, in_flight, retrying, acked, dead, skipped]
+    Standing:
+      type: object
+      description: Where a message stands in one group.
+      required: [group, state]
+      properties:
+        group: {type: string}
+        state: {$ref: '#/components/schemas/StandingState'}
+        attempts:
+          type: integer
+          description: Attempts begun, while it is unsettled or dead.
+        retryAt: {type: string, format: date-time}
+        reason:
+          type: string
+          description: Why the last attempt failed.
+    TransactionList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items: {$ref: '#/components/schemas/Transaction'}
+        nextCursor:
+          type: string
+          description: Pass as `cursor` for the next page. Absent on the last.
+    ProducerSettings:
+      type: object
+      description: The other fields of `Producer` are ignored.
+      properties:
+        checkUrl:
+          type: string
+          description: The http or https URL that is asked about an undecided half. Looked up at each check.
+          maxLength: 2048
+        secret:
+          type: string
+          description: 'Signs check calls: `whsec_` and 24 to 64 bytes in base64. Generated once if omitted, and kept by later
+            PUTs.'
+        checkAfter:
+          type: string
+          description: Age of a half at its first check. Default `--check-after`.
+          pattern: ^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+$
+          x-go-type-skip-optional-pointer: false
+        checkInterval:
+          type: string
+          description: Longest gap between checks. Default `--check-interval`.
+          pattern: ^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+$
+          x-go-type-skip-optional-pointer: false
+        checkMax:
+          type: integer
+          description: Check calls before a transaction is exhausted. Default `--check-max`.
+          minimum: 1
+          maximum: 1000000
+          x-go-type-skip-optional-pointer: false
+        checkTimeout:
+          type: string
+          description: Time allowed for one call. Default `--check-timeout`.
+          pattern: ^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+$
+          x-go-type-skip-optional-pointer: false
+        checkConcurrency:
+          type: integer
+          description: Most calls at once. Default 16.
+          minimum: 1
+          maximum: 1024
+          x-go-type-skip-optional-pointer: false
+        onExhausted: {$ref: '#/components/schemas/OnExhausted'}
+      example:
+        checkUrl: http://127.0.0.1:9000/check
+    Producer:
+      type: object
+      required: [name, checkAfter, checkInterval, checkMax, checkTimeout, checkConcurrency, onExhausted, pending, parked,
+        failing, recentChecks]
+      properties:
+        name: {type: string}
+        checkUrl:
+          type: string
+          description: The http or https URL that is asked about an undecided half. Looked up at each check.
+          maxLength: 2048
+        secret:
+          type: string
+          description: Signs check calls. Only the answer to a PUT has it.
+        checkAfter:
+          type: string
+          description: Age of a half at its first check. Default `--check-after`.
+          pattern: ^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+$
+        checkInterval:
+          type: string
+          description: Longest gap between checks. Default `--check-interval`.
+          pattern: ^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+$
+        checkMax:
+          type: integer
+          description: Check calls before a transaction is exhausted. Default `--check-max`.
+          minimum: 1
+          maximum: 1000000
+        checkTimeout:
+          type: string
+          description: Time allowed for one call. Default `--check-timeout`.
+          pattern: ^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+$
+        checkConcurrency:
+          type: integer
+          description: Most calls at once. Default 16.
+          minimum: 1
+          maximum: 1024
+        onExhausted: {$ref: '#/components/schemas/OnExhausted'}
+        pending: {type: integer}
+        parked: {type: integer}
+        failing:
+          type: boolean
+          description: The latest call to the check URL brought no answer.
+        recentChecks:
+          type: array
+          description: The latest 10 calls since the gateway started, newest first.
+          items: {$ref: '#/components/schemas/CheckResult'}
+      example:
+        name: orders
+        checkUrl: http://127.0.0.1:9000/check
+        checkAfter: 6s
+        checkInterval: 1m
+        checkMax: 15
+        checkTimeout: 6s
+        checkConcurrency: 16
+        onExhausted: park
+        pending: 2
+        parked: 0
+        failing: false
+        recentChecks: []
+    CheckResult:
+      type: object
+      required: [txId, at]
+      properties:
+        txId: {type: string}
+        at: {type: string, format: date-time}
+        status: {type: integer}
+        error: {type: string}
+        decision: {$ref: '#/components/schemas/Decision'}
+    ProducerList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items: {$ref: '#/components/schemas/Producer'}
+        nextCursor:
+          type: string
+          description: Pass as `cursor` for the next page. Absent on the last.
+    Rechecked:
+      type: object
+      required: [rechecked]
+      properties:
+        rechecked:
+          type: integer
+          description: How many transactions will be asked about.
+        warning:
+          type: string
+          description: '`no_check_url`, if there is nowhere to ask.'
+      example:
+        rechecked: 3
+    CheckRequest:
+      type: object
+      required: [txId, producer, attempt, createdAt, messages]
+      properties:
+        txId: {type: string}
+        producer: {type: string}
+        attempt: {type: integer}
+        createdAt: {type: string, format: date-time}
+        messages:
+          type: array
+          items: {$ref: '#/components/schemas/CheckMessage'}
+      example:
+        txId: 01KDXR5Z8Q3M7V2B9C4N6T1HGA
+        producer: orders
+        attempt: 1
+        createdAt: '2027-01-02T09:30:00.123Z'
+        messages:
+          - id: 01KDXR5Z8Q3M7V2B9C4N6T1HGA:0
+            txId: 01KDXR5Z8Q3M7V2B9C4N6T1HGA
+            topic: orders
+            key: order-8812
+            body:
+              sku: A1
+              qty: 2
+    CheckMessage:
+      type: object
+      required: [id, txId, topic]
+      properties:
+        id: {type: string}
+        txId: {type: string}
+        topic: {type: string}
+        key: {type: string}
+        orderingKey: {type: string}
+        tag: {type: string}
+        headers: {$ref: '#/components/schemas/Headers'}
+        body:
+          description: The JSON body, as it was sent.
+          x-go-type: json.RawMessage
+          x-omitempty: false
+          x-omitzero: true
+        bodyBase64: {type: string, format: byte, x-omitempty: false, x-omitzero: true}
+    CheckAnswer:
+      type: object
+      description: Other fields are ignored. The bare word will do too.
+      required: [decision]
+      properties:
+        decision: {$ref: '#/components/schemas/Decision'}
+        reason: {type: string}
+        txId:
+          type: string
+          description: If given, it must be the one asked about.
+      example:
+        decision: commit
+    Delivery:
+      type: object
+      required: [id, txId, topic, offset, committedAt]
+      properties:
+        id:
+          type: string
+          description: '`<txId>:<index>`. It never changes: deduplicate on it.'
+        txId: {type: string}
+        topic: {type: string}
+        offset: {type: integer, format: int64}
+        key: {type: string}
+        orderingKey: {type: string}
+        tag: {type: string}
+        headers: {$ref: '#/components/schemas/Headers'}
+        body:
+          description: The JSON body, as it was sent.
+          x-go-type: json.RawMessage
+          x-omitempty: false
+          x-omitzero: true
+        bodyBase64: {type: string, format: byte, x-omitempty: false, x-omitzero: true}
+        committedAt: {type: string, format: date-time}
+        attempt:
+          type: integer
+          description: For groups only.
+        receipt:
+          type: string
+          description: 'For groups only: what ack, nack and extend take.'
+      example:
+        id: 01KDXR5Z8Q3M7V2B9C4N6T1HGA:0
+        txId: 01KDXR5Z8Q3M7V2B9C4N6T1HGA
+        topic: orders
+        offset: 17
+        key: order-8812
+        body:
+          sku: A1
+          qty: 2
+        committedAt: '2027-01-02T09:30:00.123Z'
+        attempt: 1
+        receipt: m1Xq0c9T3kEAAAAAAAAAEQAAAAF4n2Jd
+    DeliveryList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items: {$ref: '#/components/schemas/Delivery'}
+        nextCursor:
+          type: string
+          description: Pass as `cursor` for the next page. Absent on the last.
+    TopicSettings:
+      type: object
+      description: The other fields of `Topic` are ignored.
+      properties:
+        retention:
+          type: string
+          description: How long messages that no group owes are kept. Default `--retention`, or for ever on a topic with no
+            group and no `maxBytes`.
+          pattern: ^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+$
+          x-go-type-skip-optional-pointer: false
+        maxBytes:
+          type: integer
+          description: Past this size the oldest messages that no group owes are removed.
+          format: int64
+          minimum: 1
+          x-go-type-skip-optional-pointer: false
+      example:
+        retention: 24h
+    Topic:
+      type: object
+      required: [name, epoch, first, next, messages, bytes, groups, lag]
+      properties:
+        name: {type: string}
+        retention:
+          type: string
+          description: How long messages that no group owes are kept. Default `--retention`, or for ever on a topic with no
+            group and no `maxBytes`.
+          pattern: ^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+$
+          x-go-type-skip-optional-pointer: false
+        maxBytes:
+          type: integer
+          description: Past this size the oldest messages that no group owes are removed.
+          format: int64
+          minimum: 1
+          x-go-type-skip-optional-pointer: false
+        epoch:
+          type: string
+          description: Names this history of the log. A restore changes it, as does deleting the topic.
+        first:
+          type: integer
+          description: The oldest offset in the log.
+          format: int64
+        next:
+          type: integer
+          description: The offset of the next message.
+          format: int64
+        messages: {type: integer, format: int64}
+        bytes: {type: integer, format: int64}
+        groups: {type: integer}
+        lag:
+          type: integer
+          description: The largest lag among its groups.
+          format: int64
+      example:
+        name: orders
+        epoch: 01KDXR5Z8Q-1
+        first: 1
+        next: 18
+        messages: 17
+        bytes: 2210
+        groups: 1
+        lag: 0
+    TopicList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items: {$ref: '#/components/schemas/Topic'}
+        nextCursor:
+          type: string
+          description: Pass as `cursor` for the next page. Absent on the last.
+    GroupSettings:
+      type: object
+      description: The other fields of `Group` are ignored.
+      properties:
+        from:
+          type: string
+          description: 'Where the group starts, at creation only: `earliest`, `latest`, an inclusive offset, or an RFC 3339
+            time. Default `earliest`.'
+          x-go-type-skip-optional-pointer: false
+        tags:
+          type: array
+          description: The tags that it takes. Empty means all.
+          items: {type: string, minLength: 1, maxLength: 128}
+          maxItems: 128
+        ackTimeout:
+          type: string
+          description: The lease. Default `60s`.
+          pattern: ^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+$
+          x-go-type-skip-optional-pointer: false
+        retryDelays:
+          type: array
+          description: The wait after each failed attempt; the last repeats. Default 1s 5s 10s 30s 1m 2m 5m 10m 30m 1h 2h.
+          items: {type: string, pattern: '^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+$'}
+          minItems: 1
+          maxItems: 128
+        maxAttempts:
+          type: integer
+          description: Attempts before a message is a dead letter. Default 17.
+          minimum: 1
+          maximum: 1000000
+          x-go-type-skip-optional-pointer: false
+        paused:
+          type: boolean
+          description: A paused group is offered nothing, and still takes acks.
+      example:
+        ackTimeout: 30s
+        maxAttempts: 5
+    Group:
+      type: object
+      required: [topic, name, from, tags, ackTimeout, retryDelays, maxAttempts, paused, next, lag, inFlight, retrying, dead,
+        blocked, members, pinnedBytes]
+      properties:
+        topic: {type: string}
+        name: {type: string}
+        from:
+          type: string
+          description: 'Where the group starts, at creation only: `earliest`, `latest`, an inclusive offset, or an RFC 3339
+            time. Default `earliest`.'
+        tags:
+          type: array
+          description: The tags that it takes. Empty means all.
+          items: {type: string, minLength: 1, maxLength: 128}
+          maxItems: 128
+        ackTimeout:
+          type: string
+          description: The lease. Default `60s`.
+          pattern: ^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+$
+        retryDelays:
+          type: array
+          description: The wait after each failed attempt; the last repeats. Default 1s 5s 10s 30s 1m 2m 5m 10m 30m 1h 2h.
+          items: {type: string, pattern: '^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+$'}
+          minItems: 1
+          maxItems: 128
+        maxAttempts:
+          type: integer
+          description: Attempts before a message is a dead letter. Default 17.
+          minimum: 1
+          maximum: 1000000
+        paused:
+          type: boolean
+          description: A paused group is offered nothing, and still takes acks.
+        next:
+          type: integer
+          description: The first offset that the group has not read.
+          format: int64
+        lag:
+          type: integer
+          description: Unsettled and unread messages. Unread ones count whatever their tag.
+          format: int64
+        inFlight: {type: integer}
+        retrying: {type: integer}
+        dead: {type: integer, format: int64}
+        oldestUnackedAt:
+          type: string
+          description: When the oldest message that it owes joined the log.
+          format: date-time
+        blocked:
+          type: boolean
+          description: It holds 100,000 unsettled messages, and reads no further until some settle.
+        members:
+          type: integer
+          description: Open sockets and waiting pulls.
+        pinnedBytes:
+          type: integer
+          description: The part of the log that retention must keep for this group.
+          format: int64
+      example:
+        topic: orders
+        name: inventory
+        from: earliest
+        tags: []
+        ackTimeout: 1m
+        retryDelays:
+          - 1s
+          - 5s
+        maxAttempts: 17
+        paused: false
+        next: 18
+        lag: 1
+        inFlight: 1
+        retrying: 0
+        dead: 0
+        blocked: false
+        members: 1
+        pinnedBytes: 130
+    GroupList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items: {$ref: '#/components/schemas/Group'}
+        nextCursor:
+          type: string
+          description: Pass as `cursor` for the next page. Absent on the last.
+    Pull:
+      type: object
+      additionalProperties: false
+      properties:
+        max:
+          type: integer
+          description: Most messages to return. Default 32. An answer also stops at about 4 MiB.
+          minimum: 1
+          maximum: 10000
+          x-go-type-skip-optional-pointer: false
+        wait:
+          type: string
+          description: 'How long to wait for the first message: `0s` to `5m`. Default `20s`.'
+          pattern: ^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+$
+          x-go-type-skip-optional-pointer: false
+      example:
+        max: 32
+        wait: 20s
+    Pulled:
+      type: object
+      required: [messages]
+      properties:
+        messages:
+          type: array
+          items: {$ref: '#/components/schemas/Delivery'}
+    Receipts:
+      type: object
+      required: [receipts]
+      additionalProperties: false
+      properties:
+        receipts:
+          type: array
+          description: The `receipt` of each message.
+          items: {type: string}
+          minItems: 1
+          maxItems: 10000
+      example:
+        receipts:
+          - m1Xq0c9T3kEAAAAAAAAAEQAAAAF4n2Jd
+    Nack:
+      type: object
+      required: [receipts]
+      additionalProperties: false
+      properties:
+        receipts:
+          type: array
+          description: The `receipt` of each message.
+          items: {type: string}
+          minItems: 1
+          maxItems: 10000
+        delay:
+          type: string
+          description: The wait before the next attempt, in place of the group's `retryDelays`. `0s` means at once.
+          pattern: ^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+$
+          x-go-type-skip-optional-pointer: false
+        reason:
+          type: string
+          description: Shown with the retry or dead letter. Up to 1 KiB.
+          maxLength: 1024
+        dead:
+          type: boolean
+          description: Make it a dead letter now.
+      example:
+        receipts:
+          - m1Xq0c9T3kEAAAAAAAAAEQAAAAF4n2Jd
+        reason: stock service is down
+    Seek:
+      type: object
+      required: [from]
+      additionalProperties: false
+      properties:
+        from:
+          type: string
+          description: '`earliest`, `latest`, an inclusive offset, or an RFC 3339 time.'
+      example:
+        from: earliest
+    DeadLetter:
+      type: object
+      required: [id, txId, topic, offset, committedAt, attempts, reason, deadAt]
+      properties:
+        id: {type: string}
+        txId: {type: string}
+        topic: {type: string}
+        offset: {type: integer, format: int64}
+        key: {type: string}
+        orderingKey: {type: string}
+        tag: {type: string}
+        headers: {$ref: '#/components/schemas/Headers'}
+        body:
+          description: The JSON body, as it was sent.
+          x-go-type: json.RawMessage
+          x-omitempty: false
+          x-omitzero: true
+        bodyBase64: {type: string, format: byte, x-omitempty: false, x-omitzero: true}
+        committedAt: {type: string, format: date-time}
+        attempts: {type: integer}
+        reason:
+          type: string
+          description: Why the last attempt failed.
+        deadAt: {type: string, format: date-time}
+    DeadLetterList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items: {$ref: '#/components/schemas/DeadLetter'}
+        nextCursor:
+          type: string
+          description: Pass as `cursor` for the next page. Absent on the last.
+    Redrive:
+      type: object
+      additionalProperties: false
+      properties:
+        ids:
+          type: array
+          description: Message ids. Omit for all.
+          items: {type: string}
+          minItems: 1
+          maxItems: 1000
+      example: {}
+    Redriven:
+      type: object
+      required: [redriven, remaining]
+      properties:
+        redriven: {type: integer}
+        remaining:
+          type: integer
+          description: Dead letters left. A redrive stops when the group is `blocked`; call again once it has caught up.
+          format: int64
+      example:
+        redriven: 2
+        remaining: 0
+    Stats:
+      type: object
+      description: Counters run from `startedAt`.
+      required: [version, startedAt, halves, commits, rollbacks, checks, deliveries, acks, pending, parked, conflicts]
+      properties:
+        version: {type: string}
+        startedAt: {type: string, format: date-time}
+        halves: {type: integer, format: int64}
+        commits: {type: integer, format: int64}
+        rollbacks: {type: integer, format: int64}
+        checks: {type: integer, format: int64}
+        deliveries: {type: integer, format: int64}
+        acks: {type: integer, format: int64}
+        pending: {type: integer}
+        parked: {type: integer}
+        conflicts: {type: integer}
+        oldestUndecidedAt: {type: string, format: date-time}
+        disk: {$ref: '#/components/schemas/Disk'}
+    Disk:
+      type: object
+      required: [usedBytes, freeBytes, minFreeBytes, low]
+      properties:
+        usedBytes: {type: integer, format: int64}
+        freeBytes: {type: integer, format: int64}
+        minFreeBytes: {type: integer, format: int64}
+        low:
+          type: boolean
+          description: New messages get 507.
+      x-go-type-skip-optional-pointer: false
+    Health:
+      type: object
+      required: [status]
+      properties:
+        status: {type: string}
+      example:
+        status: ok
+    Grant:
+      type: object
+      description: Everything is denied unless granted.
+      required: [name]
+      additionalProperties: false
+      properties:
+        name:
+          type: string
+          description: What the token is for.
+          minLength: 1
+          maxLength: 128
+        producer:
+          type: string
+          description: The producer that it sends as, and whose transactions it sees and decides.
+          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$
+        publish:
+          type: array
+          description: Topics that it may send to; `*` matches any run of characters.
+          items: {type: string}
+        consume:
+          type: array
+          description: '`topic` (tails) or `topic/group`, with `*`.'
+          items: {type: string}
+        viewer:
+          type: boolean
+          description: May read everything but secrets, and change nothing.
+        admin:
+          type: boolean
+          description: May do everything.
+      example:
+        name: order service
+        producer: orders
+        publish:
+          - orders*
+    Token:
+      type: object
+      required: [id, name, createdAt]
+      properties:
+        id: {type: string}
+        name:
+          type: string
+          description: What the token is for.
+          minLength: 1
+          maxLength: 128
+        producer:
+          type: string
+          description: The producer that it sends as, and whose transactions it sees and decides.
+          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$
+        publish:
+          type: array
+          description: Topics that it may send to; `*` matches any run of characters.
+          items: {type: string}
+        consume:
+          type: array
+          description: '`topic` (tails) or `topic/group`, with `*`.'
+          items: {type: string}
+        viewer:
+          type: boolean
+          description: May read everything but secrets, and change nothing.
+        admin:
+          type: boolean
+          description: May do everything.
+        createdAt: {type: string, format: date-time}
+        token:
+          type: string
+          description: The secret. Only the answer to `POST /tokens` has it.
+    TokenList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items: {$ref: '#/components/schemas/Token'}
+        nextCursor:
+          type: string
+          description: Pass as `cursor` for the next page. Absent on the last.
+    TicketRequest:
+      type: object
+      required: [topic]
+      additionalProperties: false
+      properties:
+        topic: {type: string, pattern: '^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$'}
+        group:
+          type: string
+          description: Omit for a tail.
+          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$
+          x-go-type-skip-optional-pointer: false
+        key:
+          type: string
+          description: Narrows a tail to this business key.
+          maxLength: 1024
+        ttl:
+          type: string
+          description: How long the ticket can open a socket. Default `60s`.
+          pattern: ^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+$
+          x-go-type-skip-optional-pointer: false
+      example:
+        topic: orders
+        key: order-8812
+    Ticket:
+      type: object
+      required: [ticket, expiresAt]
+      properties:
+        ticket: {type: string}
+        expiresAt: {type: string, format: date-time}
+    Problem:
+      type: object
+      description: An RFC 9457 problem. Each response lists its codes.
+      required: [title, status, code, detail]
+      properties:
+        title: {type: string}
+        status: {type: integer}
+        code:
+          type: string
+          description: 'Stable: branch on this.'
+        detail:
+          type: string
+          description: The cause and the remedy.
+        field:
+          type: string
+          description: The field or parameter at fault.
+        state: {$ref: '#/components/schemas/State'}
+        decidedBy: {$ref: '#/components/schemas/DecidedBy'}
+      x-go-type-skip-optional-pointer: false
