@@ -1,0 +1,25 @@
+package main
+
+import (
+	"net/url"
+	"os/exec"
+)
+
+var constantRow = addRow(row{name: "constant", title: "Constant server", kind: ceiling, start: startConstant})
+
+func startConstant(s *site) (*system, error) {
+	binary, err := s.build("constant", ".", "./constant")
+	if err != nil {
+		return nil, err
+	}
+	address, err := freeAddress()
+	if err != nil {
+		return nil, err
+	}
+	server, err := s.start(exec.Command(binary, address.String()), listening(address))
+	if err != nil {
+		return nil, err
+	}
+	e := newEndpoint(s, &url.URL{Scheme: "http", Host: address.String()}, nil)
+	return &system{produce: e.produceSingly, serverPIDs: []int{server.PID()}}, nil
+}

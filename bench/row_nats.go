@@ -1,0 +1,137 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+var (
+	natsSyncedRow = addRow(row{
+		name: "nats-synced", title: "NATS JetStream, `sync_interval: always`", kind: peer,
+		start: func(s *site) (*system, error) { return startNATS(s, "sync_interval: always") },
+	})
+	_ = addRow(row{
+		name: "nats", title: "NATS JetStream, default (unsynced)", kind: peer,
+		start: func(s *site) (*system, error) { return startNATS(s, "") },
+	})
+)
+
+// natsPeer publishes a small intent and then the body, which alone is delivered. That is the
+// gateway's work: one body and one small record stored, and one delivery acknowledged.
+type natsPeer struct {
+	url      string
+	consumer jetstream.Consumer
+}
+
+func startNATS(s *site, syncSetting string) (*system, error) {
+	binary, err := s.build("nats-server", ".", "github.com/nats-io/nats-server/v2")
+	if err != nil {
+		return nil, err
+	}
+	address, err := freeAddress()
+	if err != nil {
+		return nil, err
+	}
+	config := filepath.Join(s.dir, "nats.conf")
+	settings := fmt.Appendf(nil, "listen: %q\nmax_payload: 8MB\njetstream {\nstore_dir: %q\n%s\n}\n", address, s.dir, syncSetting)
+	if err := os.WriteFile(config, settings, 0o600); err != nil {
+		return nil, err
+	}
+	server, err := s.start(exec.Command(binary, "--config", config), listening(address))
+	if err != nil {
+		return nil, err
+	}
+	n := &natsPeer{url: "nats://" + address.String()}
+	return &system{consume: n.consume, produce: n.produce, unacked: n.unacked, serverPIDs: []int{server.PID()}}, nil
+}
+
+func (n *natsPeer) connect(l *load) (jetstream.JetStream, error) {
+	conn, err := nats.Connect(n.url, nats.NoReconnect(),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { l.fail(err) }))
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(l.ctx, conn.Close)
+	return jetstream.New(conn)
+}
+
+func (n *natsPeer) consume(l *load) error {
+	js, err := n.connect(l)
+	if err != nil {
+		return err
+	}
+	stream, err := js.CreateStream(l.ctx, jetstream.StreamConfig{
+		Name: groupName, Subjects: []string{"half", "commit.*"}, Storage: jetstream.FileStorage,
+	})
+	if err != nil {
+		return err
+	}
+	n.consumer, err = stream.CreateConsumer(l.ctx, jetstream.ConsumerConfig{
+		Durable: groupName, FilterSubject: "commit.*", AckPolicy: jetstream.AckExplicitPolicy, MaxAckPending: l.window,
+	})
+	if err != nil {
+		return err
+	}
+	consuming, err := n.consumer.Consume(func(message jetstream.Msg) {
+		err := l.receive(message.Data())
+		if err == nil {
+			err = message.Ack()
+		}
+		if err != nil {
+			l.fail(err)
+		}
+	}, jetstream.PullMaxMessages(l.window))
+	if err != nil {
+		return err
+	}
+	context.AfterFunc(l.ctx, consuming.Stop)
+	return nil
+}
+
+// produce shares one connection, as NATS advises: its client then merges the producers' writes.
+func (n *natsPeer) produce(l *load) error {
+	js, err := n.connect(l)
+	if err != nil {
+		return err
+	}
+	// With a deadline of ours, the client does not make a timer for each publish.
+	ctx, cancel := context.WithTimeout(l.ctx, longestLatency+l.duration)
+	defer cancel()
+	subjects := make([]string, l.topics)
+	for i, topic := range l.topicNames {
+		subjects[i] = "commit." + topic
+	}
+	return l.produce(l.producers, 1, func() (transact, error) {
+		half, commit := nats.NewMsg("half"), nats.NewMsg("")
+		return func(t turn) error {
+			half.Data = appendHex(half.Data[:0], t.first)
+			if l.ids {
+				half.Header.Set(jetstream.MsgIDHeader, string(appendRandomID(nil)))
+			}
+			if _, err := js.PublishMsg(ctx, half); err != nil {
+				return err
+			}
+			commit.Subject, commit.Data = subjects[t.first%uint64(l.topics)], l.appendBody(commit.Data[:0], t.first)
+			if l.keys {
+				commit.Header.Set("Key", string(appendKey(nil, t.first)))
+			}
+			l.committing(t)
+			_, err := js.PublishMsg(ctx, commit)
+			return err
+		}, nil
+	})
+}
+
+func (n *natsPeer) unacked(l *load) (int64, error) {
+	info, err := n.consumer.Info(l.ctx)
+	if err != nil {
+		return 0, err
+	}
+	return int64(info.NumAckPending) + int64(info.NumPending), nil
+}
