@@ -39,3 +39,11 @@ func FormatDuration(duration time.Duration) string {
 	}
 	return text
 }
+
+// OptionalDuration is ParseDuration for a field that may be absent, which gives zero.
+func OptionalDuration(field string, text *string) (time.Duration, error) {
+	if text == nil {
+		return 0, nil
+	}
+	return ParseDuration(field, *text)
+}

@@ -1,0 +1,53 @@
+package api
+
+import "strings"
+
+const maxNameBytes = 128
+
+// CheckName refuses a name or txId that is not [A-Za-z0-9][A-Za-z0-9._-]{0,127}.
+func CheckName(field, name string) error {
+	if name == "" {
+		return Invalidf(field, "is missing or empty: give a name of letters, digits, dots, underscores and hyphens")
+	}
+	for i, c := range name {
+		letterOrDigit := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
+		if !letterOrDigit && (i == 0 || c != '.' && c != '_' && c != '-') {
+			return Invalidf(field, "has %q in %.40q: use ASCII letters and digits, and after the first also . _ -", c, name)
+		}
+	}
+	if len(name) > maxNameBytes {
+		return Invalidf(field, "is %d characters long: the limit is %d", len(name), maxNameBytes)
+	}
+	return nil
+}
+
+// CheckSize refuses a field that is over its limit in bytes.
+func CheckSize(field string, size, limit int) error {
+	if size > limit {
+		return FieldProblemf(CodeTooLarge, field, "is %d bytes: keep it within %d", size, limit)
+	}
+	return nil
+}
+
+// CheckCount returns an optional number that runs from 1 to most, or else fallback.
+func CheckCount(field string, count *int, fallback, most int) (int, error) {
+	if count == nil {
+		return fallback, nil
+	}
+	if *count < 1 || *count > most {
+		return 0, Invalidf(field, "is %d: give a number from 1 to %d", *count, most)
+	}
+	return *count, nil
+}
+
+// ParseDecision reads a decision in any letter case.
+func ParseDecision(text string) (Decision, error) {
+	decision := Decision(strings.ToLower(strings.TrimSpace(text)))
+	if text == "" {
+		return "", Invalidf("decision", `is missing: give "commit", "rollback" or "unknown"`)
+	}
+	if !decision.Valid() {
+		return "", Invalidf("decision", `is %.40q: give "commit", "rollback" or "unknown"`, text)
+	}
+	return decision, nil
+}

@@ -1,0 +1,50 @@
+// Package record is the stored format: its number, its keys and the encoding of its values.
+package record
+
+import "encoding/binary"
+
+// Format numbers everything that this package describes. Changing a key or a
+// value's fields needs a new number and a migration.
+const Format = 1
+
+// The first byte of a key names the kind of record. Numbers in a key are
+// big-endian, and ^n sorts newest first, so that nothing scans in reverse.
+const (
+	FormatKey = "F" // the format number
+	EpochKey  = "E" // names this history of the store
+	LastIDKey = "N" // the latest id of a topic, group, generation or dead-letter list
+	NextTxKey = "S" // the next transaction sequence number
+
+	Producer = "p" // name: settings
+	TxID     = "i" // txId: sequence number
+	Tx       = "t" // ^sequence: the transaction, without its bodies
+	Body     = "b" // sequence, index: one message as JSON
+	Event    = "h" // sequence, slot: one line of history
+	Index    = "x" // facet, value, ^sequence: a bitmap of the transactions that match
+	Delayed  = "w" // due, stamp: a committed message that waits to join its log
+	Expiry   = "e" // decided at, sequence: a transaction with no message in any log
+
+	Topic     = "o" // topic: settings and the ends of its log
+	Log       = "l" // topic, offset: an entry that points at a body
+	Stray     = "s" // topic, offset: an entry that outlived retention as a dead letter
+	Group     = "g" // group: settings
+	Progress  = "c" // group: cursor and counts
+	Unsettled = "u" // generation, ^offset: a bitmap of the messages read and not settled
+	Attempts  = "a" // generation, offset: attempts spent
+	Dead      = "d" // list, offset: a dead letter
+	Garbage   = "j" // prefix: keys that wait to be deleted
+)
+
+// Key appends numbers to a prefix.
+func Key(prefix string, numbers ...uint64) string {
+	key := append(make([]byte, 0, 64), prefix...)
+	for _, number := range numbers {
+		key = binary.BigEndian.AppendUint64(key, number)
+	}
+	return string(key)
+}
+
+// LastNumber is the number that ends a key.
+func LastNumber(key string) uint64 {
+	return binary.BigEndian.Uint64([]byte(key[len(key)-8:]))
+}

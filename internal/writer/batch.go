@@ -1,0 +1,189 @@
+package writer
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/halfway/halfway/store"
+)
+
+// maxBatchBytes bounds a batch's memory and its time to sync. The step that
+// crosses it may add one request's worth.
+const maxBatchBytes = 16 << 20
+
+// Encoder is a record that changes often, and is encoded once for each batch.
+type Encoder interface{ Encode() []byte }
+
+// Batch collects the writes that will be synced together. It is a store.Reader
+// that sees them, and those of the batch that is still syncing. Values that it
+// takes or returns must not be changed afterwards.
+type Batch struct {
+	store  store.Reader
+	clock  *clock
+	timers *Heap[*Timer]
+
+	number   uint64
+	previous *Batch // syncing, or nil
+	writes   []store.Write
+	encoders map[int]Encoder
+	position map[string]int
+	fetched  map[string][]byte
+	wanted   []string
+	bytes    int
+	room     int
+
+	callbacks []func()
+	finished  []*Command
+}
+
+// Number tells one batch from the next.
+func (b *Batch) Number() uint64 { return b.number }
+
+// Full reports that no further step may start in this batch. A step may add up
+// to 2,500 writes.
+func (b *Batch) Full() bool { return len(b.writes) >= b.room || b.bytes >= maxBatchBytes }
+
+// Put sets a key.
+func (b *Batch) Put(key string, value []byte) {
+	position := b.place(key)
+	b.bytes += len(value) - len(b.writes[position].Value)
+	b.writes[position].Value = value
+	delete(b.encoders, position)
+}
+
+// PutLatest sets a key to what the record holds when the batch is sealed. Such
+// a key is not read back through a Batch.
+func (b *Batch) PutLatest(key string, record Encoder) { b.encoders[b.place(key)] = record }
+
+// Delete removes a key.
+func (b *Batch) Delete(key string) { b.Put(key, nil) }
+
+func (b *Batch) place(key string) int {
+	position, written := b.position[key]
+	if !written {
+		position = len(b.writes)
+		b.position[key] = position
+		b.writes = append(b.writes, store.Write{Key: key})
+	}
+	return position
+}
+
+// AfterDurable runs callback once the batch is synced, off the writer's
+// goroutine and before its commands return. It must not block.
+func (b *Batch) AfterDurable(callback func()) { b.callbacks = append(b.callbacks, callback) }
+
+func (b *Batch) lookUp(key string) (value []byte, known bool) {
+	for layer := b; layer != nil; layer = layer.previous {
+		if position, written := layer.position[key]; written {
+			return layer.writes[position].Value, true
+		}
+		if value, known = layer.fetched[key]; known {
+			return value, true
+		}
+	}
+	return nil, false
+}
+
+// Want returns the key's value if it is at hand, and otherwise has it fetched
+// with the others. It only saves round trips: Get is right without it.
+func (b *Batch) Want(key string) []byte {
+	value, known := b.lookUp(key)
+	if !known {
+		b.wanted = append(b.wanted, key)
+	}
+	return value
+}
+
+// Fetch reads the wanted keys in one call, and reports whether that brought
+// any value. A failure is left for Get to meet, so that it falls on the one
+// command whose record is damaged.
+func (b *Batch) Fetch() (found bool) {
+	if len(b.wanted) == 0 {
+		return false
+	}
+	if values, err := b.store.Get(b.wanted...); err == nil {
+		for i, value := range values {
+			b.fetched[b.wanted[i]] = value
+			found = found || value != nil
+		}
+	}
+	b.wanted = b.wanted[:0]
+	return found
+}
+
+// Forget drops what was fetched, for a step that reads much and rereads none of it.
+func (b *Batch) Forget() { clear(b.fetched) }
+
+// Get implements store.Reader.
+func (b *Batch) Get(keys ...string) ([][]byte, error) {
+	if len(keys) > 1 {
+		for _, key := range keys {
+			b.Want(key)
+		}
+		b.Fetch()
+	}
+	values := make([][]byte, len(keys))
+	for i, key := range keys {
+		value, known := b.lookUp(key)
+		if !known {
+			stored, err := b.store.Get(key)
+			if err != nil {
+				return nil, err
+			}
+			value = stored[0]
+		}
+		values[i] = value
+	}
+	return values, nil
+}
+
+// Scan implements store.Reader.
+func (b *Batch) Scan(from, to string, limit int) ([]store.Pair, error) {
+	newer := map[string][]byte{}
+	for _, layer := range []*Batch{b.previous, b} {
+		if layer == nil {
+			continue
+		}
+		for _, write := range layer.writes {
+			if from <= write.Key && write.Key < to {
+				newer[write.Key] = write.Value
+			}
+		}
+	}
+	// Each newer write can hide one stored pair.
+	pairs, err := b.store.Scan(from, to, limit+len(newer))
+	if err != nil || len(newer) == 0 {
+		return pairs, err
+	}
+	pairs = slices.DeleteFunc(pairs, func(pair store.Pair) bool {
+		_, hidden := newer[pair.Key]
+		return hidden
+	})
+	for key, value := range newer {
+		if value != nil {
+			pairs = append(pairs, store.Pair{Key: key, Value: value})
+		}
+	}
+	slices.SortFunc(pairs, func(a, b store.Pair) int { return strings.Compare(a.Key, b.Key) })
+	return pairs[:min(limit, len(pairs))], nil
+}
+
+func (b *Batch) idle() bool {
+	return len(b.writes) == 0 && len(b.callbacks) == 0 && len(b.finished) == 0
+}
+
+func (b *Batch) seal() {
+	for position, record := range b.encoders {
+		b.writes[position].Value = record.Encode()
+	}
+}
+
+// reset keeps the allocations for the next use. The callbacks and commands
+// belong to the goroutine that runs them.
+func (b *Batch) reset() {
+	clear(b.writes)
+	clear(b.encoders)
+	clear(b.position)
+	b.Forget()
+	b.writes, b.bytes, b.callbacks, b.finished = b.writes[:0], 0, nil, nil
+}

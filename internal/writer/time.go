@@ -1,0 +1,79 @@
+package writer
+
+import (
+	"math"
+	"time"
+)
+
+// Never is the time of a timer that is off.
+const Never = math.MaxInt64
+
+// Timer is work that the writer does by itself, just before it seals a batch.
+// Like a command, Fire does a bounded step; it sets the timer again for more.
+type Timer struct {
+	Slot
+	Fire func(*Batch)
+}
+
+// clock gives two times, in Unix nanoseconds. Deadlines use the steady one,
+// which a jump of the wall clock does not move. What users see uses the wall.
+type clock struct {
+	started time.Time
+	now     int64
+	wall    int64
+	stamp   int64
+}
+
+func (c *clock) tick() {
+	now := time.Now()
+	c.now = c.started.UnixNano() + int64(now.Sub(c.started))
+	if now.UnixNano() < c.wall {
+		c.stamp = 0
+	}
+	c.wall = now.UnixNano()
+}
+
+// Now is the steady time, for deadlines.
+func (b *Batch) Now() int64 { return b.clock.now }
+
+// Stamp is the wall time, made unique so that stamps keep the order of events.
+func (b *Batch) Stamp() int64 {
+	b.clock.stamp = max(b.clock.stamp+1, b.clock.wall)
+	return b.clock.stamp
+}
+
+// Skew is what to add to a steady time to make it a wall time.
+func (b *Batch) Skew() int64 { return b.clock.wall - b.clock.now }
+
+// Ago is the latest stamp that is at least age old by both clocks.
+func (b *Batch) Ago(age time.Duration) int64 { return min(b.clock.now, b.clock.wall) - int64(age) }
+
+// Set makes the timer fire at a steady time, or turns it off with Never.
+func (b *Batch) Set(timer *Timer, at int64) {
+	if at == Never {
+		b.timers.Remove(timer)
+	} else if !timer.Queued() || timer.At != at {
+		b.timers.Set(timer, at)
+	}
+}
+
+// SetBy makes the timer fire no later than at.
+func (b *Batch) SetBy(timer *Timer, at int64) {
+	if at != Never && (!timer.Queued() || at < timer.At) {
+		b.Set(timer, at)
+	}
+}
+
+// Soon makes the timer fire before this batch is sealed, if it has room.
+func (b *Batch) Soon(timer *Timer) { b.Set(timer, 0) }
+
+// Later makes the timer fire in the next batch, so that commands get a turn.
+func (b *Batch) Later(timer *Timer) { b.SetBy(timer, b.Now()+1) }
+
+// Time turns a stamp into what the API shows. Zero stays the zero time.
+func Time(stamp int64) time.Time {
+	if stamp == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(stamp / int64(time.Millisecond)).UTC()
+}

@@ -1,0 +1,277 @@
+// Package writer runs every change on one goroutine, and syncs many of them in
+// one store write. While a batch syncs the next one fills, and nothing that a
+// command did or saw is told to anyone before its batch is durable.
+package writer
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/halfway/halfway/store"
+)
+
+// ErrStopped answers a command that the writer could not see through. After a
+// failed write its outcome is unknown.
+var ErrStopped = errors.New("the writer has stopped")
+
+// fetchRounds lets one read lead to the next, as from an id to its record.
+const fetchRounds = 2
+
+// Command is one change or query.
+type Command struct {
+	// Want, if set, names the keys that Run will read, through Batch.Want.
+	Want func(*Batch)
+	// Run does steps until the batch is full. It is called again, in a later
+	// batch, until it reports that it is done.
+	Run func(*Batch) (done bool)
+	// Done gets nil once all of it is durable, or ErrStopped. It must not block.
+	Done func(error)
+}
+
+// Observer hears of each synced batch.
+type Observer func(writes int, took time.Duration)
+
+// Writer owns the state that its commands and timers touch.
+type Writer struct {
+	store   store.Store
+	observe Observer
+
+	mutex   sync.Mutex
+	inbox   []*Command
+	closing bool
+	failure error
+
+	wake    chan struct{}
+	sealed  chan sealedBatch
+	synced  chan error
+	stopped chan struct{}
+
+	clock   clock
+	timers  Heap[*Timer]
+	backlog []*Command
+	filling *Batch
+	spare   *Batch // nil while it syncs, as filling.previous
+}
+
+type sealedBatch struct {
+	writes    []store.Write
+	callbacks []func()
+	finished  []*Command
+}
+
+// Start runs a writer on the store, which nothing else may write to.
+func Start(to store.Store, observe Observer) *Writer {
+	w := &Writer{
+		store:   to,
+		observe: observe,
+		wake:    make(chan struct{}, 1),
+		sealed:  make(chan sealedBatch, 1),
+		synced:  make(chan error, 1),
+		stopped: make(chan struct{}),
+		clock:   clock{started: time.Now()},
+	}
+	w.filling, w.spare = w.newBatch(), w.newBatch()
+	w.filling.number = 1
+	go w.fill()
+	go w.sync()
+	return w
+}
+
+func (w *Writer) newBatch() *Batch {
+	return &Batch{
+		store: w.store, clock: &w.clock, timers: &w.timers,
+		encoders: map[int]Encoder{}, position: map[string]int{}, fetched: map[string][]byte{},
+	}
+}
+
+// Submit queues a command. Commands from one goroutine start in order.
+func (w *Writer) Submit(command *Command) {
+	w.mutex.Lock()
+	closing := w.closing
+	if !closing {
+		w.inbox = append(w.inbox, command)
+	}
+	w.mutex.Unlock()
+	if closing {
+		command.Done(ErrStopped)
+		return
+	}
+	w.signal()
+}
+
+// Do submits a command, and waits until it is durable.
+func (w *Writer) Do(command Command) error {
+	done := make(chan error, 1)
+	command.Done = func(err error) { done <- err }
+	w.Submit(&command)
+	return <-done
+}
+
+func (w *Writer) signal() {
+	select {
+	case w.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Stopped is closed when the writer has ended, by Close or by a failed write.
+func (w *Writer) Stopped() <-chan struct{} { return w.stopped }
+
+// Close finishes the commands already submitted, and returns the failed write
+// that stopped the writer, if one did.
+func (w *Writer) Close() error {
+	w.mutex.Lock()
+	w.closing = true
+	w.mutex.Unlock()
+	w.signal()
+	<-w.stopped
+	return w.failure
+}
+
+// fill is the writer's goroutine.
+func (w *Writer) fill() {
+	defer close(w.sealed)
+	alarm := time.NewTimer(0)
+	defer alarm.Stop()
+	for {
+		closing := w.collect()
+		w.clock.tick()
+		w.runCommands()
+		if w.spare != nil {
+			if !closing {
+				w.runTimers()
+			}
+			if !w.filling.idle() {
+				w.handOver()
+			} else if closing && len(w.backlog) == 0 {
+				return
+			}
+		}
+		var due <-chan time.Time
+		if w.spare != nil {
+			if len(w.backlog) > 0 {
+				continue
+			}
+			w.filling.Forget()
+			if w.timers.Len() > 0 {
+				alarm.Reset(time.Duration(w.timers.Next() - w.clock.now))
+				due = alarm.C
+			}
+		}
+		select {
+		case <-w.wake:
+		case <-due:
+		case err := <-w.synced:
+			if err != nil {
+				w.fail(err)
+				return
+			}
+			w.spare, w.filling.previous = w.filling.previous, nil
+			w.spare.reset()
+		}
+	}
+}
+
+func (w *Writer) collect() (closing bool) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	w.backlog = append(w.backlog, w.inbox...)
+	clear(w.inbox)
+	w.inbox = w.inbox[:0]
+	return w.closing
+}
+
+// runCommands leaves a third of a batch to the timers, so that deliveries go
+// on under load, and a third to the step that crosses the line.
+func (w *Writer) runCommands() {
+	batch := w.filling
+	batch.room = w.store.MaxWrites() / 3
+	if batch.Full() {
+		return
+	}
+	for range fetchRounds {
+		for _, command := range w.backlog {
+			if command.Want != nil {
+				command.Want(batch)
+			}
+		}
+		if !batch.Fetch() {
+			break
+		}
+	}
+	ran := 0
+	for waiting := len(w.backlog); ran < waiting && !batch.Full(); ran++ {
+		if command := w.backlog[ran]; command.Run(batch) {
+			batch.finished = append(batch.finished, command)
+		} else {
+			w.backlog = append(w.backlog, command) // a long job waits its turn again
+		}
+	}
+	left := copy(w.backlog, w.backlog[ran:])
+	clear(w.backlog[left:])
+	w.backlog = w.backlog[:left]
+}
+
+func (w *Writer) runTimers() {
+	batch := w.filling
+	batch.room, batch.bytes = w.store.MaxWrites()*2/3, 0
+	for w.timers.Due(w.clock.now) && !batch.Full() {
+		w.timers.Pop().Fire(batch)
+	}
+}
+
+func (w *Writer) handOver() {
+	batch := w.filling
+	batch.seal()
+	w.filling, w.spare = w.spare, nil
+	w.filling.number, w.filling.previous = batch.number+1, batch
+	w.sealed <- sealedBatch{batch.writes, batch.callbacks, batch.finished}
+}
+
+// fail gives up on everything not yet durable: memory is now ahead of the store.
+func (w *Writer) fail(cause error) {
+	w.mutex.Lock()
+	w.closing, w.failure = true, fmt.Errorf("write to the store: %w", cause)
+	w.mutex.Unlock()
+	w.collect()
+	finish(w.filling.finished, ErrStopped)
+	finish(w.backlog, ErrStopped)
+}
+
+// sync is the goroutine that waits for the disk. A batch with no writes passes
+// through too, so that what it read from the batch before is durable by then.
+func (w *Writer) sync() {
+	defer close(w.stopped)
+	for batch := range w.sealed {
+		err := w.apply(batch.writes)
+		w.synced <- err
+		if err != nil {
+			finish(batch.finished, ErrStopped)
+			continue
+		}
+		for _, callback := range batch.callbacks {
+			callback()
+		}
+		finish(batch.finished, nil)
+	}
+}
+
+func (w *Writer) apply(writes []store.Write) error {
+	if len(writes) == 0 {
+		return nil
+	}
+	started := time.Now()
+	err := w.store.Apply(writes)
+	if err == nil && w.observe != nil {
+		w.observe(len(writes), time.Since(started))
+	}
+	return err
+}
+
+func finish(commands []*Command, err error) {
+	for _, command := range commands {
+		command.Done(err)
+	}
+}

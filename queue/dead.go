@@ -1,0 +1,167 @@
+package queue
+
+import (
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/record"
+	"github.com/halfway/halfway/internal/writer"
+	"github.com/halfway/halfway/store"
+)
+
+// DeadLetter is a message that one group gave up on.
+type DeadLetter struct {
+	Entry
+	Attempts int
+	Reason   string
+	DeadAt   int64
+}
+
+func decodeDeadLetter(key string, value []byte) (DeadLetter, error) {
+	fields := record.Read(value)
+	letter := DeadLetter{Entry: readEntry(&fields, key), Attempts: fields.Count(mostAttempts), Reason: fields.Text(), DeadAt: fields.Int()}
+	return letter, fields.Close("a dead letter", key)
+}
+
+func (g *group) deadPrefix() string { return record.Key(record.Dead, g.deadList) }
+func (g *group) deadKey(offset int64) string {
+	return record.Key(record.Dead, g.deadList, uint64(offset))
+}
+
+func (g *group) bury(b *writer.Batch, it *item) {
+	// After a seek back the message may be a dead letter already. If that one is
+	// unreadable, it is replaced all the same.
+	if earlier, err := g.findDead(b, it.Offset); earlier == nil && err == nil {
+		g.dead++
+	}
+	b.Put(g.deadKey(it.Offset), it.appendTo(record.NewValue(128)).Count(it.spent).Text(it.reason).Int(b.Stamp()))
+	g.advanced(b)
+	g.forget(b, it)
+}
+
+func (g *group) findDead(from store.Reader, offset int64) (*DeadLetter, error) {
+	if g.dead == 0 {
+		return nil, nil
+	}
+	key := g.deadKey(offset)
+	value, err := record.Get(from, key)
+	if value == nil {
+		return nil, err
+	}
+	letter, err := decodeDeadLetter(key, value)
+	if err != nil {
+		return nil, err
+	}
+	return &letter, nil
+}
+
+// takeDead removes the dead letter at an offset, if there is one.
+func (g *group) takeDead(b *writer.Batch, offset int64) (entry Entry, found bool, err error) {
+	letter, err := g.findDead(b, offset)
+	if letter == nil {
+		return entry, false, err
+	}
+	b.Delete(g.deadKey(offset))
+	g.dead--
+	g.advanced(b)
+	if offset < g.topic.First {
+		g.topic.reviewStrays()
+	}
+	return letter.Entry, true, nil
+}
+
+func (g *group) discardDead(b *writer.Batch) {
+	if g.dead > 0 {
+		g.topic.queue.garbage.add(b, g.deadPrefix())
+		g.topic.reviewStrays()
+		g.dead, g.deadList = 0, g.topic.queue.newID(b)
+		g.advanced(b)
+	}
+}
+
+// DeadLetters lists up to limit of a group's dead letters, from an offset.
+func (q *Queue) DeadLetters(b *writer.Batch, address Address, from int64, limit int) ([]DeadLetter, error) {
+	g, err := q.findGroup(address)
+	if err != nil {
+		return nil, err
+	}
+	pairs, err := b.Scan(g.deadKey(from), store.PrefixEnd(g.deadPrefix()), limit)
+	letters := make([]DeadLetter, len(pairs))
+	for i := 0; i < len(pairs) && err == nil; i++ {
+		letters[i], err = decodeDeadLetter(pairs[i].Key, pairs[i].Value)
+	}
+	return letters, err
+}
+
+// DeleteDeadLetters removes all of a group's dead letters.
+func (q *Queue) DeleteDeadLetters(b *writer.Batch, address Address) error {
+	g, err := q.findGroup(address)
+	if err == nil {
+		g.discardDead(b)
+	}
+	return err
+}
+
+// DeleteDeadLetter removes one of a group's dead letters, if it has it.
+func (q *Queue) DeleteDeadLetter(b *writer.Batch, address Address, place Place) error {
+	g, err := q.findGroup(address)
+	if err == nil && place.Topic == g.topic.id {
+		_, _, err = g.takeDead(b, place.Offset)
+	}
+	return err
+}
+
+// Redrive is a redrive in progress. With All it takes every dead letter that
+// the group had read when it began, and otherwise those at Places.
+type Redrive struct {
+	Address Address
+	All     bool
+	Places  []Place
+	Result  api.Redriven
+
+	next, end int64
+}
+
+// Redrive offers dead letters again, with no attempt spent, until the group is
+// blocked. It does one step, and must be called again until it is done.
+func (q *Queue) Redrive(b *writer.Batch, r *Redrive) (done bool, err error) {
+	g, err := q.findGroup(r.Address)
+	if err != nil {
+		return true, err
+	}
+	if r.All && len(r.Places) == 0 {
+		if r.end == 0 {
+			r.end = g.topic.Next
+		}
+		pairs, err := b.Scan(g.deadKey(r.next), g.deadKey(r.end), sweepStep)
+		if err != nil {
+			return true, err
+		}
+		for _, offset := range offsetsOf(pairs) {
+			r.Places, r.next = append(r.Places, Place{Topic: g.topic.id, Offset: int64(offset)}), int64(offset)+1
+		}
+		r.All = len(pairs) == sweepStep
+	}
+	for _, place := range r.Places {
+		b.Want(g.deadKey(place.Offset))
+	}
+	b.Fetch()
+	for ; len(r.Places) > 0 && !g.blocked() && !b.Full(); r.Places = r.Places[1:] {
+		if r.Places[0].Topic != g.topic.id {
+			continue
+		}
+		entry, found, err := g.takeDead(b, r.Places[0].Offset)
+		if err != nil {
+			return true, err
+		}
+		if !found {
+			continue
+		}
+		r.Result.Redriven++
+		// After a seek back, the group may owe the message already.
+		if entry.Offset < g.cursor && g.items[entry.Offset] == nil {
+			g.admit(b, entry)
+		}
+	}
+	b.Soon(&g.timer)
+	r.Result.Remaining = g.dead
+	return g.blocked() || !r.All && len(r.Places) == 0, nil
+}

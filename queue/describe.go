@@ -1,0 +1,93 @@
+package queue
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/writer"
+)
+
+// GroupNames lists a topic's groups in order.
+func (q *Queue) GroupNames(topicName string) ([]string, error) {
+	t, err := q.findTopic(topicName)
+	if err != nil {
+		return nil, err
+	}
+	return t.groupNames(), nil
+}
+
+func (t *topic) groupNames() []string { return slices.Sorted(maps.Keys(t.groups)) }
+
+// Group describes one group.
+func (q *Queue) Group(b *writer.Batch, address Address) (api.Group, error) {
+	g, err := q.findGroup(address)
+	if err != nil {
+		return api.Group{}, err
+	}
+	return g.describe(b)
+}
+
+func (g *group) describe(b *writer.Batch) (api.Group, error) {
+	described := api.Group{
+		Topic: g.topic.Name, Name: g.name, From: g.From.Text, Tags: append([]string{}, g.Tags...),
+		AckTimeout: api.FormatDuration(g.AckTimeout), MaxAttempts: g.MaxAttempts, Paused: g.Paused,
+		Next: g.cursor, Lag: g.lag(), InFlight: g.leased.Len(), Retrying: g.retrying.Len(),
+		Dead: g.dead, Blocked: g.blocked(), Members: len(g.joined),
+	}
+	for _, delay := range g.RetryDelays {
+		described.RetryDelays = append(described.RetryDelays, api.FormatDuration(delay))
+	}
+	if owed := g.firstOwed(); owed < g.topic.Next {
+		entries, err := g.topic.Read(b, owed, 1)
+		if err != nil {
+			return described, err
+		}
+		described.OldestUnackedAt = writer.Time(entries[0].JoinedAt)
+		described.PinnedBytes = g.topic.bytesAdded - entries[0].bytesBefore
+	}
+	if least, found := g.unsettled.Least(0); found {
+		described.OldestUnackedAt = writer.Time(g.items[int64(least)].JoinedAt)
+	}
+	return described, nil
+}
+
+// Standings says where a message with the given tag stands in each group of its topic.
+func (q *Queue) Standings(b *writer.Batch, place Place, tag string) ([]api.Standing, error) {
+	t := q.byID[place.Topic]
+	if t == nil {
+		return nil, nil
+	}
+	var standings []api.Standing
+	for _, name := range t.groupNames() {
+		standing, err := t.groups[name].standing(b, place.Offset, tag)
+		if err != nil {
+			return nil, err
+		}
+		standings = append(standings, standing)
+	}
+	return standings, nil
+}
+
+func (g *group) standing(b *writer.Batch, offset int64, tag string) (api.Standing, error) {
+	standing := api.Standing{Group: g.name, State: api.StandingStateWaiting}
+	if it := g.items[offset]; it != nil {
+		standing.Attempts, standing.Reason = it.spent, it.reason
+		if it.in == &g.leased {
+			standing.State, standing.Attempts = api.StandingStateInFlight, it.spent+1
+		} else if it.spent > 0 {
+			standing.State, standing.RetryAt = api.StandingStateRetrying, writer.Time(it.retryAt+b.Skew())
+		}
+		return standing, nil
+	}
+	letter, err := g.findDead(b, offset)
+	switch {
+	case letter != nil:
+		standing.State, standing.Attempts, standing.Reason = api.StandingStateDead, letter.Attempts, letter.Reason
+	case !g.takes(tag) || slices.ContainsFunc(g.skipped, func(s stretch) bool { return s.first <= offset && offset < s.end }):
+		standing.State = api.StandingStateSkipped
+	case offset < g.cursor:
+		standing.State = api.StandingStateAcked
+	}
+	return standing, err
+}

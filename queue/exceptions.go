@@ -1,0 +1,164 @@
+package queue
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/halfway/halfway/internal/bitmap"
+	"github.com/halfway/halfway/internal/record"
+	"github.com/halfway/halfway/internal/writer"
+	"github.com/halfway/halfway/store"
+)
+
+// item is a message that a group has read and not settled.
+type item struct {
+	writer.Slot
+	Entry
+	in *writer.Heap[*item] // nil while it waits behind its ordering key
+
+	spent   int // attempts that failed
+	lapses  int // those of them that got no answer at all
+	retryAt int64
+	reason  string
+
+	lease  uint32
+	holder *Member
+}
+
+// suspect reports that the message may be what crashes its consumers.
+func (it *item) suspect() bool { return it.lapses >= 2 }
+
+// exceptions are a group's items. Only which they are, and what they have
+// spent, is stored: after a restart no lease is left.
+type exceptions struct {
+	items     map[int64]*item
+	unsettled *bitmap.Set
+	// lines holds the items of each ordering key. Only the first may be offered.
+	lines map[uint64][]*item
+
+	ready    writer.Heap[*item] // by offset
+	suspects writer.Heap[*item] // by offset; ready, but one to a member
+	leased   writer.Heap[*item] // by deadline
+	retrying writer.Heap[*item] // by retryAt
+}
+
+func newExceptions(unsettled *bitmap.Set) exceptions {
+	return exceptions{items: map[int64]*item{}, unsettled: unsettled, lines: map[uint64][]*item{}}
+}
+
+func (g *group) attemptsKey(offset int64) string {
+	return record.Key(record.Attempts, g.generation, uint64(offset))
+}
+
+func (g *group) saveAttempts(b *writer.Batch, it *item) {
+	b.Put(g.attemptsKey(it.Offset), record.NewValue(16+len(it.reason)).Count(it.spent).Count(it.lapses).Int(it.retryAt).Text(it.reason))
+}
+
+func (g *group) loadExceptions(b *writer.Batch) error {
+	unsettled, offsets, err := bitmap.Load(b, g.unsettledPrefix())
+	if err != nil {
+		return err
+	}
+	g.exceptions = newExceptions(unsettled)
+	entries, err := g.topic.entriesAt(b, offsets)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		g.items[entry.Offset] = &item{Entry: entry}
+	}
+	err = record.Each(b, g.attemptsPrefix(), func(pair store.Pair) error {
+		it, fields := g.items[int64(record.LastNumber(pair.Key))], record.Read(pair.Value)
+		if it == nil {
+			return record.Damaged("group %q has attempts for a message that it does not hold (key %q)", g.name, pair.Key)
+		}
+		it.spent, it.lapses, it.retryAt, it.reason = fields.Count(mostAttempts), fields.Count(mostAttempts), fields.Int(), fields.Text()
+		return fields.Close("a message's attempts", pair.Key)
+	})
+	for _, entry := range entries {
+		g.enqueue(b, g.items[entry.Offset])
+	}
+	return err
+}
+
+// admit makes the group owe a message.
+func (g *group) admit(b *writer.Batch, entry Entry) {
+	it := &item{Entry: entry}
+	g.items[entry.Offset] = it
+	g.unsettled.Add(b, uint64(entry.Offset))
+	g.enqueue(b, it)
+}
+
+// enqueue keeps each line in log order, except that a redriven message cannot
+// pass one that a member holds.
+func (g *group) enqueue(b *writer.Batch, it *item) {
+	switch line := g.lines[it.Ordering]; {
+	case it.Ordering == 0:
+		g.activate(b, it)
+	case len(line) == 0:
+		g.lines[it.Ordering] = []*item{it}
+		g.activate(b, it)
+	case line[0].in == &g.leased || line[0].Offset < it.Offset:
+		place, _ := slices.BinarySearchFunc(line[1:], it, byOffset)
+		g.lines[it.Ordering] = slices.Insert(line, place+1, it)
+	default:
+		line[0].move(nil, 0)
+		line = append(line, it)
+		slices.SortFunc(line, byOffset)
+		g.lines[it.Ordering] = line
+		g.activate(b, line[0])
+	}
+}
+
+func byOffset(a, b *item) int { return cmp.Compare(a.Offset, b.Offset) }
+
+// activate puts an item whose turn it is where the group will offer it.
+func (g *group) activate(b *writer.Batch, it *item) {
+	switch {
+	case it.retryAt > b.Now():
+		it.move(&g.retrying, it.retryAt)
+	case it.suspect():
+		it.move(&g.suspects, it.Offset)
+	default:
+		it.move(&g.ready, it.Offset)
+	}
+}
+
+// move also ends the item's lease, if it has one.
+func (it *item) move(to *writer.Heap[*item], at int64) {
+	if it.in != nil {
+		it.in.Remove(it)
+	}
+	if it.holder != nil {
+		it.holder.release(it)
+	}
+	if it.in = to; to != nil {
+		to.Set(it, at)
+	}
+}
+
+// forget ends the group's debt, and lets the next of the same ordering key go.
+func (g *group) forget(b *writer.Batch, it *item) {
+	it.move(nil, 0)
+	delete(g.items, it.Offset)
+	g.unsettled.Remove(b, uint64(it.Offset))
+	if it.spent > 0 {
+		b.Delete(g.attemptsKey(it.Offset))
+	}
+	if it.Offset < g.topic.First {
+		g.topic.reviewStrays()
+	}
+	if it.Ordering == 0 {
+		return
+	}
+	switch line := g.lines[it.Ordering]; {
+	case len(line) == 1:
+		delete(g.lines, it.Ordering)
+	case line[0] == it:
+		line[0] = nil
+		g.lines[it.Ordering] = line[1:]
+		g.activate(b, line[1])
+	default:
+		g.lines[it.Ordering] = slices.DeleteFunc(line, func(other *item) bool { return other == it })
+	}
+}

@@ -1,0 +1,130 @@
+package queue
+
+import (
+	"container/list"
+	"time"
+
+	"github.com/halfway/halfway/internal/writer"
+)
+
+// Lease is a message on offer to one member.
+type Lease struct {
+	Entry
+	Attempt int
+	Receipt Receipt
+}
+
+// Sink receives what a group has for a member, once it is durable. Its methods must not block.
+type Sink interface {
+	Deliver(leases []Lease)
+	// Dismiss says why the group has dropped the member.
+	Dismiss(reason error)
+}
+
+// Member is a consumer in a group. Its fields are set before Join.
+type Member struct {
+	Sink   Sink
+	Window int
+	// PullBytes, if set, makes this a pull: it takes one delivery, of about this
+	// size at most, and then leaves. Its leases run on without it.
+	PullBytes int
+
+	group   *group
+	turn    *list.Element // its place in group.hungry
+	held    map[int64]*item
+	suspect *item
+	offered []Lease // in this batch
+	bytes   int
+	left    bool
+}
+
+// Joined is what a new member is told of its group.
+type Joined struct {
+	Epoch      string
+	Next       int64
+	AckTimeout time.Duration
+}
+
+// Join adds a member, creating the topic and the group if need be.
+func (q *Queue) Join(b *writer.Batch, address Address, member *Member) (Joined, error) {
+	g, err := q.ensureGroup(b, address, defaultSettings)
+	if err != nil {
+		return Joined{}, err
+	}
+	member.group, member.held = g, map[int64]*item{}
+	g.joined[member] = struct{}{}
+	member.offerRoom()
+	b.Soon(&g.timer)
+	return Joined{Epoch: g.topic.Epoch, Next: g.firstOwed(), AckTimeout: g.AckTimeout}, nil
+}
+
+// Leave removes a member. The leases that never reached it cost nothing; the
+// rest lapse now, unless it is a pull.
+func (q *Queue) Leave(b *writer.Batch, member *Member, undelivered []Lease) {
+	g := member.group
+	if g == nil || g.topic.groups[g.name] != g {
+		return
+	}
+	member.detach()
+	for _, lease := range undelivered {
+		if it := g.leasedBy(lease.Receipt); it != nil {
+			g.activate(b, it)
+		}
+	}
+	if member.PullBytes == 0 {
+		for _, it := range member.held {
+			if q.draining {
+				g.activate(b, it)
+			} else {
+				g.leased.Set(it, b.Now())
+			}
+		}
+	}
+	b.Soon(&g.timer)
+}
+
+// Withdraw stops the offers to a member, which keeps what it holds.
+func (q *Queue) Withdraw(member *Member) {
+	if member.group != nil {
+		member.detach()
+	}
+}
+
+func (g *group) dismissMembers(b *writer.Batch, reason error) {
+	for member := range g.joined {
+		member.detach()
+		b.AfterDurable(func() { member.Sink.Dismiss(reason) })
+	}
+}
+
+func (m *Member) detach() {
+	m.left = true
+	m.withdrawRoom()
+	delete(m.group.joined, m)
+}
+
+func (m *Member) hasRoom() bool {
+	return !m.left && len(m.held) < m.Window && (m.PullBytes == 0 || m.bytes < m.PullBytes)
+}
+
+func (m *Member) offerRoom() {
+	if m.turn == nil && m.hasRoom() {
+		m.turn = m.group.hungry.PushBack(m)
+	}
+}
+
+func (m *Member) withdrawRoom() {
+	if m.turn != nil {
+		m.group.hungry.Remove(m.turn)
+		m.turn = nil
+	}
+}
+
+func (m *Member) release(it *item) {
+	it.holder = nil
+	delete(m.held, it.Offset)
+	if m.suspect == it {
+		m.suspect = nil
+	}
+	m.offerRoom()
+}

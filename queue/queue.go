@@ -1,0 +1,126 @@
+// Package queue keeps topic logs and the groups that consume them: leases,
+// retries, ordering, dead letters and retention. It is a state machine that runs
+// on the writer's goroutine, and holds references to messages, never their bodies.
+package queue
+
+import (
+	"hash/fnv"
+	"log/slog"
+	"time"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/record"
+	"github.com/halfway/halfway/internal/writer"
+	"github.com/halfway/halfway/store"
+)
+
+// Owner keeps the messages that the logs refer to.
+type Owner interface {
+	// WantRelease asks the batch for what Release will read.
+	WantRelease(b *writer.Batch, message Ref)
+	// Release is told that no log refers to the message any more.
+	Release(b *writer.Batch, message Ref) error
+}
+
+// Config is what a Queue needs from its surroundings.
+type Config struct {
+	Epoch     string
+	Retention time.Duration
+	Owner     Owner
+	Log       *slog.Logger
+}
+
+// Counters are totals since the start.
+type Counters struct{ Deliveries, Acks int64 }
+
+// Queue is every topic and group.
+type Queue struct {
+	Counters
+	config Config
+
+	topics   map[string]*topic
+	byID     map[uint64]*topic // includes deleted topics whose logs are still being removed
+	garbage  garbage
+	lastID   uint64
+	salt     uint64 // binds receipts to the epoch
+	leases   uint32 // numbers the leases, starting anywhere so that a restart repeats none
+	draining bool
+}
+
+// Load reads the topics and groups, and starts their timers.
+func Load(b *writer.Batch, config Config) (*Queue, error) {
+	q := &Queue{
+		config: config,
+		topics: map[string]*topic{},
+		byID:   map[uint64]*topic{},
+		salt:   Hash(config.Epoch),
+		leases: uint32(b.Now() / int64(time.Microsecond)),
+	}
+	var err error
+	if q.lastID, err = record.GetNumber(b, record.LastIDKey); err != nil {
+		return nil, err
+	}
+	if err := record.Each(b, record.Topic, func(pair store.Pair) error { return q.loadTopic(b, pair) }); err != nil {
+		return nil, err
+	}
+	if err := record.Each(b, record.Group, func(pair store.Pair) error { return q.loadGroup(b, pair) }); err != nil {
+		return nil, err
+	}
+	return q, q.garbage.load(b, config.Log)
+}
+
+// Drain makes the sockets that close from now on spend no attempt: the gateway
+// is stopping, and that is not the message's fault.
+func (q *Queue) Drain() { q.draining = true }
+
+// Hash condenses an ordering key. Only the empty one gives zero. Two keys that
+// collide merely take turns.
+func Hash(key string) uint64 {
+	if key == "" {
+		return 0
+	}
+	hash := fnv.New64a()
+	_, _ = hash.Write([]byte(key))
+	return max(hash.Sum64(), 1)
+}
+
+func (q *Queue) newID(b *writer.Batch) uint64 {
+	q.lastID++
+	b.Put(record.LastIDKey, record.Number(q.lastID))
+	return q.lastID
+}
+
+// Address names a group.
+type Address struct{ Topic, Group string }
+
+// Check refuses malformed names.
+func (a Address) Check() error {
+	if err := api.CheckName("topic", a.Topic); err != nil {
+		return err
+	}
+	return api.CheckName("group", a.Group)
+}
+
+func (q *Queue) findTopic(name string) (*topic, error) {
+	if t := q.topics[name]; t != nil {
+		return t, nil
+	}
+	return nil, topicNotFound(name)
+}
+
+func (q *Queue) findGroup(address Address) (*group, error) {
+	t, err := q.findTopic(address.Topic)
+	if err != nil {
+		return nil, err
+	}
+	if g := t.groups[address.Group]; g != nil {
+		return g, nil
+	}
+	return nil, api.Problemf(api.CodeGroupNotFound,
+		"topic %q has no group %q: a group appears at its first pull, socket or PUT", address.Topic, address.Group)
+}
+
+func topicNotFound(name string) error {
+	return api.Problemf(api.CodeTopicNotFound,
+		"there is no topic %q: a topic appears at its first committed message, subscriber or PUT", name)
+}

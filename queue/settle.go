@@ -1,0 +1,144 @@
+package queue
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/writer"
+)
+
+const reasonNacked = "the consumer sent a nack with no reason"
+
+// Settlement is an ack, a nack or an extend, and what is left of it to do.
+type Settlement struct {
+	address  Address
+	kind     string
+	receipts []Receipt
+	delay    *time.Duration
+	reason   string
+	dead     bool
+}
+
+// ParseSettlement validates a frame, or a request with the same fields. One bad
+// receipt refuses them all.
+func ParseSettlement(address Address, frame api.ConsumerFrame) (*Settlement, error) {
+	s := &Settlement{address: address, kind: frame.Type, reason: cmp.Or(frame.Reason, reasonNacked), dead: frame.Dead}
+	switch frame.Type {
+	case api.FrameNack:
+	case api.FrameAck, api.FrameExtend:
+		if frame.Delay != nil || frame.Reason != "" || frame.Dead {
+			return nil, api.Invalidf("type", "is %q, but delay, reason and dead are for a nack", frame.Type)
+		}
+	default:
+		return nil, api.Invalidf("type", `is %.40q: give "ack", "nack" or "extend"`, frame.Type)
+	}
+	if len(frame.Receipts) == 0 || len(frame.Receipts) > api.MaxWindow {
+		return nil, api.Invalidf("receipts", "has %d receipts: give an array of 1 to %d", len(frame.Receipts), api.MaxWindow)
+	}
+	if frame.Delay != nil {
+		delay, err := api.ParseWait("delay", *frame.Delay)
+		if err != nil {
+			return nil, err
+		}
+		s.delay = &delay
+	}
+	codec := ReceiptsOf(address)
+	s.receipts = make([]Receipt, len(frame.Receipts))
+	for i, text := range frame.Receipts {
+		var ok bool
+		if s.receipts[i], ok = codec.Parse(text); !ok {
+			return nil, api.FieldProblemf(api.CodeBadReceipt, fmt.Sprintf("receipts[%d]", i),
+				"is not a receipt of group %q on topic %q: send the message's receipt field unchanged", address.Group, address.Topic)
+		}
+	}
+	return s, api.CheckSize("reason", len(frame.Reason), api.MaxReasonBytes)
+}
+
+// Settle applies a settlement. If the batch fills first, it must be called again.
+func (q *Queue) Settle(b *writer.Batch, s *Settlement) (done bool, err error) {
+	g, err := q.findGroup(s.address)
+	if err != nil {
+		return true, err
+	}
+	b.Soon(&g.timer)
+	for ; len(s.receipts) > 0; s.receipts = s.receipts[1:] {
+		if b.Full() {
+			return false, nil
+		}
+		if s.kind == api.FrameAck {
+			if err := g.ack(b, s.receipts[0]); err != nil {
+				return true, err
+			}
+		} else if it := g.leasedBy(s.receipts[0]); it != nil && s.kind == api.FrameNack {
+			g.nack(b, it, s)
+		} else if it != nil {
+			g.leased.Set(it, b.Now()+int64(g.AckTimeout))
+		}
+	}
+	return true, nil
+}
+
+// Holds reports whether the lease is still in force.
+func (q *Queue) Holds(address Address, receipt Receipt) bool {
+	g, err := q.findGroup(address)
+	return err == nil && g.leasedBy(receipt) != nil
+}
+
+func (g *group) issued(receipt Receipt) bool {
+	return receipt.generation == g.generation^g.topic.queue.salt
+}
+
+func (g *group) leasedBy(receipt Receipt) *item {
+	if it := g.items[receipt.offset]; it != nil && g.issued(receipt) && it.in == &g.leased && it.lease == receipt.lease {
+		return it
+	}
+	return nil
+}
+
+// ack takes a receipt of any attempt: the work is done, whoever holds the message now.
+func (g *group) ack(b *writer.Batch, receipt Receipt) error {
+	if !g.issued(receipt) {
+		return nil
+	}
+	if it := g.items[receipt.offset]; it != nil {
+		g.forget(b, it)
+		g.topic.queue.Acks++
+		return nil
+	}
+	_, _, err := g.takeDead(b, receipt.offset)
+	return err
+}
+
+func (g *group) nack(b *writer.Batch, it *item, s *Settlement) {
+	delay := g.retryDelay(it.spent + 1)
+	if s.delay != nil {
+		delay = *s.delay
+	}
+	g.fail(b, it, s.reason, delay, s.dead)
+}
+
+func (g *group) lapse(b *writer.Batch, it *item) {
+	reason := reasonLapsed
+	if it.holder.left && it.holder.PullBytes == 0 {
+		reason = reasonDisconnected
+	}
+	var delay time.Duration
+	if it.lapses++; it.lapses > 1 {
+		delay = g.retryDelay(it.spent + 1)
+	}
+	g.fail(b, it, reason, delay, false)
+}
+
+// fail spends an attempt.
+func (g *group) fail(b *writer.Batch, it *item, reason string, delay time.Duration, dead bool) {
+	it.spent++
+	it.reason, it.retryAt = reason, b.Now()+int64(delay)
+	if dead || it.spent >= g.MaxAttempts {
+		g.bury(b, it)
+		return
+	}
+	g.saveAttempts(b, it)
+	g.activate(b, it)
+}

@@ -1,0 +1,225 @@
+package queue
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/record"
+	"github.com/halfway/halfway/internal/writer"
+	"github.com/halfway/halfway/store"
+)
+
+// maxRecent bounds the end of a log that stays in memory.
+const maxRecent = 16384
+
+// TopicSettings limit what a topic keeps. Zero means not set.
+type TopicSettings struct {
+	Retention time.Duration
+	MaxBytes  int64
+}
+
+// ParseTopicSettings validates what a user sent.
+func ParseTopicSettings(sent api.TopicSettings) (settings TopicSettings, err error) {
+	if sent.MaxBytes != nil {
+		if settings.MaxBytes = *sent.MaxBytes; settings.MaxBytes < 1 {
+			return settings, api.Invalidf("maxBytes", "is %d: give a positive size, or leave it out", settings.MaxBytes)
+		}
+	}
+	settings.Retention, err = api.OptionalDuration("retention", sent.Retention)
+	return settings, err
+}
+
+type topic struct {
+	Log
+	TopicSettings
+	queue        *Queue
+	recordKey    string
+	bytesAdded   int64
+	bytesRemoved int64
+
+	groups map[string]*group
+	// hungry holds the groups that wait at the end of the log with a member to
+	// feed. A commit touches no other group.
+	hungry map[*group]struct{}
+	feed   Feed
+
+	announcer writer.Timer
+	sweeper   sweeper
+}
+
+// Feed lets tails follow a log without the writer.
+type Feed struct{ latest atomic.Pointer[edition] }
+
+type edition struct {
+	log      Log
+	outdated chan struct{}
+}
+
+// Latest returns the durable log, and a channel that is closed when it changes.
+func (f *Feed) Latest() (*Log, <-chan struct{}) {
+	latest := f.latest.Load()
+	return &latest.log, latest.outdated
+}
+
+func (f *Feed) publish(log Log) {
+	if old := f.latest.Swap(&edition{log: log, outdated: make(chan struct{})}); old != nil {
+		close(old.outdated)
+	}
+}
+
+func (q *Queue) addTopic(b *writer.Batch, t *topic) {
+	t.queue, t.recordKey = q, record.Key(record.Topic, t.id)
+	// A topic made anew counts from 1 again, so it is another history.
+	t.Epoch = q.config.Epoch + "-" + strconv.FormatUint(t.id, 10)
+	t.groups, t.hungry = map[string]*group{}, map[*group]struct{}{}
+	t.announcer.Fire, t.sweeper.Fire = t.announce, t.sweep
+	t.feed.publish(t.Log)
+	q.byID[t.id] = t
+	if !t.Deleted {
+		q.topics[t.Name] = t
+	}
+	b.Set(&t.sweeper.Timer, nextSweep(b))
+}
+
+func (q *Queue) ensureTopic(b *writer.Batch, name string) *topic {
+	t := q.topics[name]
+	if t == nil {
+		t = &topic{Log: Log{Name: strings.Clone(name), id: q.newID(b), First: 1, Next: 1}}
+		q.addTopic(b, t)
+		t.changed(b)
+	}
+	return t
+}
+
+func (t *topic) Encode() []byte {
+	return record.NewValue(64).Text(t.Name).Int(t.First).Int(t.Next).Int(t.bytesAdded).Int(t.bytesRemoved).
+		Int(int64(t.Retention)).Int(t.MaxBytes).Bool(t.Deleted)
+}
+
+func (q *Queue) loadTopic(b *writer.Batch, pair store.Pair) error {
+	t, fields := &topic{}, record.Read(pair.Value)
+	t.id, t.Name, t.First, t.Next = record.LastNumber(pair.Key), fields.Text(), fields.Int(), fields.Int()
+	t.bytesAdded, t.bytesRemoved = fields.Int(), fields.Int()
+	t.Retention, t.MaxBytes, t.Deleted = time.Duration(fields.Int()), fields.Int(), fields.Bool()
+	if err := fields.Close("a topic", pair.Key); err != nil {
+		return err
+	}
+	q.addTopic(b, t)
+	t.reviewStrays()
+	return nil
+}
+
+func (t *topic) changed(b *writer.Batch) {
+	b.PutLatest(t.recordKey, t)
+	b.Soon(&t.announcer)
+}
+
+// announce tells the groups now, since their deliveries wait for the batch
+// anyway, and the tails once it is durable.
+func (t *topic) announce(b *writer.Batch) {
+	log := t.Log
+	b.AfterDurable(func() { t.feed.publish(log) })
+	for g := range t.hungry {
+		b.Soon(&g.timer)
+	}
+	clear(t.hungry)
+}
+
+// Place is where a message joined a log.
+type Place struct {
+	Topic  uint64
+	Offset int64
+}
+
+// Append gives a committed message the next offset of a topic.
+func (q *Queue) Append(b *writer.Batch, topicName string, entry Entry) Place {
+	t := q.ensureTopic(b, topicName)
+	entry.Offset, entry.bytesBefore = t.Next, t.bytesAdded
+	t.Next++
+	t.bytesAdded += int64(entry.Size)
+	if len(t.recent) >= maxRecent {
+		t.recent = t.recent[maxRecent/2:]
+	}
+	t.recent = append(t.recent, entry)
+	b.Put(t.key(entry.Offset), entry.appendTo(record.NewValue(48+len(entry.Key)+len(entry.Tag))))
+	t.changed(b)
+	return Place{Topic: t.id, Offset: entry.Offset}
+}
+
+// Log returns a topic's log as it will be once this batch is durable.
+func (q *Queue) Log(name string) (Log, error) {
+	t, err := q.findTopic(name)
+	if err != nil {
+		return Log{}, err
+	}
+	return t.Log, nil
+}
+
+// Follow returns a topic's log and its feed, creating the topic if need be.
+func (q *Queue) Follow(b *writer.Batch, name string) (Log, *Feed) {
+	t := q.ensureTopic(b, name)
+	return t.Log, &t.feed
+}
+
+// PutTopic creates a topic or replaces its settings.
+func (q *Queue) PutTopic(b *writer.Batch, name string, settings TopicSettings) api.Topic {
+	t := q.ensureTopic(b, name)
+	t.TopicSettings = settings
+	t.changed(b)
+	return t.describe()
+}
+
+// DeleteTopic removes a topic's groups, then the topic. Its log goes in the
+// background. If the batch fills first, it must be called again.
+func (q *Queue) DeleteTopic(b *writer.Batch, name string) (done bool, err error) {
+	t, err := q.findTopic(name)
+	if err != nil {
+		return true, err
+	}
+	for _, g := range t.groups {
+		if b.Full() {
+			return false, nil
+		}
+		g.delete(b)
+	}
+	delete(q.topics, name)
+	t.Deleted = true
+	t.changed(b)
+	t.reviewStrays()
+	b.Soon(&t.sweeper.Timer)
+	return true, nil
+}
+
+// Topic describes one topic.
+func (q *Queue) Topic(name string) (api.Topic, error) {
+	t, err := q.findTopic(name)
+	if err != nil {
+		return api.Topic{}, err
+	}
+	return t.describe(), nil
+}
+
+// TopicNames lists the topics in order.
+func (q *Queue) TopicNames() []string { return slices.Sorted(maps.Keys(q.topics)) }
+
+func (t *topic) describe() api.Topic {
+	described := api.Topic{
+		Name: t.Name, Epoch: t.Epoch, First: t.First, Next: t.Next,
+		Messages: t.Next - t.First, Bytes: t.bytesAdded - t.bytesRemoved, Groups: len(t.groups),
+	}
+	if t.Retention != 0 {
+		described.Retention = new(api.FormatDuration(t.Retention))
+	}
+	if t.MaxBytes != 0 {
+		described.MaxBytes = new(t.MaxBytes)
+	}
+	for _, g := range t.groups {
+		described.Lag = max(described.Lag, g.lag())
+	}
+	return described
+}

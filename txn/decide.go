@@ -1,0 +1,168 @@
+package txn
+
+import (
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/bitmap"
+	"github.com/halfway/halfway/internal/writer"
+	"github.com/halfway/halfway/queue"
+)
+
+type verdict struct {
+	decision api.Decision
+	by       actor
+	reason   string
+}
+
+// Resolution is a valid decision on one transaction.
+type Resolution struct {
+	ID string
+	// Owner, if set, is the only producer whose transaction it may decide.
+	Owner string
+	verdict
+}
+
+// ParseResolution validates what a user sent.
+func ParseResolution(sent *api.Resolve) (*Resolution, error) {
+	if err := api.CheckName("txId", sent.TxID); err != nil {
+		return nil, err
+	}
+	decision, err := api.ParseDecision(string(sent.Decision))
+	if err != nil {
+		return nil, err
+	}
+	resolution := &Resolution{ID: sent.TxID, verdict: verdict{decision: decision, by: byProducer, reason: sent.Reason}}
+	if sent.Operator {
+		resolution.by = byOperator
+	}
+	return resolution, api.CheckSize("reason", len(sent.Reason), api.MaxReasonBytes)
+}
+
+// Resolve applies a commit, a rollback or an unknown.
+func (l *Ledger) Resolve(b *writer.Batch, resolution *Resolution) (api.Transaction, error) {
+	tx, err := l.find(b, resolution.ID, resolution.Owner)
+	if err != nil {
+		return api.Transaction{}, err
+	}
+	err = l.decide(b, tx, resolution.verdict)
+	return l.answer(tx), err
+}
+
+// decide is the one place where a decision meets a transaction. The first is final.
+func (l *Ledger) decide(b *writer.Batch, tx *Tx, v verdict) error {
+	switch {
+	case v.decision == api.DecisionUnknown:
+		if tx.state.open() {
+			tx.note(b, event{kind: eventUnknown, decision: v.decision, by: v.by, reason: v.reason})
+			tx.save(b)
+		}
+	case tx.state.open():
+		l.close(b, tx)
+		l.conclude(b, tx, v)
+	case v.decision != tx.state.decision():
+		if !tx.conflict {
+			tx.conflict = true
+			l.indexes.conflicts.Add(b, tx.seq)
+			tx.note(b, event{kind: eventConflict, decision: v.decision, by: v.by, reason: v.reason})
+			tx.save(b)
+			l.config.Log.Warn("opposite decisions: the producer's database and the gateway may disagree",
+				"txId", tx.id, "producer", tx.producer, "state", stateNames[tx.state])
+		}
+		return tx.alreadyDecided("the %s was refused and marked as a conflict, for an operator to repair or dismiss", v.decision)
+	}
+	return nil
+}
+
+func (tx *Tx) alreadyDecided(remedy string, args ...any) error {
+	problem := api.Problemf(api.CodeAlreadyDecided, "transaction %q is already %s (decided by %s): "+remedy,
+		append([]any{tx.id, stateNames[tx.state], actorNames[tx.decidedBy]}, args...)...)
+	problem.State, problem.DecidedBy = stateNames[tx.state], actorNames[tx.decidedBy]
+	return problem
+}
+
+// close takes an undecided transaction out of memory and off the schedule.
+func (l *Ledger) close(b *writer.Batch, tx *Tx) {
+	p := l.producers[tx.producer]
+	p.waiting[tx.state].Remove(tx)
+	p.counts[tx.state]--
+	if moot := p.calls[tx]; moot != nil {
+		moot.Store(true)
+	}
+	delete(l.undecided, tx.id)
+	l.indexes.open.Remove(b, tx.seq)
+	l.indexes.parked.Remove(b, tx.seq)
+}
+
+func (l *Ledger) conclude(b *writer.Batch, tx *Tx, v verdict) {
+	tx.decidedAt, tx.decidedBy, tx.reason = b.Stamp(), v.by, v.reason
+	if v.decision == api.DecisionCommit {
+		tx.state = committed
+		l.Commits++
+		parts := tx.parts()
+		tx.places = make([]place, len(parts))
+		for i, p := range parts {
+			if p.delay == 0 {
+				l.append(b, tx, i, p, tx.decidedAt)
+			} else {
+				l.delay(b, tx.ref(i), b.Now()+int64(p.delay))
+			}
+		}
+	} else {
+		tx.state = rolledBack
+		l.Rollbacks++
+		b.Put(bitmap.SingleKey(rolledBackIndex, tx.seq), bitmap.Single)
+		l.awaitExpiry(b, tx)
+	}
+	tx.save(b)
+}
+
+func (l *Ledger) append(b *writer.Batch, tx *Tx, index int, p part, now int64) {
+	tx.places[index].Place = l.Queue.Append(b, p.topic, queue.Entry{
+		Ref: tx.ref(index), Size: p.size, CommittedAt: tx.decidedAt, JoinedAt: now,
+		Ordering: p.ordering, Key: p.key, Tag: p.tag,
+	})
+}
+
+// Repair commits a rolled-back transaction that has a conflict. It is safe to repeat.
+func (l *Ledger) Repair(b *writer.Batch, id string) (api.Transaction, error) {
+	tx, err := l.find(b, id, "")
+	switch {
+	case err != nil:
+		return api.Transaction{}, err
+	case tx.repaired:
+	case tx.state == rolledBack && tx.conflict:
+		tx.note(b, tx.decisionEvent())
+		tx.conflict, tx.repaired = false, true
+		l.indexes.conflicts.Remove(b, tx.seq)
+		b.Delete(bitmap.SingleKey(rolledBackIndex, tx.seq))
+		b.Delete(expiryKey(tx))
+		l.conclude(b, tx, verdict{decision: api.DecisionCommit, by: byOperator})
+	default:
+		problem := api.Problemf(api.CodeNotRepairable, "transaction %q is %s: %s", id, stateNames[tx.state], repairAdvice[tx.state])
+		problem.State, problem.DecidedBy = stateNames[tx.state], actorNames[tx.decidedBy]
+		return api.Transaction{}, problem
+	}
+	return tx.summary(), nil
+}
+
+var repairAdvice = map[state]string{
+	pending:    "send it a decision instead",
+	parked:     "send it a decision instead",
+	committed:  "its messages cannot be taken back; compensate for them if need be, then dismiss any conflict",
+	rolledBack: "nothing disputes that; send it a commit first, which marks the conflict, or publish the message anew",
+}
+
+// Dismiss clears a conflict, and lets the decision stand.
+func (l *Ledger) Dismiss(b *writer.Batch, id string) error {
+	tx, err := l.find(b, id, "")
+	if err != nil || !tx.conflict {
+		return err
+	}
+	tx.conflict = false
+	l.indexes.conflicts.Remove(b, tx.seq)
+	tx.note(b, event{kind: eventDismissed, by: byOperator})
+	tx.save(b)
+	if !tx.stored() {
+		l.awaitExpiry(b, tx)
+	}
+	return nil
+}

@@ -1,0 +1,76 @@
+package txn
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/writer"
+	"github.com/halfway/halfway/queue"
+)
+
+// Outline describes a transaction as lists do: no history, and no content.
+func (l *Ledger) Outline(b *writer.Batch, tx *Tx) api.Transaction {
+	outline := tx.summary()
+	outline.Overdue = tx.overdue(b.Stamp())
+	if p := l.producers[tx.producer]; p != nil && tx.state.open() {
+		if outline.Warning = p.warning(); outline.Warning == "" && tx.state == pending {
+			outline.NextCheckAt = writer.Time(tx.At + b.Skew())
+		}
+	}
+	for i, p := range tx.parts() {
+		message := api.TransactionMessage{ID: tx.id + ":" + strconv.Itoa(i), Topic: p.topic, Key: p.key, Tag: p.tag}
+		if p.delay != 0 {
+			message.Delay = api.FormatDuration(p.delay)
+		}
+		if tx.state == committed {
+			message.Offset, message.Removed = tx.places[i].Offset, tx.places[i].removed
+			if p.delay != 0 {
+				message.DueAt = writer.Time(tx.decidedAt + int64(p.delay))
+			}
+		}
+		outline.Messages = append(outline.Messages, message)
+	}
+	return outline
+}
+
+// Describe is Outline with the history, and each message's standing in each
+// group. It returns the sequence number too, for the caller to read the bodies.
+func (l *Ledger) Describe(b *writer.Batch, id, owner string) (described api.Transaction, seq uint64, err error) {
+	tx, err := l.find(b, id, owner)
+	if err != nil {
+		return described, 0, err
+	}
+	described = l.Outline(b, tx)
+	described.History, err = tx.history(b)
+	for i := 0; i < len(tx.places) && err == nil; i++ {
+		message := &described.Messages[i]
+		message.Groups, err = l.Queue.Standings(b, tx.places[i].Place, message.Tag)
+	}
+	return described, tx.seq, err
+}
+
+// MessageID is a message's id, taken apart.
+type MessageID struct {
+	TxID  string
+	Index int
+}
+
+// ParseMessageID reads "<txId>:<index>".
+func ParseMessageID(field, text string) (MessageID, error) {
+	txID, number, _ := strings.Cut(text, ":")
+	index, err := strconv.Atoi(number)
+	if err != nil || index < 0 || api.CheckName(field, txID) != nil {
+		return MessageID{}, api.Invalidf(field, `is %.40q: give a message's id, which is its txId, a colon and its index, as in "order-1:0"`, text)
+	}
+	return MessageID{TxID: txID, Index: index}, nil
+}
+
+// Locate finds a message in its log. The place is zero if it is in none.
+func (l *Ledger) Locate(b *writer.Batch, id MessageID) (queue.Place, error) {
+	tx, err := l.lookUp(b, id.TxID)
+	if tx == nil || id.Index >= len(tx.places) {
+		return queue.Place{}, err
+	}
+	return tx.places[id.Index].Place, nil
+}

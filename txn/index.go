@@ -1,0 +1,94 @@
+package txn
+
+import (
+	"crypto/sha256"
+
+	"github.com/halfway/halfway/internal/bitmap"
+	"github.com/halfway/halfway/internal/record"
+	"github.com/halfway/halfway/internal/writer"
+)
+
+// Each index is a set of sequence numbers.
+const (
+	openIndex       = record.Index + "o"
+	parkedIndex     = record.Index + "p"
+	conflictIndex   = record.Index + "c"
+	rolledBackIndex = record.Index + "r" // in single pages
+)
+
+func topicIndex(name string) string    { return record.Index + "t" + name + "\x00" }
+func producerIndex(name string) string { return record.Index + "s" + name + "\x00" }
+
+// keyIndex is in single pages. The hash keeps its keys short.
+func keyIndex(key string) string {
+	hash := sha256.Sum256([]byte(key))
+	return record.Index + "k" + string(hash[:12])
+}
+
+type indexes struct {
+	open, parked, conflicts *bitmap.Set
+	// newest holds the page of each topic and producer index that new halves fall in.
+	newest    map[string]*bitmap.Set
+	newestTop uint64
+}
+
+func (x *indexes) load(b *writer.Batch) (undecided []uint64, err error) {
+	x.newest = map[string]*bitmap.Set{}
+	if x.parked, _, err = bitmap.Load(b, parkedIndex); err != nil {
+		return nil, err
+	}
+	if x.conflicts, _, err = bitmap.Load(b, conflictIndex); err != nil {
+		return nil, err
+	}
+	x.open, undecided, err = bitmap.Load(b, openIndex)
+	return undecided, err
+}
+
+func (x *indexes) add(b *writer.Batch, tx *Tx, parts []part) {
+	if top := bitmap.Top(tx.seq); top != x.newestTop {
+		clear(x.newest)
+		x.newestTop = top
+	}
+	x.newestOf(producerIndex(tx.producer)).Add(b, tx.seq)
+	for _, p := range parts {
+		x.newestOf(topicIndex(p.topic)).Add(b, tx.seq)
+		if p.key != "" {
+			b.Put(bitmap.SingleKey(keyIndex(p.key), tx.seq), bitmap.Single)
+		}
+	}
+}
+
+func (x *indexes) newestOf(index string) *bitmap.Set {
+	set := x.newest[index]
+	if set == nil {
+		set = bitmap.New(index)
+		x.newest[index] = set
+	}
+	return set
+}
+
+func (x *indexes) remove(b *writer.Batch, tx *Tx, parts []part) error {
+	if err := x.clear(b, producerIndex(tx.producer), tx.seq); err != nil {
+		return err
+	}
+	for _, p := range parts {
+		if err := x.clear(b, topicIndex(p.topic), tx.seq); err != nil {
+			return err
+		}
+		if p.key != "" {
+			b.Delete(bitmap.SingleKey(keyIndex(p.key), tx.seq))
+		}
+	}
+	if tx.state == rolledBack {
+		b.Delete(bitmap.SingleKey(rolledBackIndex, tx.seq))
+	}
+	return nil
+}
+
+func (x *indexes) clear(b *writer.Batch, index string, seq uint64) error {
+	if bitmap.Top(seq) == x.newestTop {
+		x.newestOf(index).Remove(b, seq)
+		return nil
+	}
+	return bitmap.Clear(b, index, seq)
+}

@@ -1,0 +1,237 @@
+// Package txn keeps half messages, their decisions and the schedule of checks.
+// It is a state machine that runs on the writer's goroutine. Undecided
+// transactions are in memory, without their bodies; decided ones are read from
+// the store when someone asks.
+package txn
+
+import (
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/bitmap"
+	"github.com/halfway/halfway/internal/record"
+	"github.com/halfway/halfway/internal/writer"
+	"github.com/halfway/halfway/queue"
+)
+
+const (
+	// MaxUndecided is how many undecided halves a producer may have.
+	MaxUndecided = 1_000_000
+	// step bounds the records that background work reads at once.
+	step            = 512
+	retryAfterFault = 30 * time.Second
+)
+
+// Config is what a Ledger needs from its surroundings.
+type Config struct {
+	Epoch        string
+	Defaults     CheckSettings
+	Retention    time.Duration
+	MaxUndecided int
+	// Ask starts a check call, without blocking. Its outcome must come back through Checked.
+	Ask func(Check)
+	Log *slog.Logger
+}
+
+// Counters are totals since the start.
+type Counters struct{ Halves, Commits, Rollbacks, Checks int64 }
+
+// Ledger is every transaction and producer.
+type Ledger struct {
+	Counters
+	Queue  *queue.Queue
+	config Config
+
+	undecided map[string]*Tx
+	producers map[string]*producer
+	nextSeq   sequence
+	indexes   indexes
+	delays    agenda
+	expiries  agenda
+}
+
+type sequence uint64
+
+func (s *sequence) Encode() []byte { return record.Number(uint64(*s)) }
+
+// Load reads the producers, the undecided transactions and the queue, and starts their timers.
+func Load(b *writer.Batch, config Config) (*Ledger, error) {
+	l := &Ledger{config: config, undecided: map[string]*Tx{}, producers: map[string]*producer{}}
+	next, err := record.GetNumber(b, record.NextTxKey)
+	if err != nil {
+		return nil, err
+	}
+	// Starting on a new page, no half has to read an index before writing to it.
+	l.nextSeq = sequence(bitmap.Top(next) + 1)
+	if l.Queue, err = queue.Load(b, queue.Config{Epoch: config.Epoch, Retention: config.Retention, Owner: l, Log: config.Log}); err != nil {
+		return nil, err
+	}
+	if err := l.loadProducers(b); err != nil {
+		return nil, err
+	}
+	undecided, err := l.indexes.load(b)
+	if err != nil {
+		return nil, err
+	}
+	for seqs := range slices.Chunk(undecided, step) {
+		if err := l.loadUndecided(b, seqs); err != nil {
+			return nil, err
+		}
+		b.Forget()
+	}
+	l.startAgendas(b)
+	return l, nil
+}
+
+func (l *Ledger) loadUndecided(b *writer.Batch, seqs []uint64) error {
+	txs, err := readTxs(b, seqs...)
+	if err != nil {
+		return err
+	}
+	for _, tx := range txs {
+		p := l.producers[tx.producer]
+		if p == nil || !tx.state.open() {
+			return record.Damaged("transaction %q does not match its producer or its index", tx.id)
+		}
+		l.track(p, tx)
+		p.schedule(b, tx, tx.At)
+	}
+	return nil
+}
+
+func (l *Ledger) track(p *producer, tx *Tx) {
+	tx.producer = p.name // one copy of the name
+	l.undecided[tx.id] = tx
+	p.counts[tx.state]++
+}
+
+// Want asks the batch for what a command on this id will read.
+func (l *Ledger) Want(b *writer.Batch, id string) {
+	if l.undecided[id] == nil {
+		if value := b.Want(idKey(id)); value != nil {
+			fields := record.Read(value)
+			b.Want(txKey(fields.Uint()))
+		}
+	}
+}
+
+// WantHalf is Want for a half. A generated id is new, and needs no read.
+func (l *Ledger) WantHalf(b *writer.Batch, half *Half) {
+	if !half.generated {
+		l.Want(b, half.ID)
+	}
+}
+
+func (l *Ledger) lookUp(b *writer.Batch, id string) (*Tx, error) {
+	if tx := l.undecided[id]; tx != nil {
+		return tx, nil
+	}
+	return lookUp(b, id)
+}
+
+// find sees only the transactions of owner, unless that is empty.
+func (l *Ledger) find(b *writer.Batch, id, owner string) (*Tx, error) {
+	tx, err := l.lookUp(b, id)
+	if err == nil && (tx == nil || owner != "" && tx.producer != owner) {
+		return nil, api.Problemf(api.CodeTxNotFound,
+			"no transaction has the id %q: check the id; decided transactions are kept for %s", id, api.FormatDuration(l.config.Retention))
+	}
+	return tx, err
+}
+
+// Accepted is the answer to a half.
+type Accepted struct {
+	api.Transaction
+	// Seq is set if the half is new. Its bodies are stored under it.
+	Seq uint64
+}
+
+// Accept stores a half, or recognises a repeat, and with publish commits it.
+// If refusal is set, it is the answer to any half that is new.
+func (l *Ledger) Accept(b *writer.Batch, half *Half, publish bool, refusal error) (accepted Accepted, err error) {
+	var tx *Tx
+	if !half.generated {
+		if tx, err = l.lookUp(b, half.ID); err != nil {
+			return accepted, err
+		}
+	}
+	switch {
+	case tx == nil && refusal != nil:
+		return accepted, refusal
+	case tx == nil:
+		if tx, err = l.create(b, half, publish); err != nil {
+			return accepted, err
+		}
+		accepted.Seq = tx.seq
+	case tx.producer != half.Producer || tx.digest != half.digest:
+		return accepted, api.FieldProblemf(api.CodeTxIDTaken, "txId",
+			"%q already names another producer's half or other messages: give each attempt a new txId", half.ID)
+	}
+	if publish {
+		err = l.decide(b, tx, verdict{decision: api.DecisionCommit, by: byProducer})
+	}
+	accepted.Transaction = l.answer(tx)
+	return accepted, err
+}
+
+func (l *Ledger) create(b *writer.Batch, half *Half, publish bool) (*Tx, error) {
+	p := l.producers[half.Producer]
+	if p == nil {
+		return nil, api.FieldProblemf(api.CodeUnknownProducer, "producer",
+			"%q is not registered: PUT /producers/%s first", half.Producer, half.Producer)
+	}
+	if undecided := p.counts[pending] + p.counts[parked]; undecided >= l.config.MaxUndecided && !publish {
+		return nil, api.Problemf(api.CodeTooManyPending,
+			"producer %q has %d undecided halves: decide some, or mend its check URL", p.name, undecided)
+	}
+	tx := &Tx{
+		id: half.ID, manifest: half.manifest, digest: half.digest,
+		seq: uint64(l.nextSeq), createdAt: b.Stamp(), checkAfter: half.checkAfter,
+	}
+	if tx.checkAfter == 0 {
+		tx.checkAfter = p.effective.CheckAfter
+	}
+	l.nextSeq++
+	l.Halves++
+	l.track(p, tx)
+	l.indexes.add(b, tx, half.parts)
+	b.PutLatest(record.NextTxKey, &l.nextSeq)
+	b.Put(idKey(tx.id), record.Number(tx.seq))
+	for i, body := range half.Bodies {
+		b.Put(BodyKey(tx.ref(i)), body)
+	}
+	if !publish {
+		l.indexes.open.Add(b, tx.seq)
+		p.schedule(b, tx, b.Now()+int64(tx.checkAfter))
+		tx.save(b)
+	}
+	return tx, nil
+}
+
+// answer is the reply to a write.
+func (l *Ledger) answer(tx *Tx) api.Transaction {
+	answer := tx.summary()
+	if tx.state.open() {
+		answer.Warning = l.producers[tx.producer].warning()
+	}
+	return answer
+}
+
+// Totals describes what needs attention.
+func (l *Ledger) Totals(b *writer.Batch) (api.Stats, error) {
+	stats := api.Stats{
+		Halves: l.Halves, Commits: l.Commits, Rollbacks: l.Rollbacks, Checks: l.Checks,
+		Deliveries: l.Queue.Deliveries, Acks: l.Queue.Acks,
+		Pending: l.indexes.open.Len() - l.indexes.parked.Len(), Parked: l.indexes.parked.Len(), Conflicts: l.indexes.conflicts.Len(),
+	}
+	if seq, found := l.indexes.open.Least(0); found {
+		oldest, err := readTx(b, seq)
+		if err != nil {
+			return stats, err
+		}
+		stats.OldestUndecidedAt = writer.Time(oldest.createdAt)
+	}
+	return stats, nil
+}

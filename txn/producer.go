@@ -1,0 +1,127 @@
+package txn
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/record"
+	"github.com/halfway/halfway/internal/writer"
+	"github.com/halfway/halfway/store"
+)
+
+// producer has its own schedule and its own calls, so a slow one delays no other.
+type producer struct {
+	name      string
+	ledger    *Ledger
+	url       string
+	secret    string
+	effective CheckSettings
+
+	// By state, pending or parked. A transaction whose call is out is counted,
+	// but is not waiting.
+	counts  [2]int
+	waiting [2]writer.Heap[*Tx]
+
+	timer   writer.Timer
+	calls   map[*Tx]*atomic.Bool // the calls that are out, and whether each is moot
+	probing bool
+	probeAt int64
+	recent  []api.CheckResult
+}
+
+func (l *Ledger) loadProducers(b *writer.Batch) error {
+	l.setProducer(api.DefaultProducer, ProducerSettings{})
+	return record.Each(b, record.Producer, func(pair store.Pair) error {
+		settings, err := decodeProducerSettings(pair.Key, pair.Value)
+		l.setProducer(pair.Key[len(record.Producer):], settings)
+		return err
+	})
+}
+
+func (l *Ledger) setProducer(name string, settings ProducerSettings) *producer {
+	p := l.producers[name]
+	if p == nil {
+		p = &producer{name: strings.Clone(name), ledger: l, calls: map[*Tx]*atomic.Bool{}}
+		p.timer.Fire = p.ask
+		l.producers[p.name] = p
+	}
+	p.url, p.secret, p.effective = settings.CheckURL, settings.Secret, settings.Or(l.config.Defaults)
+	return p
+}
+
+func (l *Ledger) findProducer(name string) (*producer, error) {
+	if p := l.producers[name]; p != nil {
+		return p, nil
+	}
+	return nil, api.Problemf(api.CodeProducerNotFound, "no producer is named %q: register it with PUT /producers/%s", name, name)
+}
+
+// PutProducer registers a producer or replaces its settings. It uses newSecret
+// only if the settings have none and the producer has none yet.
+func (l *Ledger) PutProducer(b *writer.Batch, name string, settings ProducerSettings, newSecret string) api.Producer {
+	if earlier := l.producers[name]; earlier != nil {
+		settings.Secret = cmp.Or(settings.Secret, earlier.secret)
+		if earlier.url != settings.CheckURL {
+			earlier.probeAt = 0 // the new URL may rescue what is parked
+		}
+	}
+	settings.Secret = cmp.Or(settings.Secret, newSecret)
+	p := l.setProducer(name, settings)
+	p.probeAt = min(p.probeAt, b.Now()+int64(p.effective.CheckInterval))
+	p.arm(b)
+	b.Put(record.Producer+name, settings.encode())
+	described := p.describe()
+	described.Secret = p.secret
+	return described
+}
+
+// DeleteProducer removes a producer that has nothing left to be asked about.
+func (l *Ledger) DeleteProducer(b *writer.Batch, name string) error {
+	p, err := l.findProducer(name)
+	switch {
+	case err != nil:
+		return err
+	case name == api.DefaultProducer:
+		return api.Problemf(api.CodeProducerInUse, `producer "default" always exists: PUT {} to clear its settings`)
+	case p.counts != [2]int{}:
+		return api.Problemf(api.CodeProducerInUse, "producer %q has %d undecided halves: decide them first", name, p.counts[pending]+p.counts[parked])
+	}
+	delete(l.producers, name)
+	b.Set(&p.timer, writer.Never)
+	b.Delete(record.Producer + name)
+	return nil
+}
+
+// Producer describes one producer, without its secret.
+func (l *Ledger) Producer(name string) (api.Producer, error) {
+	p, err := l.findProducer(name)
+	if err != nil {
+		return api.Producer{}, err
+	}
+	return p.describe(), nil
+}
+
+// ProducerNames lists the producers in order.
+func (l *Ledger) ProducerNames() []string { return slices.Sorted(maps.Keys(l.producers)) }
+
+func (p *producer) describe() api.Producer {
+	s := p.effective
+	return api.Producer{
+		Name: p.name, CheckURL: p.url, CheckAfter: api.FormatDuration(s.CheckAfter),
+		CheckInterval: api.FormatDuration(s.CheckInterval), CheckTimeout: api.FormatDuration(s.CheckTimeout),
+		CheckMax: s.CheckMax, CheckConcurrency: s.CheckConcurrency, OnExhausted: s.OnExhausted,
+		Pending: p.counts[pending], Parked: p.counts[parked],
+		Failing: len(p.recent) > 0 && p.recent[0].Error != "", RecentChecks: append([]api.CheckResult{}, p.recent...),
+	}
+}
+
+func (p *producer) warning() string {
+	if p.url == "" {
+		return api.WarningNoCheckURL
+	}
+	return ""
+}

@@ -1,0 +1,70 @@
+package txn
+
+import (
+	"github.com/halfway/halfway/internal/record"
+	"github.com/halfway/halfway/internal/writer"
+	"github.com/halfway/halfway/queue"
+	"github.com/halfway/halfway/store"
+)
+
+// A decided transaction goes when it is older than the retention, has no message
+// in a log, and has no conflict. Most outlive their last message by nothing, so
+// only the others are put on the expiry agenda.
+
+func expiryKey(tx *Tx) string { return record.Key(record.Expiry, uint64(tx.decidedAt), tx.seq) }
+
+func (l *Ledger) expiredUpTo(b *writer.Batch) int64 { return b.Ago(l.config.Retention) }
+
+func (l *Ledger) awaitExpiry(b *writer.Batch, tx *Tx) {
+	l.expiries.add(b, expiryKey(tx), record.Number(1))
+}
+
+// WantRelease implements queue.Owner.
+func (l *Ledger) WantRelease(b *writer.Batch, message queue.Ref) { b.Want(txKey(message.Tx)) }
+
+// Release implements queue.Owner. The body goes with the log entry, so that a
+// topic's limits free the disk, unless a conflict needs it as evidence.
+func (l *Ledger) Release(b *writer.Batch, message queue.Ref) error {
+	tx, err := readTx(b, message.Tx)
+	if err != nil {
+		return err
+	}
+	tx.places[message.Index].removed = true
+	if !tx.conflict {
+		if !tx.stored() && tx.decidedAt <= l.expiredUpTo(b) {
+			return l.purge(b, tx)
+		}
+		b.Delete(BodyKey(message))
+		if !tx.stored() {
+			l.awaitExpiry(b, tx)
+		}
+	}
+	tx.save(b)
+	return nil
+}
+
+func wantExpired(b *writer.Batch, work store.Pair) { b.Want(txKey(record.LastNumber(work.Key))) }
+
+func (l *Ledger) expire(b *writer.Batch, work store.Pair) error {
+	tx, err := readTx(b, record.LastNumber(work.Key))
+	if err != nil || tx.conflict { // dismissing the conflict puts it back on the agenda
+		return err
+	}
+	return l.purge(b, tx)
+}
+
+func (l *Ledger) purge(b *writer.Batch, tx *Tx) error {
+	parts := tx.parts()
+	if err := l.indexes.remove(b, tx, parts); err != nil {
+		return err
+	}
+	for i := range parts {
+		b.Delete(BodyKey(tx.ref(i)))
+	}
+	for _, key := range tx.eventKeys() {
+		b.Delete(key)
+	}
+	b.Delete(idKey(tx.id))
+	b.Delete(txKey(tx.seq))
+	return nil
+}

@@ -1,0 +1,245 @@
+package txn
+
+import (
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/record"
+	"github.com/halfway/halfway/internal/writer"
+	"github.com/halfway/halfway/queue"
+)
+
+const recentChecks = 10
+
+// Check is one call to make to a producer.
+type Check struct {
+	TxID      string
+	Producer  string
+	Attempt   int
+	CreatedAt time.Time
+	Messages  []queue.Ref
+	Bytes     int // of the messages
+	URL       string
+	Secret    string
+	Timeout   time.Duration
+
+	tx      *Tx
+	of      *producer
+	probe   bool
+	decided *atomic.Bool
+}
+
+// Moot reports that the transaction was decided after the check was planned, so
+// the call must not start. It is safe on any goroutine.
+func (c Check) Moot() bool { return c.decided.Load() }
+
+// Outcome is what came of a check.
+type Outcome struct {
+	// Called is false if the fault was on our side, and the producer was never tried.
+	Called   bool
+	Status   int
+	Decision api.Decision // empty if there was no answer
+	Reason   string
+	Error    string
+}
+
+// schedule has an undecided transaction wait for its check or, if parked, its turn.
+func (p *producer) schedule(b *writer.Batch, tx *Tx, at int64) {
+	p.waiting[tx.state].Set(tx, at)
+	p.arm(b)
+}
+
+func (p *producer) canCall() bool { return p.url != "" && len(p.calls) < p.effective.CheckConcurrency }
+
+func (p *producer) nextProbe() int64 {
+	if p.probing || p.waiting[parked].Len() == 0 {
+		return writer.Never
+	}
+	return p.probeAt
+}
+
+// arm may leave the timer too early, which costs one idle firing.
+func (p *producer) arm(b *writer.Batch) {
+	if p.canCall() {
+		b.SetBy(&p.timer, min(p.waiting[pending].Next(), p.nextProbe()))
+	}
+}
+
+// ask is a producer's timer: it starts the checks that are due, and a probe.
+func (p *producer) ask(b *writer.Batch) {
+	if p.canCall() && p.nextProbe() <= b.Now() {
+		p.probing = true
+		p.call(b, p.waiting[parked].Pop())
+	}
+	for p.canCall() && p.waiting[pending].Due(b.Now()) {
+		p.call(b, p.waiting[pending].Pop())
+	}
+	p.arm(b)
+}
+
+func (p *producer) call(b *writer.Batch, tx *Tx) {
+	check := Check{
+		TxID: tx.id, Producer: p.name, Attempt: int(tx.checks) + 1, CreatedAt: writer.Time(tx.createdAt),
+		URL: p.url, Secret: p.secret, Timeout: p.effective.CheckTimeout,
+		tx: tx, of: p, probe: tx.state == parked, decided: new(atomic.Bool),
+	}
+	for i, part := range tx.parts() {
+		check.Messages, check.Bytes = append(check.Messages, tx.ref(i)), check.Bytes+part.size
+	}
+	p.calls[tx] = check.decided
+	b.AfterDurable(func() { p.ledger.config.Ask(check) })
+}
+
+// Checked records the outcome of a check, and acts on it.
+func (l *Ledger) Checked(b *writer.Batch, check Check, outcome Outcome) error {
+	p, tx := check.of, check.tx
+	delete(p.calls, tx)
+	defer p.arm(b)
+	if check.probe {
+		p.probing = false
+		if outcome.Decision != api.DecisionCommit && outcome.Decision != api.DecisionRollback && (outcome.Called || !check.Moot()) {
+			p.probeAt = b.Now() + int64(p.effective.CheckInterval)
+		}
+	}
+	if check.Moot() {
+		// The copy in memory was dropped at the decision. The record may have moved on, or be gone.
+		value, err := record.Get(b, txKey(tx.seq))
+		if value == nil || !outcome.Called {
+			return err
+		}
+		if tx, err = decodeTx(txKey(tx.seq), value); err != nil {
+			return err
+		}
+	}
+	l.recordOutcome(b, p, tx, check, outcome)
+	if outcome.Decision == api.DecisionCommit || outcome.Decision == api.DecisionRollback {
+		// An opposite answer is marked as a conflict, and there is nobody to refuse.
+		_ = l.decide(b, tx, verdict{decision: outcome.Decision, by: byCheck, reason: outcome.Reason})
+	} else if tx.state.open() {
+		l.reschedule(b, p, tx)
+	}
+	tx.save(b)
+	return nil
+}
+
+func (l *Ledger) recordOutcome(b *writer.Batch, p *producer, tx *Tx, check Check, outcome Outcome) {
+	e := event{
+		kind: eventCheck, at: b.Stamp(), attempt: check.Attempt,
+		status: outcome.Status, failure: outcome.Error, decision: outcome.Decision, reason: outcome.Reason,
+	}
+	if check.probe {
+		e.kind = eventProbe
+	} else if outcome.Called {
+		tx.checks++
+		tx.spent++
+	}
+	if outcome.Called {
+		l.Checks++
+	}
+	tx.note(b, e)
+	result := api.CheckResult{TxID: tx.id, At: writer.Time(e.at), Status: e.status, Error: e.failure, Decision: e.decision}
+	p.recent = slices.Insert(p.recent[:min(len(p.recent), recentChecks-1)], 0, result)
+}
+
+func (l *Ledger) reschedule(b *writer.Batch, p *producer, tx *Tx) {
+	switch settings := p.effective; {
+	case tx.askAgain:
+		tx.askAgain = false
+		p.schedule(b, tx, b.Now())
+	case tx.state == parked:
+		p.schedule(b, tx, b.Now())
+	case int(tx.spent) < settings.CheckMax:
+		p.schedule(b, tx, b.Now()+int64(gap(tx.checkAfter, settings.CheckInterval, tx.spent)))
+	case settings.OnExhausted == api.OnExhaustedRollback:
+		l.close(b, tx)
+		l.conclude(b, tx, verdict{decision: api.DecisionRollback, by: byExhaustion})
+	default:
+		if p.counts[parked] == 0 {
+			p.probeAt = b.Now() + int64(settings.CheckInterval)
+			l.config.Log.Warn("transactions are being parked: the check URL decides nothing", "producer", p.name, "txId", tx.id)
+		}
+		tx.note(b, event{kind: eventParked})
+		p.setState(b, tx, parked)
+		p.schedule(b, tx, b.Now())
+	}
+}
+
+// gap is the wait after some checks: it doubles from checkAfter up to the interval.
+func gap(checkAfter, interval time.Duration, checks uint32) time.Duration {
+	wait := checkAfter
+	for range max(checks, 1) {
+		if wait *= 2; wait >= interval {
+			return interval
+		}
+	}
+	return wait
+}
+
+func (p *producer) setState(b *writer.Batch, tx *Tx, to state) {
+	p.waiting[tx.state].Remove(tx)
+	p.counts[tx.state]--
+	p.counts[to]++
+	if tx.state = to; to == parked {
+		p.ledger.indexes.parked.Add(b, tx.seq)
+	} else {
+		p.ledger.indexes.parked.Remove(b, tx.seq)
+	}
+}
+
+// Recheck makes a transaction's check due now.
+func (l *Ledger) Recheck(b *writer.Batch, id, owner string) (api.Transaction, error) {
+	tx, err := l.find(b, id, owner)
+	if err != nil {
+		return api.Transaction{}, err
+	}
+	if !tx.state.open() {
+		return api.Transaction{}, tx.alreadyDecided("there is nothing to ask")
+	}
+	l.producers[tx.producer].recheck(b, tx)
+	return l.answer(tx), nil
+}
+
+func (p *producer) recheck(b *writer.Batch, tx *Tx) {
+	if tx.state == parked {
+		tx.spent = 0
+		p.setState(b, tx, pending)
+	}
+	if _, calling := p.calls[tx]; calling {
+		tx.At, tx.askAgain = b.Now(), true // one call at a time
+	} else {
+		p.schedule(b, tx, min(tx.At, b.Now()))
+	}
+	tx.note(b, event{kind: eventRecheck})
+	tx.save(b)
+}
+
+// BulkRecheck is a recheck of all of a producer's undecided halves, in progress.
+type BulkRecheck struct {
+	Producer string
+	Result   api.Rechecked
+
+	of   *producer
+	left []*Tx
+}
+
+// RecheckAll does steps until the batch is full, and must be called again until it is done.
+func (l *Ledger) RecheckAll(b *writer.Batch, bulk *BulkRecheck) (done bool, err error) {
+	if bulk.of == nil {
+		p, err := l.findProducer(bulk.Producer)
+		if err != nil {
+			return true, err
+		}
+		bulk.of, bulk.Result.Warning = p, p.warning()
+		bulk.left = slices.AppendSeq(slices.Concat(p.waiting[parked].All(), p.waiting[pending].All()), maps.Keys(p.calls))
+	}
+	for ; len(bulk.left) > 0 && !b.Full(); bulk.left = bulk.left[1:] {
+		if tx := bulk.left[0]; tx.state.open() {
+			bulk.of.recheck(b, tx)
+			bulk.Result.Rechecked++
+		}
+	}
+	return len(bulk.left) == 0, nil
+}

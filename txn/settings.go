@@ -1,0 +1,117 @@
+package txn
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/base64"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/record"
+)
+
+const (
+	// MostChecks is the largest checkMax.
+	MostChecks      = 1_000_000
+	mostConcurrency = 1024
+	maxURLBytes     = 2048
+	secretPrefix    = "whsec_"
+)
+
+// CheckSettings say how a producer is checked. A zero field takes the gateway's default.
+type CheckSettings struct {
+	CheckAfter       time.Duration
+	CheckInterval    time.Duration
+	CheckTimeout     time.Duration
+	CheckMax         int
+	CheckConcurrency int
+	OnExhausted      api.OnExhausted
+}
+
+// DefaultCheckSettings hold where neither a flag nor the producer says otherwise.
+var DefaultCheckSettings = CheckSettings{
+	CheckAfter: 6 * time.Second, CheckInterval: time.Minute, CheckTimeout: 6 * time.Second,
+	CheckMax: 15, CheckConcurrency: 16, OnExhausted: api.OnExhaustedPark,
+}
+
+// Or fills the zero fields from defaults.
+func (s CheckSettings) Or(defaults CheckSettings) CheckSettings {
+	return CheckSettings{
+		CheckAfter:       cmp.Or(s.CheckAfter, defaults.CheckAfter),
+		CheckInterval:    cmp.Or(s.CheckInterval, defaults.CheckInterval),
+		CheckTimeout:     cmp.Or(s.CheckTimeout, defaults.CheckTimeout),
+		CheckMax:         cmp.Or(s.CheckMax, defaults.CheckMax),
+		CheckConcurrency: cmp.Or(s.CheckConcurrency, defaults.CheckConcurrency),
+		OnExhausted:      cmp.Or(s.OnExhausted, defaults.OnExhausted),
+	}
+}
+
+// ProducerSettings are what a producer registers.
+type ProducerSettings struct {
+	CheckSettings
+	CheckURL string
+	Secret   string
+}
+
+// ParseProducerSettings validates what a user sent.
+func ParseProducerSettings(sent api.ProducerSettings) (s ProducerSettings, err error) {
+	s.CheckURL, s.Secret = strings.TrimSpace(sent.CheckURL), strings.TrimSpace(sent.Secret)
+	s.OnExhausted = api.OnExhausted(strings.ToLower(string(sent.OnExhausted)))
+	if s.OnExhausted != "" && !s.OnExhausted.Valid() {
+		return s, api.Invalidf("onExhausted", `is %.40q: give "park" or "rollback"`, sent.OnExhausted)
+	}
+	var faults [5]error
+	s.CheckAfter, faults[0] = api.OptionalDuration("checkAfter", sent.CheckAfter)
+	s.CheckInterval, faults[1] = api.OptionalDuration("checkInterval", sent.CheckInterval)
+	s.CheckTimeout, faults[2] = api.OptionalDuration("checkTimeout", sent.CheckTimeout)
+	s.CheckMax, faults[3] = api.CheckCount("checkMax", sent.CheckMax, 0, MostChecks)
+	s.CheckConcurrency, faults[4] = api.CheckCount("checkConcurrency", sent.CheckConcurrency, 0, mostConcurrency)
+	return s, cmp.Or(cmp.Or(faults[:]...), checkURL(s.CheckURL), checkSecret(s.Secret))
+}
+
+func checkURL(text string) error {
+	if text == "" {
+		return nil
+	}
+	parsed, err := url.Parse(text)
+	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" {
+		return api.Invalidf("checkUrl", `is not a whole http or https URL: give one such as "http://127.0.0.1:9000/check"`)
+	}
+	if parsed.User != nil {
+		return api.Invalidf("checkUrl", "holds a user name or password, which listings would show: leave it out, and verify the call's signature instead")
+	}
+	return api.CheckSize("checkUrl", len(text), maxURLBytes)
+}
+
+func checkSecret(secret string) error {
+	encoded, prefixed := strings.CutPrefix(secret, secretPrefix)
+	key, err := base64.StdEncoding.DecodeString(encoded)
+	if secret != "" && (!prefixed || err != nil || len(key) < 24 || len(key) > 64) {
+		return api.Invalidf("secret", `is not "whsec_" and 24 to 64 bytes in base64: mend it, or leave it out to have one generated`)
+	}
+	return nil
+}
+
+// NewSecret generates a producer's signing secret.
+func NewSecret() string {
+	key := make([]byte, 32)
+	_, _ = rand.Read(key) // it never fails
+	return secretPrefix + base64.StdEncoding.EncodeToString(key)
+}
+
+func (s *ProducerSettings) encode() []byte {
+	return record.NewValue(128).Text(s.CheckURL).Text(s.Secret).
+		Int(int64(s.CheckAfter)).Int(int64(s.CheckInterval)).Int(int64(s.CheckTimeout)).
+		Count(s.CheckMax).Count(s.CheckConcurrency).Text(string(s.OnExhausted))
+}
+
+func decodeProducerSettings(key string, value []byte) (ProducerSettings, error) {
+	fields := record.Read(value)
+	s := ProducerSettings{CheckURL: fields.Text(), Secret: fields.Text(), CheckSettings: CheckSettings{
+		CheckAfter: time.Duration(fields.Int()), CheckInterval: time.Duration(fields.Int()), CheckTimeout: time.Duration(fields.Int()),
+		CheckMax: fields.Count(MostChecks), CheckConcurrency: fields.Count(mostConcurrency), OnExhausted: api.OnExhausted(fields.Text()),
+	}}
+	return s, fields.Close("a producer", key)
+}

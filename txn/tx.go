@@ -1,0 +1,193 @@
+package txn
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/record"
+	"github.com/halfway/halfway/internal/writer"
+	"github.com/halfway/halfway/queue"
+	"github.com/halfway/halfway/store"
+)
+
+// state and actor are stored by number, so their order is part of the format.
+type (
+	state uint8
+	actor uint8
+)
+
+const (
+	pending state = iota
+	parked
+	committed
+	rolledBack
+)
+
+const (
+	nobody actor = iota
+	byProducer
+	byCheck
+	byExhaustion
+	byOperator
+)
+
+var (
+	stateNames = []api.State{api.StatePending, api.StateParked, api.StateCommitted, api.StateRolledBack}
+	actorNames = []api.DecidedBy{"", api.DecidedByProducer, api.DecidedByCheck, api.DecidedByExhausted, api.DecidedByOperator}
+)
+
+func (s state) open() bool { return s < committed }
+
+func (s state) decision() api.Decision {
+	if s == committed {
+		return api.DecisionCommit
+	}
+	return api.DecisionRollback
+}
+
+// Tx is a transaction without its bodies. An undecided one stays in memory, so
+// its fields are few and packed.
+type Tx struct {
+	writer.Slot // At is when its next check or probe is due
+
+	id         string
+	producer   string
+	manifest   string // the parts, encoded
+	reason     string
+	places     []place // one for each part, once committed
+	digest     digest
+	seq        uint64
+	createdAt  int64
+	decidedAt  int64
+	checkAfter time.Duration
+
+	checks    uint32 // calls made
+	spent     uint32 // those of them since the budget was last fresh
+	events    uint32 // history written, beyond the half and the decision
+	lastEvent eventKind
+	state     state
+	decidedBy actor
+	conflict  bool
+	repaired  bool
+
+	askAgain bool // a recheck came while a call was out
+}
+
+// part is what routing and searching need to know of one message.
+type part struct {
+	topic, key, tag string
+	ordering        uint64
+	delay           time.Duration
+	size            int
+}
+
+// place is where a committed message is. Its offset is zero while it is delayed.
+type place struct {
+	queue.Place
+	removed bool
+}
+
+func (p *part) appendTo(value record.Value) record.Value {
+	return value.Text(p.topic).Text(p.key).Text(p.tag).Uint(p.ordering).Int(int64(p.delay)).Count(p.size)
+}
+
+func (tx *Tx) parts() (parts []part) {
+	for fields := record.Read([]byte(tx.manifest)); fields.More(); {
+		parts = append(parts, part{
+			topic: fields.Text(), key: fields.Text(), tag: fields.Text(),
+			ordering: fields.Uint(), delay: time.Duration(fields.Int()), size: fields.Count(math.MaxInt32),
+		})
+	}
+	return parts
+}
+
+// stored reports whether any of its messages is in a log, or will be.
+func (tx *Tx) stored() bool {
+	return slices.ContainsFunc(tx.places, func(p place) bool { return !p.removed })
+}
+
+func idKey(id string) string  { return record.TxID + id }
+func txKey(seq uint64) string { return record.Key(record.Tx, ^seq) }
+
+// BodyKey is where a message is stored.
+func BodyKey(message queue.Ref) string {
+	return record.Key(record.Body, message.Tx, uint64(message.Index))
+}
+
+func (tx *Tx) ref(index int) queue.Ref { return queue.Ref{Tx: tx.seq, Index: index} }
+
+func (tx *Tx) save(b *writer.Batch) {
+	value := record.NewValue(80 + len(tx.id) + len(tx.producer) + len(tx.manifest) + len(tx.reason)).
+		Text(tx.id).Text(tx.producer).Text(tx.manifest).Text(string(tx.digest[:])).
+		Int(tx.createdAt).Int(int64(tx.checkAfter)).Uint(uint64(tx.state)).
+		Uint(uint64(tx.checks)).Uint(uint64(tx.events)).Uint(uint64(tx.lastEvent))
+	if tx.state.open() {
+		value = value.Int(tx.At - tx.createdAt).Uint(uint64(tx.spent))
+	} else {
+		value = value.Int(tx.decidedAt - tx.createdAt).Uint(uint64(tx.decidedBy)).Text(tx.reason).Bool(tx.conflict).Bool(tx.repaired)
+		for _, p := range tx.places {
+			value = value.Uint(p.Topic).Int(p.Offset).Bool(p.removed)
+		}
+	}
+	b.Put(txKey(tx.seq), value)
+}
+
+func decodeTx(key string, value []byte) (*Tx, error) {
+	tx, fields := &Tx{seq: ^record.LastNumber(key)}, record.Read(value)
+	tx.id, tx.producer, tx.manifest = fields.Text(), fields.Text(), fields.Text()
+	copy(tx.digest[:], fields.Bytes())
+	tx.createdAt, tx.checkAfter, tx.state = fields.Int(), time.Duration(fields.Int()), state(fields.Count(int(rolledBack)))
+	tx.checks, tx.events, tx.lastEvent = uint32(fields.Uint()), uint32(fields.Uint()), eventKind(fields.Count(len(eventNames)-1))
+	if tx.state.open() {
+		tx.At, tx.spent = tx.createdAt+fields.Int(), uint32(fields.Uint())
+	} else {
+		tx.decidedAt, tx.decidedBy = tx.createdAt+fields.Int(), actor(fields.Count(int(byOperator)))
+		tx.reason, tx.conflict, tx.repaired = fields.Text(), fields.Bool(), fields.Bool()
+		for fields.More() {
+			tx.places = append(tx.places, place{queue.Place{Topic: fields.Uint(), Offset: fields.Int()}, fields.Bool()})
+		}
+	}
+	if err := fields.Close("a transaction", key); err != nil {
+		return nil, err
+	}
+	return tx, nil
+}
+
+// readTxs reads transactions that must exist.
+func readTxs(from store.Reader, seqs ...uint64) ([]*Tx, error) {
+	keys := make([]string, len(seqs))
+	for i, seq := range seqs {
+		keys[i] = txKey(seq)
+	}
+	values, err := from.Get(keys...)
+	txs := make([]*Tx, len(seqs))
+	for i := 0; i < len(keys) && err == nil; i++ {
+		txs[i], err = decodeTx(keys[i], values[i])
+	}
+	return txs, err
+}
+
+func readTx(from store.Reader, seq uint64) (*Tx, error) {
+	txs, err := readTxs(from, seq)
+	return txs[0], err
+}
+
+// lookUp returns nil for an id that is not stored.
+func lookUp(from store.Reader, id string) (*Tx, error) {
+	seq, err := record.GetNumber(from, idKey(id))
+	if seq == 0 || err != nil {
+		return nil, err
+	}
+	return readTx(from, seq)
+}
+
+// summary is what every answer says of a transaction.
+func (tx *Tx) summary() api.Transaction {
+	return api.Transaction{
+		TxID: tx.id, State: stateNames[tx.state], Producer: tx.producer, CreatedAt: writer.Time(tx.createdAt),
+		DecidedAt: writer.Time(tx.decidedAt), DecidedBy: actorNames[tx.decidedBy], Reason: tx.reason,
+		Checks: int(tx.checks), Conflict: tx.conflict,
+	}
+}
