@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/halfway/halfway/bench/internal/report"
 )
@@ -26,13 +27,7 @@ func (s *site) rounds(trials []trial, columns []report.Metric) (report.Results, 
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", t.title, err)
 			}
-			line, last := "", report.Results{t.name: results[t.name][round-1:]}
-			for _, column := range columns {
-				if cell := last.Cell(t.name, column); cell != "" {
-					line += fmt.Sprintf("; %s %s", column.Heading, cell)
-				}
-			}
-			progress("round %d of %d: %s%s", round, s.opts.Rounds, t.title, line)
+			progress("round %d of %d: %s: %s", round, s.opts.Rounds, t.title, describe(results[t.name][round-1], columns))
 		}
 	}
 	return results, nil
@@ -44,10 +39,6 @@ func (s *site) compare(title string, trials []trial, columns []report.Metric) (r
 	if err != nil {
 		return nil, err
 	}
-	headings := []string{fmt.Sprintf("Median of %d", s.opts.Rounds)}
-	for _, column := range columns {
-		headings = append(headings, column.Heading)
-	}
 	var lines [][]string
 	for _, t := range trials {
 		line := []string{t.title}
@@ -56,7 +47,7 @@ func (s *site) compare(title string, trials []trial, columns []report.Metric) (r
 		}
 		lines = append(lines, line)
 	}
-	printTable(title, headings, lines)
+	printTable(title, append([]string{fmt.Sprintf("Median of %d", s.opts.Rounds)}, headings(columns)...), lines)
 	return results, nil
 }
 
@@ -66,3 +57,30 @@ func printTable(title string, headings []string, lines [][]string) {
 }
 
 func printTargets(targets ...report.Target) { report.Targets(os.Stdout, targets...) }
+
+func headings(columns []report.Metric) (texts []string) {
+	for _, column := range columns {
+		texts = append(texts, column.Heading)
+	}
+	return texts
+}
+
+func cells(figures report.Figures, columns []report.Metric) (texts []string) {
+	for _, column := range columns {
+		texts = append(texts, report.Results{"": {figures}}.Cell("", column))
+	}
+	return texts
+}
+
+// describe puts figures on one line.
+func describe(figures report.Figures, columns []report.Metric) string {
+	var parts []string
+	for i, cell := range cells(figures, columns) {
+		if cell != "" {
+			parts = append(parts, columns[i].Heading+" "+cell)
+		}
+	}
+	return strings.Join(parts, "; ")
+}
+
+func whole(count int) string { return report.Number(float64(count), 0) }

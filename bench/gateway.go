@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/halfway/halfway/bench/internal/proc"
@@ -95,7 +96,7 @@ func (g *gateway) start() (took time.Duration, err error) {
 	cmd := exec.Command(g.command[0], g.command[1:]...)
 	cmd.Env = append(os.Environ(), g.site.opts.GatewayEnv...)
 	began := now()
-	if g.process, err = g.site.start(cmd, g.ready); err != nil {
+	if g.process, err = g.site.start(cmd, syscall.SIGTERM, g.ready); err != nil {
 		return 0, err
 	}
 	g.pids = []int{g.process.PID()}
@@ -159,3 +160,20 @@ func (e *endpoint) call(method, path string, body object, answer any) (err error
 }
 
 func groupPath(topic, group string) string { return "/topics/" + topic + "/groups/" + group }
+
+func (e *endpoint) putGroup(topics []string, group string, settings object) error {
+	return e.callGroup(http.MethodPut, topics, group, settings)
+}
+
+func (e *endpoint) deleteGroup(topics []string, group string) error {
+	return e.callGroup(http.MethodDelete, topics, group, nil)
+}
+
+func (e *endpoint) callGroup(method string, topics []string, group string, body object) error {
+	for _, topic := range topics {
+		if err := e.call(method, groupPath(topic, group), body, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}

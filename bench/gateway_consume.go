@@ -70,7 +70,7 @@ func readFrames(socket *websocket.Conn, handle func(frame []byte) error) error {
 
 // consumeBySocket has one member on each topic, which answers each frame with one of acks.
 func (e *endpoint) consumeBySocket(l *load) error {
-	for _, topic := range l.topicNames {
+	for _, topic := range l.topicList {
 		socket, err := e.subscribe(l.ctx, fmt.Sprintf("topic=%s&group=%s&window=%d", topic, groupName, l.window))
 		if err != nil {
 			return err
@@ -126,7 +126,7 @@ func (l *load) accept(ack, deliveries []byte) (_ []byte, count int, _ error) {
 	at, bodies := now(), deliveries
 	for receipt, rest := nextString(deliveries, receiptField); len(receipt) > 0; receipt, rest = nextString(rest, receiptField) {
 		seq, after, found := nextSeq(bodies)
-		length := l.bodyBytes - len(`"#"`) - seqDigits
+		length := l.noiseBytes()
 		if !found || len(after) <= length || after[length] != '"' {
 			return nil, 0, fmt.Errorf("a message arrived with a body that was never sent: %.500s", bodies)
 		}
@@ -144,7 +144,7 @@ func (l *load) accept(ack, deliveries []byte) (_ []byte, count int, _ error) {
 
 // lag is what the benchmark's group still owes, on all topics.
 func (e *endpoint) lag(l *load) (total int64, err error) {
-	for _, topic := range l.topicNames {
+	for _, topic := range l.topicList {
 		var group struct{ Lag int64 }
 		if err := e.call(http.MethodGet, groupPath(topic, groupName), nil, &group); err != nil {
 			return 0, err

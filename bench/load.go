@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,12 +21,13 @@ type load struct {
 	*ledger
 	ctx        context.Context // its cause is the first thing that went wrong
 	fail       context.CancelCauseFunc
-	topicNames []string
+	topicList  []string
 	unconsumed bool // nobody reads the messages, so none is awaited
 
 	began       time.Duration
 	begun       atomic.Uint64
 	concurrency atomic.Int64 // transactions really in flight: a batch may not hold all that were asked for
+	heard       atomic.Int64 // progress that the ledger does not see
 	stopping    atomic.Bool
 	background  sync.WaitGroup
 }
@@ -36,19 +36,13 @@ type load struct {
 func newLoad(s *site, sh shape) *load {
 	sh.producers = cmp.Or(sh.producers, standardProducers)
 	sh.window = min(sh.window, maxWindowBytes/sh.bodyBytes)
-	sh.prefix = cmp.Or(sh.prefix, newPrefix())
 	noise() // made now, not while the clock runs
-	l := &load{shape: sh, ledger: newLedger()}
+	sh = sh.withTopics()
+	l := &load{shape: sh, ledger: newLedger(), topicList: sh.topicNames()}
 	l.ctx, l.fail = context.WithCancelCause(s.ctx)
-	for i := range sh.topics {
-		l.topicNames = append(l.topicNames, fmt.Sprint(sh.prefix, i))
-	}
 	l.spawn(func() error { return l.watch(s.opts.Patience) })
 	return l
 }
-
-// newPrefix keeps one load's topics apart from another's on a gateway that outlives both.
-func newPrefix() string { return fmt.Sprintf("bench-%08x-", rand.Uint32()) }
 
 func (l *load) close() {
 	l.fail(nil)
@@ -81,11 +75,12 @@ func (l *load) together(count int, work func(worker int) error) error {
 func (l *load) watch(patience time.Duration) error {
 	for last := int64(0); sleep(l.ctx, patience) == nil; {
 		produced, acked, missing := l.totals()
-		if produced+acked == last && (missing > 0 || !l.stopping.Load()) {
+		steps := produced + acked + l.heard.Load()
+		if steps == last && (missing > 0 || !l.stopping.Load()) {
 			return fmt.Errorf("no progress for %s: %d produced, %d arrived, %d committed and still missing",
 				patience, produced, acked, missing)
 		}
-		last = produced + acked
+		last = steps
 	}
 	return nil
 }
@@ -102,7 +97,7 @@ func (l *load) awaitArrivals() error {
 	}
 }
 
-func (l *load) topic(seq uint64) string { return l.topicNames[seq%uint64(l.topics)] }
+func (l *load) topic(seq uint64) string { return l.topicList[seq%uint64(l.topics)] }
 
 func (l *load) isStuck(seq uint64) bool { return l.stuck != nil && l.stuck(seq) }
 

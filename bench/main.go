@@ -27,6 +27,19 @@ type suite struct {
 
 var suites = []suite{
 	{"standard", standardSuite},
+	{"sustained", sustainedSuite},
+	{"latency", latencySuite},
+	{"delivery", deliverySuite},
+	{"shapes", shapesSuite},
+	{"drain", drainSuite},
+	{"backlog", backlogSuite},
+	{"idle-groups", idleGroupsSuite},
+	{"stuck-key", stuckKeySuite},
+	{"checkback", checkbackSuite},
+	{"fanout", fanoutSuite},
+	{"memory", memorySuite},
+	{"reads", readsSuite},
+	{"soak", soakSuite},
 }
 
 func main() {
@@ -42,7 +55,9 @@ func main() {
 
 	// The generator spends memory to leave CPU to the server.
 	debug.SetGCPercent(400)
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE)
+	// A closed stdout must not end the process before it has cleaned up.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	cli.FatalIfErrorf(run(ctx, &opts))
 }

@@ -24,7 +24,7 @@ type options struct {
 	Topics    int      `group:"Load" default:"1" help:"Topics that messages are spread over."`
 	Keys      bool     `group:"Load" help:"Give each message a business key."`
 	IDs       bool     `group:"Load" name:"ids" help:"Give each transaction a random id of the caller's."`
-	Rate      float64  `group:"Load" help:"Start this many transactions a second (open loop). Default: as fast as answers come."`
+	Rate      float64  `group:"Load" help:"Start this many transactions a second (open loop). Default: as fast as answers come; 5,000 in soak."`
 	Window    int      `group:"Load" default:"4096" help:"Unacknowledged messages that the consumer may hold."`
 
 	Gateway    string   `group:"Gateway" type:"existingfile" xor:"gateway" help:"A prebuilt binary. Default: build ../cmd/gateway."`
@@ -34,15 +34,34 @@ type options struct {
 	TLS        bool     `group:"Gateway" xor:"tls" help:"Serve and connect with TLS, on a certificate made for the run."`
 	URL        string   `group:"Gateway" xor:"gateway,tls" help:"Use this running gateway and start none. The benchmark's topics stay in it."`
 	PID        int      `group:"Gateway" name:"pid" help:"The process behind --url, for CPU and memory."`
+
+	Drain            int           `group:"Suites" default:"2000000" help:"drain: messages stored."`
+	Backlog          int           `group:"Suites" default:"5000000" help:"backlog: the large backlog; the small one is a tenth."`
+	StuckPercent     float64       `group:"Suites" default:"1" help:"stuck-key: that key's share of the traffic."`
+	Overdue          int           `group:"Suites" default:"100000" help:"checkback: halves to resolve."`
+	CheckConcurrency int           `group:"Suites" default:"16" help:"checkback: the producer's checkConcurrency."`
+	Sockets          int           `group:"Suites" default:"5000" help:"fanout, memory: WebSockets to open."`
+	Broadcasts       int           `group:"Suites" default:"500" help:"fanout: messages sent to every tail."`
+	Undecided        int           `group:"Suites" default:"500000" help:"memory: halves left undecided."`
+	Stored           int           `group:"Suites" default:"1000000" help:"reads: the large history; the small one is a hundredth."`
+	Retention        time.Duration `group:"Suites" default:"30s" help:"soak: the gateway's retention."`
+	Cooldown         time.Duration `group:"Suites" default:"3m" help:"soak: sampling after the load stops."`
+
+	PostgresBin string        `group:"Peers" type:"existingdir" help:"The directory of initdb and postgres. Default: Debian's."`
+	JavaHeap    string        `group:"Peers" default:"4g" help:"The heap of RocketMQ's broker."`
+	JavaWarmup  time.Duration `group:"Peers" default:"30s" help:"The least warm-up for RocketMQ, whose code is compiled as it runs."`
 }
 
 // Validate is called by kong.
 func (o *options) Validate() error {
-	if min(o.Rounds, o.Topics, o.Window) < 1 || o.Patience <= 0 {
+	if min(o.Rounds, o.Topics, o.Window, o.Drain, o.Backlog/10, o.Overdue, o.Sockets, o.Broadcasts, o.Undecided, o.Stored/100) < 1 || o.Patience <= 0 {
 		return errors.New("counts, sizes and --patience must be above zero")
 	}
 	if o.Producers < 0 || o.Rate < 0 || o.Duration < 0 {
 		return errors.New("--producers, --rate and --duration cannot be negative")
+	}
+	if o.StuckPercent <= 0 || o.StuckPercent > 50 {
+		return errors.New("--stuck-percent must be above 0, and at most 50")
 	}
 	if o.Body < minBodyBytes || o.Body > maxBodyBytes {
 		return fmt.Errorf("--body must be from %s to %s", byteSize(minBodyBytes), byteSize(maxBodyBytes))

@@ -3,6 +3,7 @@ package main
 import (
 	"net/url"
 	"os/exec"
+	"syscall"
 )
 
 var constantRow = addRow(row{name: "constant", title: "Constant server", kind: ceiling, start: startConstant})
@@ -16,7 +17,7 @@ func startConstant(s *site) (*system, error) {
 	if err != nil {
 		return nil, err
 	}
-	server, err := s.start(exec.Command(binary, address.String()), listening(address))
+	server, err := s.start(exec.Command(binary, address.String()), syscall.SIGKILL, listening(address))
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -43,7 +44,7 @@ func startNATS(s *site, syncSetting string) (*system, error) {
 	if err := os.WriteFile(config, settings, 0o600); err != nil {
 		return nil, err
 	}
-	server, err := s.start(exec.Command(binary, "--config", config), listening(address))
+	server, err := s.start(exec.Command(binary, "--config", config), syscall.SIGKILL, listening(address))
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +105,7 @@ func (n *natsPeer) produce(l *load) error {
 	ctx, cancel := context.WithTimeout(l.ctx, longestLatency+l.duration)
 	defer cancel()
 	subjects := make([]string, l.topics)
-	for i, topic := range l.topicNames {
+	for i, topic := range l.topicList {
 		subjects[i] = "commit." + topic
 	}
 	return l.produce(l.producers, 1, func() (transact, error) {

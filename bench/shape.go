@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
@@ -47,6 +48,19 @@ func (s shape) String() string {
 	return text
 }
 
+// withTopics settles the names of the topics: new ones, as a gateway may outlive the load.
+func (s shape) withTopics() shape {
+	s.prefix = cmp.Or(s.prefix, fmt.Sprintf("bench-%08x-", rand.Uint32()))
+	return s
+}
+
+func (s shape) topicNames() (names []string) {
+	for i := range s.topics {
+		names = append(names, fmt.Sprint(s.prefix, i))
+	}
+	return names
+}
+
 // A body is a JSON string: a mark, its seq in hex, and noise. Nothing else on the wire holds the
 // mark, and noise holds no quote, so a consumer finds what it needs without parsing.
 const (
@@ -67,8 +81,10 @@ var noise = sync.OnceValue(func() []byte {
 	return text
 })
 
+func (s *shape) noiseBytes() int { return s.bodyBytes - len(`"#"`) - seqDigits }
+
 func (s *shape) appendBody(dst []byte, seq uint64) []byte {
-	size := s.bodyBytes - len(`"#"`) - seqDigits
+	size := s.noiseBytes()
 	start := rand.N(len(noise()) - size)
 	dst = appendHex(append(dst, '"', seqMark), seq)
 	return append(append(dst, noise()[start:start+size]...), '"')

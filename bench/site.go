@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/halfway/halfway/bench/internal/proc"
@@ -53,9 +54,9 @@ func (s *site) within(work func(*site) error) (err error) {
 	return work(inner)
 }
 
-// start runs a process, and waits until ready succeeds.
-func (s *site) start(cmd *exec.Cmd, ready func() error) (*proc.Process, error) {
-	p, err := proc.Start(cmd, s.dir, s.fail)
+// start runs a process, and waits until ready succeeds. The signal stop will end it.
+func (s *site) start(cmd *exec.Cmd, stop syscall.Signal, ready func() error) (*proc.Process, error) {
+	p, err := proc.Start(cmd, stop, s.dir, s.fail)
 	if err != nil {
 		return nil, err
 	}

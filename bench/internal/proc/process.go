@@ -21,17 +21,15 @@ const (
 
 // Process is a running child.
 type Process struct {
-	// StopSignal asks it to end. It starts as SIGTERM.
-	StopSignal syscall.Signal
-
-	cmd      *exec.Cmd
-	logPath  string
-	stopping atomic.Bool
-	exited   chan struct{}
+	stopSignal syscall.Signal
+	cmd        *exec.Cmd
+	logPath    string
+	stopping   atomic.Bool
+	exited     chan struct{}
 }
 
 // Start runs cmd with its output in a file in logDir. It calls died if the process ends before Stop.
-func Start(cmd *exec.Cmd, logDir string, died func(error)) (*Process, error) {
+func Start(cmd *exec.Cmd, stopSignal syscall.Signal, logDir string, died func(error)) (*Process, error) {
 	log, err := os.CreateTemp(logDir, "*.log")
 	if err != nil {
 		return nil, err
@@ -50,7 +48,7 @@ func Start(cmd *exec.Cmd, logDir string, died func(error)) (*Process, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	p := &Process{StopSignal: syscall.SIGTERM, cmd: cmd, logPath: log.Name(), exited: make(chan struct{})}
+	p := &Process{stopSignal: stopSignal, cmd: cmd, logPath: log.Name(), exited: make(chan struct{})}
 	go func() {
 		defer close(p.exited)
 		_ = cmd.Wait() // the exit status is in ProcessState
@@ -68,7 +66,7 @@ func (p *Process) PID() int { return p.cmd.Process.Pid }
 // not clean, and is safe to repeat.
 func (p *Process) Stop() error {
 	p.stopping.Store(true)
-	_ = p.cmd.Process.Signal(p.StopSignal) // fails only if it has ended
+	_ = p.cmd.Process.Signal(p.stopSignal) // fails only if it has ended
 	kill := time.AfterFunc(stopGrace, func() { _ = syscall.Kill(-p.PID(), syscall.SIGKILL) })
 	<-p.exited
 	kill.Stop()

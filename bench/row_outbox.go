@@ -1,0 +1,153 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+var outboxRow = addRow(row{name: "outbox", title: "PostgreSQL outbox", kind: peer, needsTools: true, start: startOutbox})
+
+const (
+	// More backends than this only slow PostgreSQL down; more producers queue for them.
+	outboxConnections = 64
+	relayBatch        = 1000
+	relayPause        = 5 * time.Millisecond
+
+	outboxSchema = `
+		CREATE TABLE outbox (id bigserial PRIMARY KEY, tx_id text, topic text NOT NULL, key text, body bytea NOT NULL);
+		ALTER TABLE outbox ALTER body SET STORAGE EXTERNAL`
+	outboxInsert = `INSERT INTO outbox (tx_id, topic, key, body) VALUES ($1, $2, $3, $4)`
+	outboxRelay  = `DELETE FROM outbox WHERE id = ANY (ARRAY (SELECT id FROM outbox ORDER BY id LIMIT $1)) RETURNING body`
+)
+
+// An outbox takes one synced insert a message. Its relay reads and deletes in batches, and passes
+// them to no broker.
+type outbox struct{ url string }
+
+func startOutbox(s *site) (*system, error) {
+	address, err := freeAddress()
+	if err != nil {
+		return nil, err
+	}
+	data := filepath.Join(s.dir, "postgres")
+	command, err := postgresCommands(s, data)
+	if err != nil {
+		return nil, err
+	}
+	if err := execute(command("initdb", "--username=bench", "--auth=trust", "--no-locale", "--no-sync")); err != nil {
+		return nil, err
+	}
+	o := &outbox{url: fmt.Sprintf("postgres://bench@%s/postgres?sslmode=disable", address)}
+	// SIGQUIT skips the last checkpoint, as the data is about to be deleted.
+	server, err := s.start(command("postgres", "-h", address.IP.String(), "-p", strconv.Itoa(address.Port),
+		"--unix_socket_directories=", "--shared_buffers=1GB", "--max_wal_size=8GB", "--autovacuum_naptime=1s",
+	), syscall.SIGQUIT, func() error { return o.createTable(s.ctx) })
+	if err != nil {
+		return nil, err
+	}
+	return &system{consume: o.relay, produce: o.produce, serverPIDs: []int{server.PID()}}, nil
+}
+
+// postgresCommands makes the data directory, and returns a way to run PostgreSQL's programs on it.
+func postgresCommands(s *site, data string) (func(name string, args ...string) *exec.Cmd, error) {
+	bin := s.opts.PostgresBin
+	if bin == "" {
+		installed, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb") // the pattern is well formed
+		if len(installed) == 0 {
+			return nil, errors.New("install PostgreSQL, or pass the directory of its initdb as --postgres-bin")
+		}
+		bin = filepath.Dir(installed[len(installed)-1])
+	}
+	if err := os.Mkdir(data, 0o700); err != nil {
+		return nil, err
+	}
+	var owner *syscall.Credential
+	if os.Geteuid() == 0 { // PostgreSQL refuses to run as root
+		nobody, err := user.Lookup("nobody")
+		if err != nil {
+			return nil, err
+		}
+		owner = new(syscall.Credential)
+		if _, err := fmt.Sscan(nobody.Uid+" "+nobody.Gid, &owner.Uid, &owner.Gid); err != nil {
+			return nil, err
+		}
+		if err := os.Chown(data, int(owner.Uid), int(owner.Gid)); err != nil {
+			return nil, err
+		}
+	}
+	return func(name string, args ...string) *exec.Cmd {
+		cmd := exec.Command(filepath.Join(bin, name), append([]string{"-D", data}, args...)...)
+		cmd.Dir, cmd.SysProcAttr = data, &syscall.SysProcAttr{Credential: owner}
+		return cmd
+	}, nil
+}
+
+func (o *outbox) createTable(ctx context.Context) error {
+	conn, err := pgx.Connect(ctx, o.url)
+	if err != nil {
+		return err
+	}
+	_, err = conn.Exec(ctx, outboxSchema)
+	return errors.Join(err, conn.Close(ctx))
+}
+
+func (o *outbox) produce(l *load) error {
+	pool, err := pgxpool.New(l.ctx, fmt.Sprintf("%s&pool_max_conns=%d", o.url, outboxConnections))
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+	return l.produce(l.producers, 1, func() (transact, error) {
+		var id, key, body []byte
+		return func(t turn) error {
+			if l.ids {
+				id = appendRandomID(id[:0])
+			}
+			if l.keys {
+				key = appendKey(key[:0], t.first)
+			}
+			body = l.appendBody(body[:0], t.first)
+			l.committing(t)
+			_, err := pool.Exec(l.ctx, outboxInsert, id, l.topic(t.first), key, body)
+			return err
+		}, nil
+	})
+}
+
+func (o *outbox) relay(l *load) error {
+	// The table is empty whenever it is analysed, which would lead the planner to scan its dead rows.
+	conn, err := pgx.Connect(l.ctx, o.url+"&enable_seqscan=off&jit=off")
+	if err != nil {
+		return err
+	}
+	l.spawn(func() error {
+		defer conn.Close(l.ctx)
+		limit := min(relayBatch, l.window)
+		for {
+			deleted, _ := conn.Query(l.ctx, outboxRelay, limit) // deleted.Err repeats the error
+			for deleted.Next() {
+				if err := l.receive(deleted.RawValues()[0]); err != nil {
+					return err
+				}
+			}
+			if err := deleted.Err(); err != nil {
+				return err
+			}
+			if deleted.CommandTag().RowsAffected() < int64(limit) {
+				time.Sleep(relayPause)
+			}
+		}
+	})
+	return nil
+}

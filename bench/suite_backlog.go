@@ -1,0 +1,140 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/halfway/halfway/bench/internal/proc"
+	"github.com/halfway/halfway/bench/internal/report"
+)
+
+var (
+	startTime   = report.Metric{Heading: "Start-up ms", Spread: true}
+	startMemory = report.Metric{Heading: "RssAnon MiB at start"}
+	diskUse     = report.Metric{Heading: "Disk MiB"}
+)
+
+// storeBacklog leaves a stopped gateway whose group owes count messages.
+func storeBacklog(s *site, sh shape, count int) (*gateway, error) {
+	g, err := startGateway(s)
+	if err != nil {
+		return nil, err
+	}
+	if err := g.putGroup(sh.topicNames(), "owing", object{}); err != nil {
+		return nil, err
+	}
+	if err := g.fill(s, sh, count); err != nil {
+		return nil, err
+	}
+	return g, g.stop()
+}
+
+// briefly runs a stopped gateway for one trial, so that its compactions disturb no other.
+func (g *gateway) briefly(work func(startMilliseconds float64) (report.Figures, error)) (report.Figures, error) {
+	took, err := g.start()
+	if err != nil {
+		return nil, err
+	}
+	figures, err := work(took.Seconds() * 1000)
+	if err != nil {
+		return nil, err
+	}
+	return figures, g.stop()
+}
+
+func (g *gateway) anonBytes() (float64, error) {
+	processes, err := proc.Only(g.pids...)
+	return processes.AnonBytes(), err
+}
+
+// consumeStored times the arrival of the first count transactions, from the call of begin.
+func (sys *system) consumeStored(s *site, sh shape, count int, begin func(*load) error) (report.Figures, error) {
+	l := newLoad(s, sh)
+	defer l.close()
+	l.committing(turn{end: uint64(count)})
+	figures, err := sys.observe(l, func() error {
+		if err := begin(l); err != nil {
+			return err
+		}
+		return l.awaitArrivals()
+	})
+	if err != nil {
+		return nil, err
+	}
+	return figures, sys.awaitAcks(s, l)
+}
+
+var rateColumns = []report.Metric{throughput, serverCPU, serverMemory, generatorCPU}
+
+func drainSuite(s *site) error {
+	sh, count := s.opts.shape(), s.opts.Drain
+	stored := sh.withTopics()
+	g, err := storeBacklog(s, stored, count)
+	if err != nil {
+		return err
+	}
+	drain := func(consume func(*load) error) func(*site) (report.Figures, error) {
+		return func(*site) (report.Figures, error) {
+			return g.briefly(func(float64) (report.Figures, error) {
+				// The group is made on first use, at the log's start, and deleted for the next trial.
+				figures, err := g.system().consumeStored(s, stored, count, consume)
+				if err != nil {
+					return nil, err
+				}
+				return figures, g.deleteGroup(stored.topicNames(), groupName)
+			})
+		}
+	}
+	results, err := s.compare(fmt.Sprintf("Draining %s messages from disk: %s", whole(count), sh), []trial{
+		singleRow.trial(sh),
+		{"socket", "Drain over WebSocket", drain(g.consumeBySocket)},
+		{"pull", "Drain over pull", drain(g.consumeByPull)},
+	}, rateColumns)
+	if err != nil {
+		return err
+	}
+	printTargets(
+		report.AtLeast("Drain over WebSocket / single calls", results.Ratio("socket", singleRow.name, throughput), 3),
+		report.AtLeast("Drain over pull / single calls", results.Ratio("pull", singleRow.name, throughput), 3),
+	)
+	return nil
+}
+
+func backlogSuite(s *site) error {
+	sh := s.opts.shape().withTopics()
+	var trials []trial
+	for i, count := range []int{s.opts.Backlog / 10, s.opts.Backlog} {
+		g, err := storeBacklog(s, sh, count)
+		if err != nil {
+			return err
+		}
+		run := func(*site) (report.Figures, error) {
+			return g.briefly(func(startMilliseconds float64) (report.Figures, error) {
+				memory, err := g.anonBytes()
+				if err != nil {
+					return nil, err
+				}
+				figures, err := (&system{produce: g.produceSingly, serverPIDs: g.pids}).measure(s, sh)
+				if err != nil {
+					return nil, err
+				}
+				disk, err := proc.DiskBytes(g.dataDir)
+				figures[startTime], figures[startMemory], figures[diskUse] = startMilliseconds, memory/mebibyte, disk/mebibyte
+				return figures, err
+			})
+		}
+		trials = append(trials, trial{[]string{"small", "large"}[i], whole(count) + " owed", run})
+	}
+	results, err := s.compare("Producing with single calls onto a backlog: "+sh.String(), trials,
+		[]report.Metric{throughput, latencyP99, startTime, startMemory, serverMemory, diskUse})
+	if err != nil {
+		return err
+	}
+	ratio := func(m report.Metric) float64 { return results.Ratio("large", "small", m) }
+	printTargets(
+		report.AtLeast("Produce rate, large / small", ratio(throughput), 0.8),
+		report.AtMost("Start-up time, large / small", ratio(startTime), 1.5),
+		report.AtMost("RssAnon at start, large / small", ratio(startMemory), 1.5),
+		report.AtMost("RssAnon under load, large / small", ratio(serverMemory), 1.5),
+	)
+	return nil
+}
