@@ -810,7 +810,7 @@ type Topic struct {
 	// Next The offset of the next message.
 	Next int64 `json:"next"`
 
-	// Retention How long messages that no group owes are kept. Default `--retention`, or for ever on a topic with no group and no `maxBytes`.
+	// Retention How long messages that no group owes are kept. Default `--retention`, or for ever on a topic with no group.
 	Retention *string `json:"retention,omitempty"`
 }
 
@@ -829,7 +829,7 @@ type TopicSettings struct {
 	// MaxBytes Past this size the oldest messages that no group owes are removed.
 	MaxBytes *int64 `json:"maxBytes,omitempty"`
 
-	// Retention How long messages that no group owes are kept. Default `--retention`, or for ever on a topic with no group and no `maxBytes`.
+	// Retention How long messages that no group owes are kept. Default `--retention`, or for ever on a topic with no group.
 	Retention *string `json:"retention,omitempty"`
 }
 

@@ -51,3 +51,15 @@ func ParseDecision(text string) (Decision, error) {
 	}
 	return decision, nil
 }
+
+// OptionalText reads a filter that may be absent. An empty one is refused, since
+// it is more likely a slip than a wish for everything.
+func OptionalText(field string, text *string) (string, error) {
+	if text == nil {
+		return "", nil
+	}
+	if *text == "" {
+		return "", Invalidf(field, "is empty: give a value, or leave it out")
+	}
+	return *text, nil
+}

@@ -1728,8 +1728,7 @@ components:
       properties:
         retention:
           type: string
-          description: How long messages that no group owes are kept. Default `--retention`, or for ever on a topic with no
-            group and no `maxBytes`.
+          description: How long messages that no group owes are kept. Default `--retention`, or for ever on a topic with no group.
           pattern: ^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+$
           x-go-type-skip-optional-pointer: false
         maxBytes:
@@ -1747,8 +1746,7 @@ components:
         name: {type: string}
         retention:
           type: string
-          description: How long messages that no group owes are kept. Default `--retention`, or for ever on a topic with no
-            group and no `maxBytes`.
+          description: How long messages that no group owes are kept. Default `--retention`, or for ever on a topic with no group.
           pattern: ^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+$
           x-go-type-skip-optional-pointer: false
         maxBytes:

@@ -34,20 +34,38 @@ func (l *Ledger) Outline(b *writer.Batch, tx *Tx) api.Transaction {
 	return outline
 }
 
-// Describe is Outline with the history, and each message's standing in each
-// group. It returns the sequence number too, for the caller to read the bodies.
-func (l *Ledger) Describe(b *writer.Batch, id, owner string) (described api.Transaction, seq uint64, err error) {
+// Described is a transaction in full, but for the content of its messages.
+type Described struct {
+	api.Transaction
+	Contents
+}
+
+// Contents says where a transaction's messages are stored, and their size together.
+type Contents struct {
+	Refs  []queue.Ref
+	Bytes int
+}
+
+func (tx *Tx) contents() (c Contents) {
+	for i, p := range tx.parts() {
+		c.Refs, c.Bytes = append(c.Refs, tx.ref(i)), c.Bytes+p.size
+	}
+	return c
+}
+
+// Describe is Outline with the history, and each message's standing in each group.
+func (l *Ledger) Describe(b *writer.Batch, id, owner string) (Described, error) {
 	tx, err := l.find(b, id, owner)
 	if err != nil {
-		return described, 0, err
+		return Described{}, err
 	}
-	described = l.Outline(b, tx)
+	described := Described{l.Outline(b, tx), tx.contents()}
 	described.History, err = tx.history(b)
 	for i := 0; i < len(tx.places) && err == nil; i++ {
 		message := &described.Messages[i]
 		message.Groups, err = l.Queue.Standings(b, tx.places[i].Place, message.Tag)
 	}
-	return described, tx.seq, err
+	return described, err
 }
 
 // MessageID is a message's id, taken apart.
@@ -66,11 +84,22 @@ func ParseMessageID(field, text string) (MessageID, error) {
 	return MessageID{TxID: txID, Index: index}, nil
 }
 
-// Locate finds a message in its log. The place is zero if it is in none.
-func (l *Ledger) Locate(b *writer.Batch, id MessageID) (queue.Place, error) {
-	tx, err := l.lookUp(b, id.TxID)
-	if tx == nil || id.Index >= len(tx.places) {
-		return queue.Place{}, err
+// Locate finds messages in their logs. The place of one that is in none is zero.
+func (l *Ledger) Locate(b *writer.Batch, ids ...MessageID) ([]queue.Place, error) {
+	for fetched := true; fetched; fetched = b.Fetch() {
+		for _, id := range ids {
+			l.Want(b, id.TxID)
+		}
 	}
-	return tx.places[id.Index].Place, nil
+	places := make([]queue.Place, len(ids))
+	for i, id := range ids {
+		tx, err := l.lookUp(b, id.TxID)
+		if err != nil {
+			return nil, err
+		}
+		if tx != nil && id.Index < len(tx.places) {
+			places[i] = tx.places[id.Index].Place
+		}
+	}
+	return places, nil
 }

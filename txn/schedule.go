@@ -9,19 +9,17 @@ import (
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/internal/record"
 	"github.com/halfway/halfway/internal/writer"
-	"github.com/halfway/halfway/queue"
 )
 
 const recentChecks = 10
 
 // Check is one call to make to a producer.
 type Check struct {
+	Contents
 	TxID      string
 	Producer  string
 	Attempt   int
 	CreatedAt time.Time
-	Messages  []queue.Ref
-	Bytes     int // of the messages
 	URL       string
 	Secret    string
 	Timeout   time.Duration
@@ -83,11 +81,8 @@ func (p *producer) ask(b *writer.Batch) {
 func (p *producer) call(b *writer.Batch, tx *Tx) {
 	check := Check{
 		TxID: tx.id, Producer: p.name, Attempt: int(tx.checks) + 1, CreatedAt: writer.Time(tx.createdAt),
-		URL: p.url, Secret: p.secret, Timeout: p.effective.CheckTimeout,
+		Contents: tx.contents(), URL: p.url, Secret: p.secret, Timeout: p.effective.CheckTimeout,
 		tx: tx, of: p, probe: tx.state == parked, decided: new(atomic.Bool),
-	}
-	for i, part := range tx.parts() {
-		check.Messages, check.Bytes = append(check.Messages, tx.ref(i)), check.Bytes+part.size
 	}
 	p.calls[tx] = check.decided
 	b.AfterDurable(func() { p.ledger.config.Ask(check) })

@@ -77,3 +77,10 @@ func Time(stamp int64) time.Time {
 	}
 	return time.UnixMilli(stamp / int64(time.Millisecond)).UTC()
 }
+
+// StopTimers turns every timer off.
+func (b *Batch) StopTimers() {
+	for b.timers.Len() > 0 {
+		b.timers.Pop()
+	}
+}

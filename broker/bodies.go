@@ -1,0 +1,64 @@
+package broker
+
+import (
+	"sync"
+
+	"github.com/halfway/halfway/queue"
+	"github.com/halfway/halfway/txn"
+)
+
+const (
+	cacheBytes    = 16 << 20
+	cacheOverhead = 96 // what an entry costs beyond its body
+)
+
+// bodyCache holds the newest bodies, which consumers that keep up are about to
+// want. A body never changes, so nothing here goes stale.
+type bodyCache struct {
+	mutex  sync.RWMutex
+	bodies map[queue.Ref][]byte
+	order  []queue.Ref
+	bytes  int
+}
+
+func (c *bodyCache) put(message queue.Ref, body []byte) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.bodies == nil {
+		c.bodies = map[queue.Ref][]byte{}
+	}
+	c.bodies[message], c.order = body, append(c.order, message)
+	for c.bytes += cap(body) + cacheOverhead; c.bytes > cacheBytes; c.order = c.order[1:] {
+		c.bytes -= cap(c.bodies[c.order[0]]) + cacheOverhead
+		delete(c.bodies, c.order[0])
+	}
+}
+
+// bodies reads stored messages, with nil for one that is not there.
+func (b *Broker) bodies(messages []queue.Ref) ([][]byte, error) {
+	bodies := make([][]byte, len(messages))
+	var keys []string
+	b.cache.mutex.RLock()
+	for i, message := range messages {
+		bodies[i] = b.cache.bodies[message]
+	}
+	b.cache.mutex.RUnlock()
+	for i, message := range messages {
+		if bodies[i] == nil {
+			keys = append(keys, txn.BodyKey(message))
+		}
+	}
+	if keys == nil {
+		return bodies, nil
+	}
+	stored, err := b.store.Get(keys...)
+	if err != nil {
+		return nil, err
+	}
+	for i := range bodies {
+		if bodies[i] == nil {
+			bodies[i], stored = stored[0], stored[1:]
+		}
+	}
+	return bodies, nil
+}

@@ -1,0 +1,192 @@
+// Package broker is the one door to the core. It assembles the writer, the
+// ledger, the queue and the checker, and keeps off the writer's goroutine all
+// that can be done elsewhere: validation, searching, and reading bodies. Its
+// methods return once what they did or saw is durable.
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/writer"
+	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/txn"
+	"github.com/halfway/halfway/txn/checker"
+)
+
+// DefaultRetention is how long acknowledged messages and decided transactions are kept.
+const DefaultRetention = 72 * time.Hour
+
+const defaultMaxCalls = 4096
+
+// Caller asks a producer about a transaction.
+type Caller interface {
+	Call(ctx context.Context, check txn.Check, messages [][]byte) txn.Outcome
+	Close()
+}
+
+// Config holds the broker's settings. A zero field takes its default.
+type Config struct {
+	Checks       txn.CheckSettings
+	Retention    time.Duration
+	MaxUndecided int
+	// MaxCalls bounds the check calls of all producers together.
+	MaxCalls int
+	Guard    checker.Guard
+	// Caller replaces the webhook calls.
+	Caller  Caller
+	OnBatch writer.Observer
+	Log     *slog.Logger
+}
+
+// Broker is one running set of transactions and topics.
+type Broker struct {
+	config    Config
+	store     store.Store
+	writer    *writer.Writer
+	ledger    *txn.Ledger // touched only on the writer's goroutine
+	startedAt time.Time
+
+	cache    bodyCache
+	outbound *semaphore.Weighted // bytes of messages on their way to consumers
+
+	calls     *semaphore.Weighted
+	callBytes *semaphore.Weighted
+	calling   sync.WaitGroup
+	serving   context.Context // done once the broker drains
+	stop      context.CancelFunc
+}
+
+// Open loads what the store holds, or starts an empty one. The store stays the caller's to close.
+func Open(from store.Store, config Config) (*Broker, error) {
+	config.Checks = config.Checks.Or(txn.DefaultCheckSettings)
+	config.Retention = cmp.Or(config.Retention, DefaultRetention)
+	config.MaxUndecided = cmp.Or(config.MaxUndecided, txn.MaxUndecided)
+	config.MaxCalls = cmp.Or(config.MaxCalls, defaultMaxCalls)
+	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
+	if config.Caller == nil {
+		config.Caller = checker.New(config.Guard, config.MaxCalls)
+	}
+	b := &Broker{
+		config: config, store: from, writer: writer.Start(from, config.OnBatch), startedAt: time.Now(),
+		outbound: semaphore.NewWeighted(outboundBytes),
+		calls:    semaphore.NewWeighted(int64(config.MaxCalls)), callBytes: semaphore.NewWeighted(largeCallBytes),
+	}
+	b.serving, b.stop = context.WithCancel(context.Background())
+	if err := b.do(b.load); err != nil {
+		return nil, cmp.Or(b.Close(), err)
+	}
+	return b, nil
+}
+
+func (b *Broker) load(batch *writer.Batch) error {
+	epoch, err := openFormat(batch)
+	if err == nil {
+		b.ledger, err = txn.Load(batch, txn.Config{
+			Epoch: epoch, Defaults: b.config.Checks, Retention: b.config.Retention,
+			MaxUndecided: b.config.MaxUndecided, Ask: b.ask, Log: b.config.Log,
+		})
+	}
+	if err != nil {
+		batch.StopTimers() // they would work on half a state
+	}
+	return err
+}
+
+// Drain begins a shutdown: checks stop, waiting pulls return, and the sockets
+// that close from now on spend no attempt. Writes are still taken.
+func (b *Broker) Drain() {
+	_ = b.do(func(*writer.Batch) error { // a stopped writer spends nothing anyway
+		b.ledger.Queue.Drain()
+		return nil
+	})
+	b.stop()
+}
+
+// Draining is closed once Drain or Close has been called.
+func (b *Broker) Draining() <-chan struct{} { return b.serving.Done() }
+
+// Stopped is closed when the broker takes nothing more, after Close or a failed write.
+func (b *Broker) Stopped() <-chan struct{} { return b.writer.Stopped() }
+
+// Close finishes the writes in progress. It returns the failed write that
+// stopped the broker, if one did.
+func (b *Broker) Close() error {
+	b.stop()
+	err := b.writer.Close()
+	b.calling.Wait()
+	b.config.Caller.Close()
+	return err
+}
+
+// steps runs a command that may take several batches.
+func (b *Broker) steps(step func(*writer.Batch) (done bool, err error)) error {
+	var fault error
+	err := b.writer.Do(writer.Command{Run: func(batch *writer.Batch) (done bool) {
+		done, fault = step(batch)
+		return done
+	}})
+	if err != nil {
+		return err
+	}
+	return fault
+}
+
+func (b *Broker) do(command func(*writer.Batch) error) error {
+	return b.steps(func(batch *writer.Batch) (bool, error) { return true, command(batch) })
+}
+
+// query is do for a command with an answer. Its check of the user's input comes first.
+func query[T any](b *Broker, invalid error, command func(*writer.Batch) (T, error)) (T, error) {
+	var answer, none T
+	if invalid != nil {
+		return none, invalid
+	}
+	if err := b.do(func(batch *writer.Batch) (err error) {
+		answer, err = command(batch)
+		return err
+	}); err != nil {
+		return none, err
+	}
+	return answer, nil
+}
+
+// change is query for a command with no answer.
+func (b *Broker) change(invalid error, command func(*writer.Batch) error) error {
+	if invalid != nil {
+		return invalid
+	}
+	return b.do(command)
+}
+
+// Stats describes the broker at a glance.
+func (b *Broker) Stats() (api.Stats, error) {
+	stats, err := query(b, nil, b.ledger.Totals)
+	stats.StartedAt = writer.Time(b.startedAt.UnixNano())
+	return stats, err
+}
+
+// Problem is what to tell a user of any error. It logs those that are our fault.
+func (b *Broker) Problem(err error) *api.Problem {
+	if problem, ok := errors.AsType[*api.Problem](err); ok {
+		return problem
+	}
+	switch {
+	case errors.Is(err, writer.ErrStopped):
+		return api.Problemf(api.CodeUnavailable, "the gateway is stopping or cannot write, so the outcome is unknown: send the request again")
+	case errors.Is(err, context.Canceled):
+		return api.Problemf(api.CodeUnavailable, "the request was cancelled: send it again")
+	case errors.Is(err, store.ErrCorrupt):
+		b.config.Log.Error("damaged data", "error", err)
+		return api.Problemf(api.CodeCorruptData, "%s: restore the data from a backup", err)
+	}
+	b.config.Log.Error("a request failed", "error", err)
+	return api.Problemf(api.CodeInternal, "the gateway failed: its log has the cause")
+}

@@ -1,0 +1,59 @@
+package broker
+
+import (
+	"slices"
+
+	"github.com/halfway/halfway/internal/writer"
+	"github.com/halfway/halfway/txn"
+)
+
+// Checks with large messages share a budget of memory. The others do not wait for it.
+const (
+	largeCall      = 64 << 10
+	largeCallBytes = 24 << 20
+)
+
+// ask makes one check call in the background, and hands its outcome to the ledger.
+func (b *Broker) ask(check txn.Check) {
+	b.calling.Go(func() {
+		outcome := b.call(check)
+		if b.serving.Err() != nil && outcome.Decision == "" {
+			return // cut short by the shutdown; it is made again after the restart
+		}
+		b.writer.Submit(&writer.Command{
+			Run: func(batch *writer.Batch) bool {
+				if err := b.ledger.Checked(batch, check, outcome); err != nil {
+					b.config.Log.Error("a check's outcome was not recorded", "txId", check.TxID, "error", err)
+				}
+				return true
+			},
+			Done: func(error) {},
+		})
+	})
+}
+
+func (b *Broker) call(check txn.Check) txn.Outcome {
+	if check.Bytes > largeCall {
+		weight := min(int64(check.Bytes), largeCallBytes)
+		if b.callBytes.Acquire(b.serving, weight) != nil {
+			return txn.Outcome{}
+		}
+		defer b.callBytes.Release(weight)
+	}
+	if b.calls.Acquire(b.serving, 1) != nil {
+		return txn.Outcome{}
+	}
+	defer b.calls.Release(1)
+
+	messages, err := b.bodies(check.Refs)
+	if check.Moot() {
+		return txn.Outcome{}
+	}
+	if missing := slices.IndexFunc(messages, func(body []byte) bool { return body == nil }); missing >= 0 && err == nil {
+		err = missingBody(check.Refs[missing])
+	}
+	if err != nil {
+		return txn.Outcome{Error: b.Problem(err).Detail}
+	}
+	return b.config.Caller.Call(b.serving, check, messages)
+}

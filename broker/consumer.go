@@ -1,0 +1,240 @@
+package broker
+
+import (
+	"context"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/writer"
+	"github.com/halfway/halfway/queue"
+)
+
+const (
+	messagesFrame = `{"type":"messages","messages":[`
+	pullAnswer    = `{"messages":[`
+	listAnswer    = `{"items":[`
+)
+
+// Stream is a source of frames: a group's member, or a tail. One goroutine uses it.
+type Stream interface {
+	// Hello is the ready frame.
+	Hello() api.GatewayFrame
+	// Wake returns a channel that can be received from when Next may have a frame.
+	Wake() <-chan struct{}
+	// Next returns a frame, or nil if there is none now. An error ends the stream.
+	Next(ctx context.Context) (*Parcel, error)
+	Close()
+}
+
+// consumer is a member of a group, over a socket or for one pull.
+type consumer struct {
+	broker   *Broker
+	address  queue.Address
+	receipts queue.Receipts
+	member   queue.Member
+	joined   queue.Joined
+
+	wake      chan struct{}
+	mutex     sync.Mutex
+	mailbox   []queue.Lease // bounded by the window, and holding no bodies
+	dismissed error
+}
+
+// Subscribe joins a group, creating the topic and the group if need be.
+func (b *Broker) Subscribe(address queue.Address, window int) (Stream, error) {
+	return b.join(address, queue.Member{Window: window})
+}
+
+func (b *Broker) join(address queue.Address, member queue.Member) (c *consumer, err error) {
+	c = &consumer{broker: b, address: address, receipts: queue.ReceiptsOf(address), member: member, wake: make(chan struct{}, 1)}
+	c.member.Sink = c
+	c.joined, err = query(b, address.Check(), func(batch *writer.Batch) (queue.Joined, error) {
+		return b.ledger.Queue.Join(batch, address, &c.member)
+	})
+	return c, err
+}
+
+func (c *consumer) Deliver(leases []queue.Lease) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if len(c.mailbox) == 0 {
+		c.mailbox = leases
+	} else {
+		c.mailbox = append(c.mailbox, leases...)
+	}
+	c.signal()
+}
+
+func (c *consumer) Dismiss(reason error) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.dismissed = reason
+	c.signal()
+}
+
+func (c *consumer) signal() {
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (c *consumer) peek() ([]queue.Lease, error) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return c.mailbox, c.dismissed
+}
+
+func (c *consumer) drop(count int) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.mailbox = c.mailbox[count:]; len(c.mailbox) == 0 {
+		c.mailbox = nil
+	}
+	if c.mailbox != nil || c.dismissed != nil {
+		c.signal()
+	}
+}
+
+func (c *consumer) Hello() api.GatewayFrame {
+	return api.GatewayFrame{
+		Type: api.FrameReady, Topic: c.address.Topic, Group: c.address.Group,
+		Epoch: c.joined.Epoch, Next: c.joined.Next, AckTimeout: api.FormatDuration(c.joined.AckTimeout),
+	}
+}
+
+func (c *consumer) Wake() <-chan struct{} { return c.wake }
+
+func (c *consumer) Next(ctx context.Context) (*Parcel, error) {
+	leases, dismissed := c.peek()
+	if len(leases) == 0 {
+		return nil, dismissed
+	}
+	parcel, err := c.take(ctx, leases, messagesFrame, frameBytes)
+	if err != nil && ctx.Err() == nil {
+		// One unreadable message must not stop the rest. Its lease lapses.
+		problem := c.broker.Problem(err)
+		return c.broker.frame(api.GatewayFrame{Type: api.FrameError, Code: problem.Code, Detail: problem.Detail})
+	}
+	return parcel, err
+}
+
+// take packs the first of the leases, and as many more as fit. It returns no
+// parcel if that message was settled and removed while it waited in the mailbox.
+func (c *consumer) take(ctx context.Context, leases []queue.Lease, opening string, limit int) (*Parcel, error) {
+	b := c.broker
+	parcel, packed, err := b.pack(ctx, shipment{
+		opening: opening, count: len(leases), limit: limit,
+		entry: func(i int) *queue.Entry { return &leases[i].Entry },
+		extra: func(out []byte, i int) []byte {
+			out = strconv.AppendInt(append(out, `"attempt":`...), int64(leases[i].Attempt), 10)
+			return append(c.receipts.Append(append(out, `,"receipt":"`...), leases[i].Receipt), `",`...)
+		},
+	})
+	switch {
+	case err == nil:
+		c.drop(packed)
+		return parcel.close(0), nil
+	case ctx.Err() != nil:
+		return nil, err
+	}
+	c.drop(1)
+	return nil, b.do(func(*writer.Batch) error {
+		if b.ledger.Queue.Holds(c.address, leases[0].Receipt) {
+			return err
+		}
+		return nil
+	})
+}
+
+// withdraw returns once nothing more can reach the mailbox.
+func (c *consumer) withdraw() error {
+	return c.broker.do(func(*writer.Batch) error {
+		c.broker.ledger.Queue.Withdraw(&c.member)
+		return nil
+	})
+}
+
+// leave hands back what is still in the mailbox. If the writer has stopped, no lease outlives it.
+func (c *consumer) leave() {
+	undelivered, _ := c.peek()
+	_ = c.broker.do(func(batch *writer.Batch) error {
+		c.broker.ledger.Queue.Leave(batch, &c.member, undelivered)
+		return nil
+	})
+}
+
+func (c *consumer) Close() {
+	if c.withdraw() == nil {
+		c.leave()
+	}
+}
+
+// Pull leases up to most messages, waiting for the first.
+func (b *Broker) Pull(ctx context.Context, address queue.Address, most int, wait time.Duration) (*Parcel, error) {
+	c, err := b.join(address, queue.Member{Window: most, PullBytes: answerBytes})
+	if err != nil {
+		return nil, err
+	}
+	if !c.await(ctx, wait) {
+		if err := c.withdraw(); err != nil {
+			return nil, err
+		}
+	}
+	parcel, err := c.answer(ctx)
+	if left, _ := c.peek(); len(left) > 0 {
+		c.leave()
+	}
+	return parcel, err
+}
+
+// await reports whether the group has answered, which also ends a pull's membership.
+func (c *consumer) await(ctx context.Context, wait time.Duration) bool {
+	timeout := time.NewTimer(wait)
+	defer timeout.Stop()
+	select {
+	case <-c.wake:
+		return true
+	case <-timeout.C:
+	case <-ctx.Done():
+	case <-c.broker.Draining():
+	case <-c.broker.Stopped():
+	}
+	return false
+}
+
+func (c *consumer) answer(ctx context.Context) (parcel *Parcel, err error) {
+	leases, dismissed := c.peek()
+	switch {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case len(leases) == 0:
+		err = dismissed
+	default:
+		parcel, err = c.take(ctx, leases, pullAnswer, outboundBytes)
+	}
+	if parcel == nil && err == nil {
+		parcel = &Parcel{JSON: []byte(pullAnswer + "]}")}
+	}
+	return parcel, err
+}
+
+// Settle applies an ack, a nack or an extend without waiting. Done hears when it
+// is durable, and must not block.
+func (b *Broker) Settle(settlement *queue.Settlement, done func(error)) {
+	var fault error
+	b.writer.Submit(&writer.Command{
+		Run: func(batch *writer.Batch) (finished bool) {
+			finished, fault = b.ledger.Queue.Settle(batch, settlement)
+			return finished
+		},
+		Done: func(err error) {
+			if err == nil {
+				err = fault
+			}
+			done(err)
+		},
+	})
+}

@@ -1,0 +1,84 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/writer"
+	"github.com/halfway/halfway/queue"
+	"github.com/halfway/halfway/txn"
+)
+
+// DeadLetters lists a group's dead letters with their messages, as JSON.
+func (b *Broker) DeadLetters(ctx context.Context, address queue.Address, page Page) (*Parcel, error) {
+	from, invalid := page.number()
+	return retryIfRemoved(func() (*Parcel, error) {
+		letters, err := query(b, cmp.Or(address.Check(), invalid), func(batch *writer.Batch) ([]queue.DeadLetter, error) {
+			return b.ledger.Queue.DeadLetters(batch, address, from, page.Limit+1)
+		})
+		if err != nil {
+			return nil, err
+		}
+		parcel, packed, err := b.pack(ctx, shipment{
+			opening: listAnswer, count: min(len(letters), page.Limit), limit: answerBytes,
+			entry: func(i int) *queue.Entry { return &letters[i].Entry },
+			extra: func(out []byte, i int) []byte {
+				out = strconv.AppendInt(append(out, `"attempts":`...), int64(letters[i].Attempts), 10)
+				out = txn.AppendString(append(out, `,"reason":`...), letters[i].Reason)
+				return append(appendTime(append(out, `,"deadAt":`...), letters[i].DeadAt), ',')
+			},
+		})
+		if err != nil {
+			return nil, err
+		}
+		if packed < len(letters) {
+			return parcel.close(letters[packed].Offset), nil
+		}
+		return parcel.close(0), nil
+	})
+}
+
+// DeleteDeadLetters removes the dead letter with the given message id, or with nil all of them.
+func (b *Broker) DeleteDeadLetters(address queue.Address, id *string) error {
+	if id == nil {
+		return b.change(address.Check(), func(batch *writer.Batch) error { return b.ledger.Queue.DeleteDeadLetters(batch, address) })
+	}
+	message, err := txn.ParseMessageID("id", *id)
+	return b.change(cmp.Or(address.Check(), err), func(batch *writer.Batch) error {
+		places, err := b.ledger.Locate(batch, message)
+		if err != nil {
+			return err
+		}
+		return b.ledger.Queue.DeleteDeadLetter(batch, address, places[0])
+	})
+}
+
+// Redrive offers a group the dead letters with the given message ids again, or with nil all of them.
+func (b *Broker) Redrive(address queue.Address, ids []string) (api.Redriven, error) {
+	if err := address.Check(); err != nil {
+		return api.Redriven{}, err
+	}
+	redrive := queue.Redrive{Address: address, All: ids == nil}
+	if !redrive.All {
+		var err error
+		if redrive.Places, err = b.locate(ids); err != nil {
+			return api.Redriven{}, err
+		}
+	}
+	err := b.steps(func(batch *writer.Batch) (bool, error) { return b.ledger.Queue.Redrive(batch, &redrive) })
+	return redrive.Result, err
+}
+
+func (b *Broker) locate(ids []string) (places []queue.Place, err error) {
+	if len(ids) == 0 || len(ids) > api.MaxPageItems {
+		return nil, api.Invalidf("ids", "has %d ids: give from 1 to %d, or leave it out to redrive all", len(ids), api.MaxPageItems)
+	}
+	messages := make([]txn.MessageID, len(ids))
+	for i := 0; i < len(ids) && err == nil; i++ {
+		messages[i], err = txn.ParseMessageID(fmt.Sprintf("ids[%d]", i), ids[i])
+	}
+	return query(b, err, func(batch *writer.Batch) ([]queue.Place, error) { return b.ledger.Locate(batch, messages...) })
+}

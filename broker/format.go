@@ -1,0 +1,45 @@
+package broker
+
+import (
+	"crypto/rand"
+	"fmt"
+
+	"github.com/halfway/halfway/internal/record"
+	"github.com/halfway/halfway/internal/writer"
+	"github.com/halfway/halfway/store"
+)
+
+const epochLength = 12
+
+// NewEpoch is the write that gives a store a new history, as after a restore.
+func NewEpoch() store.Write {
+	return store.Write{Key: record.EpochKey, Value: []byte(rand.Text()[:epochLength])}
+}
+
+// openFormat checks that this build can read the store, or marks an empty one as its own.
+func openFormat(batch *writer.Batch) (epoch string, err error) {
+	format, err := record.GetNumber(batch, record.FormatKey)
+	if err != nil {
+		return "", err
+	}
+	if format > record.Format {
+		return "", fmt.Errorf("the data is in format %d, and this gateway reads up to format %d: run a newer gateway", format, record.Format)
+	}
+	if format == 0 {
+		others, err := batch.Scan("\x01", "\xff", 1)
+		if err != nil {
+			return "", err
+		}
+		if len(others) > 0 {
+			return "", record.Damaged("the store has records, and no format number")
+		}
+		fresh := NewEpoch()
+		batch.Put(fresh.Key, fresh.Value)
+		batch.Put(record.FormatKey, record.Number(record.Format))
+	}
+	stored, err := record.Get(batch, record.EpochKey)
+	if stored == nil && err == nil {
+		err = record.Damaged("the store's epoch is missing")
+	}
+	return string(stored), err
+}

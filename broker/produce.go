@@ -1,0 +1,102 @@
+package broker
+
+import (
+	"net/http"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/writer"
+	"github.com/halfway/halfway/queue"
+	"github.com/halfway/halfway/txn"
+)
+
+// Operation is a half, a publish or a decision, validated and ready for the writer.
+type Operation struct {
+	Half       *txn.Half
+	Publish    bool
+	Resolution *txn.Resolution
+	// Err, if set, is the operation's result, and it is not run.
+	Err error
+}
+
+// HalfOperation validates a half, or with publish one that commits at once.
+func HalfOperation(sent *api.Half, publish bool) Operation {
+	half, err := txn.ParseHalf(sent)
+	return Operation{Half: half, Publish: publish, Err: err}
+}
+
+// ResolveOperation validates a decision.
+func ResolveOperation(sent *api.Resolve) Operation {
+	resolution, err := txn.ParseResolution(sent)
+	return Operation{Resolution: resolution, Err: err}
+}
+
+// BatchOperation validates one operation of a batch.
+func BatchOperation(sent *api.Operation) Operation {
+	switch {
+	case sent.Half != nil && sent.Publish == nil && sent.Resolve == nil:
+		return HalfOperation(sent.Half, false)
+	case sent.Half == nil && sent.Publish != nil && sent.Resolve == nil:
+		return HalfOperation(sent.Publish, true)
+	case sent.Half == nil && sent.Publish == nil && sent.Resolve != nil:
+		return ResolveOperation(sent.Resolve)
+	}
+	return Operation{Err: api.Problemf(api.CodeInvalidRequest, "an operation has exactly one of half, publish and resolve")}
+}
+
+// Submit runs operations in order, each on its own. After an error, any of them may have happened.
+func (b *Broker) Submit(operations ...Operation) ([]api.Result, error) {
+	results := make([]api.Result, len(operations))
+	transactions := make([]api.Transaction, len(operations))
+	next := 0
+	err := b.writer.Do(writer.Command{
+		Want: func(batch *writer.Batch) {
+			for _, operation := range operations[next:] {
+				b.want(batch, operation)
+			}
+		},
+		Run: func(batch *writer.Batch) bool {
+			for ; next < len(operations) && !batch.Full(); next++ {
+				status, err := b.run(batch, operations[next], &transactions[next])
+				if err != nil {
+					problem := b.Problem(err)
+					results[next] = api.Result{Status: problem.Status, Problem: problem}
+				} else {
+					results[next] = api.Result{Status: status, Transaction: &transactions[next]}
+				}
+			}
+			return next == len(operations)
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return results, nil
+}
+
+func (b *Broker) want(batch *writer.Batch, operation Operation) {
+	switch {
+	case operation.Err != nil:
+	case operation.Half != nil:
+		b.ledger.WantHalf(batch, operation.Half)
+	default:
+		b.ledger.Want(batch, operation.Resolution.ID)
+	}
+}
+
+func (b *Broker) run(batch *writer.Batch, operation Operation, answer *api.Transaction) (status int, err error) {
+	if operation.Err != nil {
+		return 0, operation.Err
+	}
+	if operation.Half == nil {
+		*answer, err = b.ledger.Resolve(batch, operation.Resolution)
+		return http.StatusOK, err
+	}
+	accepted, err := b.ledger.Accept(batch, operation.Half, operation.Publish, nil)
+	if *answer = accepted.Transaction; accepted.Seq == 0 {
+		return http.StatusOK, err
+	}
+	for i, body := range operation.Half.Bodies {
+		b.cache.put(queue.Ref{Tx: accepted.Seq, Index: i}, body)
+	}
+	return http.StatusCreated, err
+}

@@ -1,0 +1,49 @@
+package broker
+
+import (
+	"cmp"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/writer"
+	"github.com/halfway/halfway/txn"
+)
+
+// PutProducer registers a producer, or replaces its settings.
+func (b *Broker) PutProducer(name string, sent api.ProducerSettings) (api.Producer, error) {
+	settings, err := txn.ParseProducerSettings(sent)
+	if err == nil && settings.CheckURL != "" {
+		err = b.config.Guard.JudgeURL(settings.CheckURL)
+	}
+	secret := txn.NewSecret()
+	return query(b, cmp.Or(api.CheckName("name", name), err), func(batch *writer.Batch) (api.Producer, error) {
+		return b.ledger.PutProducer(batch, name, settings, secret), nil
+	})
+}
+
+// Producer describes a producer, without its secret.
+func (b *Broker) Producer(name string) (api.Producer, error) {
+	return query(b, api.CheckName("name", name), func(*writer.Batch) (api.Producer, error) { return b.ledger.Producer(name) })
+}
+
+// Producers lists the producers by name.
+func (b *Broker) Producers(page Page) (api.ProducerList, error) {
+	return query(b, nil, func(*writer.Batch) (list api.ProducerList, err error) {
+		list.Items, list.NextCursor, err = pageOf(page, b.ledger.ProducerNames(), b.ledger.Producer)
+		return list, err
+	})
+}
+
+// DeleteProducer removes a producer that has no undecided half.
+func (b *Broker) DeleteProducer(name string) error {
+	return b.change(api.CheckName("name", name), func(batch *writer.Batch) error { return b.ledger.DeleteProducer(batch, name) })
+}
+
+// RecheckProducer asks now about all of a producer's undecided halves.
+func (b *Broker) RecheckProducer(name string) (api.Rechecked, error) {
+	if err := api.CheckName("name", name); err != nil {
+		return api.Rechecked{}, err
+	}
+	bulk := txn.BulkRecheck{Producer: name}
+	err := b.steps(func(batch *writer.Batch) (bool, error) { return b.ledger.RecheckAll(batch, &bulk) })
+	return bulk.Result, err
+}

@@ -1,0 +1,190 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/writer"
+	"github.com/halfway/halfway/queue"
+)
+
+// tailPage is how many entries a tail reads at once. It keeps none between frames.
+const tailPage = 256
+
+var always = func() chan struct{} {
+	closed := make(chan struct{})
+	close(closed)
+	return closed
+}()
+
+// TailOptions say where a tail starts, and what it takes. Empty strings are not set.
+type TailOptions struct {
+	From            queue.Position
+	Epoch, Key, Tag string
+}
+
+// tail is a place in a log and nothing more, so a slow one costs no memory.
+type tail struct {
+	TailOptions
+	broker *Broker
+	feed   *queue.Feed
+	hello  api.GatewayFrame
+	next   int64
+	gap    string // why it is not where it asked to be, until it has been told
+}
+
+// Tail follows a topic, creating it if need be.
+func (b *Broker) Tail(topic string, options TailOptions) (Stream, error) {
+	t := &tail{TailOptions: options, broker: b}
+	return t, b.change(api.CheckName("topic", topic), func(batch *writer.Batch) (err error) {
+		var log queue.Log
+		log, t.feed = b.ledger.Queue.Follow(batch, topic)
+		t.next, err = log.Locate(batch, options.From)
+		// An offset past the end was never in this history either.
+		if options.Epoch != "" && options.Epoch != log.Epoch || options.From.Offset > log.Next {
+			t.gap = api.GapEpoch
+			if options.From.Offset != 0 {
+				t.next = log.First
+			}
+		} else if options.From.Offset != 0 && options.From.Offset < log.First {
+			t.gap = api.GapRetention
+		}
+		t.hello = api.GatewayFrame{Type: api.FrameReady, Topic: topic, Epoch: log.Epoch, Next: t.next}
+		return err
+	})
+}
+
+func (t *tail) Hello() api.GatewayFrame { return t.hello }
+
+func (t *tail) Close() {}
+
+func (t *tail) Wake() <-chan struct{} {
+	log, outdated := t.feed.Latest()
+	if t.gap != "" || t.next < log.Next || log.Deleted {
+		return always
+	}
+	return outdated
+}
+
+func (t *tail) Next(ctx context.Context) (*Parcel, error) {
+	log, _ := t.feed.Latest()
+	if log.Deleted {
+		return nil, topicDeleted(log.Name)
+	}
+	if t.next < log.First {
+		t.next, t.gap = log.First, cmp.Or(t.gap, api.GapRetention)
+	}
+	if reason := t.gap; reason != "" {
+		t.gap = ""
+		return t.broker.frame(api.GatewayFrame{Type: api.FrameGap, Reason: reason, Next: t.next})
+	}
+	if t.next >= log.Next {
+		return nil, nil
+	}
+	parcel, err := t.read(ctx, log)
+	if err != nil && ctx.Err() == nil {
+		err = t.explain(err)
+	}
+	return parcel, err
+}
+
+func (t *tail) read(ctx context.Context, log *queue.Log) (*Parcel, error) {
+	entries, err := log.Read(t.broker.store, t.next, tailPage)
+	if err != nil {
+		return nil, err
+	}
+	end := entries[len(entries)-1].Offset + 1
+	if t.Key != "" || t.Tag != "" {
+		entries = slices.Collect(func(yield func(queue.Entry) bool) {
+			for _, entry := range entries {
+				if (t.Key == "" || t.Key == entry.Key) && (t.Tag == "" || t.Tag == entry.Tag) && !yield(entry) {
+					return
+				}
+			}
+		})
+	}
+	if len(entries) == 0 {
+		t.next = end
+		return nil, nil
+	}
+	t.next = entries[0].Offset
+	parcel, packed, err := t.broker.pack(ctx, shipmentOf(messagesFrame, entries, frameBytes))
+	if err != nil {
+		return nil, err
+	}
+	if t.next = end; packed < len(entries) {
+		t.next = entries[packed].Offset
+	}
+	return parcel.close(0), nil
+}
+
+// explain tells a read that lost a race with retention, which is a gap, from damage.
+func (t *tail) explain(failure error) error {
+	log, err := t.broker.log(t.hello.Topic)
+	switch {
+	case err != nil:
+		return err
+	case log.Epoch != t.hello.Epoch:
+		return topicDeleted(log.Name)
+	case t.next < log.First:
+		t.next, t.gap = log.First, api.GapRetention
+		return nil
+	}
+	return failure
+}
+
+func topicDeleted(name string) error {
+	return api.Problemf(api.CodeTopicNotFound, "topic %q was deleted", name)
+}
+
+func shipmentOf(opening string, entries []queue.Entry, limit int) shipment {
+	return shipment{opening: opening, count: len(entries), limit: limit, entry: func(i int) *queue.Entry { return &entries[i] }}
+}
+
+func (b *Broker) frame(frame api.GatewayFrame) (*Parcel, error) {
+	text, err := json.Marshal(frame)
+	return &Parcel{JSON: text}, err
+}
+
+func (b *Broker) log(topic string) (queue.Log, error) {
+	return query(b, api.CheckName("topic", topic), func(*writer.Batch) (queue.Log, error) { return b.ledger.Queue.Log(topic) })
+}
+
+// Browse lists a topic's messages, as JSON. A cursor takes the place of from.
+func (b *Broker) Browse(ctx context.Context, topic string, from queue.Position, page Page) (*Parcel, error) {
+	cursor, err := page.number()
+	if err != nil {
+		return nil, err
+	}
+	if cursor != 0 {
+		from = queue.Position{Offset: cursor}
+	}
+	return retryIfRemoved(func() (*Parcel, error) {
+		log, err := b.log(topic)
+		if err != nil {
+			return nil, err
+		}
+		next, err := log.Locate(b.store, from)
+		var entries []queue.Entry
+		for err == nil && next < log.Next && len(entries) < page.Limit {
+			var more []queue.Entry
+			more, err = log.Read(b.store, next, page.Limit-len(entries))
+			entries, next = append(entries, more...), next+int64(len(more))
+		}
+		if err != nil {
+			return nil, err
+		}
+		parcel, packed, err := b.pack(ctx, shipmentOf(listAnswer, entries, answerBytes))
+		if err != nil {
+			return nil, err
+		}
+		if next -= int64(len(entries) - packed); next == log.Next {
+			next = 0
+		}
+		return parcel.close(next), nil
+	})
+}

@@ -1,0 +1,98 @@
+package broker
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/writer"
+	"github.com/halfway/halfway/queue"
+)
+
+// PutTopic creates a topic, or replaces its settings.
+func (b *Broker) PutTopic(name string, sent api.TopicSettings) (api.Topic, error) {
+	settings, err := queue.ParseTopicSettings(sent)
+	return query(b, cmp.Or(api.CheckName("topic", name), err), func(batch *writer.Batch) (api.Topic, error) {
+		return b.ledger.Queue.PutTopic(batch, name, settings), nil
+	})
+}
+
+// Topic describes a topic.
+func (b *Broker) Topic(name string) (api.Topic, error) {
+	return query(b, api.CheckName("topic", name), func(*writer.Batch) (api.Topic, error) { return b.ledger.Queue.Topic(name) })
+}
+
+// Topics lists the topics by name.
+func (b *Broker) Topics(page Page) (api.TopicList, error) {
+	return query(b, nil, func(*writer.Batch) (list api.TopicList, err error) {
+		list.Items, list.NextCursor, err = pageOf(page, b.ledger.Queue.TopicNames(), b.ledger.Queue.Topic)
+		return list, err
+	})
+}
+
+// DeleteTopic removes a topic with its messages and groups.
+func (b *Broker) DeleteTopic(name string) error {
+	if err := api.CheckName("topic", name); err != nil {
+		return err
+	}
+	return b.steps(func(batch *writer.Batch) (bool, error) { return b.ledger.Queue.DeleteTopic(batch, name) })
+}
+
+// PutGroup creates a group, or replaces its settings.
+func (b *Broker) PutGroup(address queue.Address, sent api.GroupSettings) (api.Group, error) {
+	settings, err := queue.ParseGroupSettings(sent)
+	return query(b, cmp.Or(address.Check(), err), func(batch *writer.Batch) (api.Group, error) {
+		return b.ledger.Queue.PutGroup(batch, address, settings)
+	})
+}
+
+// Group describes a group.
+func (b *Broker) Group(address queue.Address) (api.Group, error) {
+	return query(b, address.Check(), func(batch *writer.Batch) (api.Group, error) { return b.ledger.Queue.Group(batch, address) })
+}
+
+// Groups lists a topic's groups by name.
+func (b *Broker) Groups(topic string, page Page) (api.GroupList, error) {
+	return query(b, api.CheckName("topic", topic), func(batch *writer.Batch) (api.GroupList, error) {
+		return b.listGroups(batch, page, topic)
+	})
+}
+
+// AllGroups lists the groups of every topic.
+func (b *Broker) AllGroups(page Page) (api.GroupList, error) {
+	return query(b, nil, func(batch *writer.Batch) (api.GroupList, error) {
+		return b.listGroups(batch, page, b.ledger.Queue.TopicNames()...)
+	})
+}
+
+func (b *Broker) listGroups(batch *writer.Batch, page Page, topics ...string) (list api.GroupList, err error) {
+	const separator = "," // sorts before every character of a name
+	var addresses []string
+	for _, topic := range topics {
+		names, err := b.ledger.Queue.GroupNames(topic)
+		if err != nil {
+			return list, err
+		}
+		for _, name := range names {
+			addresses = append(addresses, topic+separator+name)
+		}
+	}
+	list.Items, list.NextCursor, err = pageOf(page, addresses, func(address string) (api.Group, error) {
+		topic, group, _ := strings.Cut(address, separator)
+		return b.ledger.Queue.Group(batch, queue.Address{Topic: topic, Group: group})
+	})
+	return list, err
+}
+
+// Seek makes a group owe everything from a position, and nothing before it.
+func (b *Broker) Seek(address queue.Address, from string) (api.Group, error) {
+	position, err := queue.ParsePosition(&from, queue.Earliest)
+	return query(b, cmp.Or(address.Check(), err), func(batch *writer.Batch) (api.Group, error) {
+		return b.ledger.Queue.Seek(batch, address, position)
+	})
+}
+
+// DeleteGroup removes a group with its dead letters.
+func (b *Broker) DeleteGroup(address queue.Address) error {
+	return b.change(address.Check(), func(batch *writer.Batch) error { return b.ledger.Queue.DeleteGroup(batch, address) })
+}

@@ -1,0 +1,80 @@
+package handlers
+
+import (
+	"cmp"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/internal/strictjson"
+	"github.com/halfway/halfway/queue"
+)
+
+func (s *server) Subscribe(c echo.Context, params api.SubscribeParams) error {
+	return s.Sockets.Serve(c.Response(), c.Request(), params, nil)
+}
+
+func (s *server) Pull(c echo.Context, topic, group string) error {
+	var sent api.Pull
+	if err := withBody(c, func(body []byte) error {
+		if len(strictjson.Trim(body)) == 0 {
+			return nil
+		}
+		return strictjson.Decode(body, &sent)
+	}); err != nil {
+		return err
+	}
+	most, err := api.CheckCount("max", sent.Max, api.DefaultWindow, api.MaxWindow)
+	wait := api.DefaultWait
+	if sent.Wait != nil && err == nil {
+		wait, err = api.ParseWait("wait", *sent.Wait)
+	}
+	if err != nil {
+		return err
+	}
+	if wait > api.MaxWait {
+		return api.Invalidf("wait", "is %s: the limit is %s, so pull again when a wait runs out", *sent.Wait, api.FormatDuration(api.MaxWait))
+	}
+	parcel, err := s.broker.Pull(c.Request().Context(), address(topic, group), most, wait)
+	return answerParcel(c, parcel, err)
+}
+
+func (s *server) Ack(c echo.Context, topic, group string) error {
+	sent, err := decode[api.Receipts](c)
+	return s.settle(c, address(topic, group), api.ConsumerFrame{Type: api.FrameAck, Receipts: sent.Receipts}, err)
+}
+
+func (s *server) Extend(c echo.Context, topic, group string) error {
+	sent, err := decode[api.Receipts](c)
+	return s.settle(c, address(topic, group), api.ConsumerFrame{Type: api.FrameExtend, Receipts: sent.Receipts}, err)
+}
+
+func (s *server) Nack(c echo.Context, topic, group string) error {
+	sent, err := decode[api.Nack](c)
+	frame := api.ConsumerFrame{Type: api.FrameNack, Receipts: sent.Receipts, Delay: sent.Delay, Reason: sent.Reason, Dead: sent.Dead}
+	return s.settle(c, address(topic, group), frame, err)
+}
+
+func (s *server) settle(c echo.Context, group queue.Address, frame api.ConsumerFrame, undecodable error) error {
+	if err := cmp.Or(group.Check(), undecodable); err != nil {
+		return err
+	}
+	settlement, err := queue.ParseSettlement(group, frame)
+	if err != nil {
+		return err
+	}
+	done := make(chan error, 1)
+	s.broker.Settle(settlement, func(err error) { done <- err })
+	return answerDone(c, <-done)
+}
+
+func (s *server) Browse(c echo.Context, topic string, params api.BrowseParams) error {
+	from, badFrom := queue.ParsePosition(params.From, queue.Earliest)
+	page, badPage := broker.ParsePage(params.Limit, params.Cursor)
+	if err := cmp.Or(badFrom, badPage); err != nil {
+		return err
+	}
+	parcel, err := s.broker.Browse(c.Request().Context(), topic, from, page)
+	return answerParcel(c, parcel, err)
+}

@@ -1,0 +1,110 @@
+package handlers
+
+import (
+	"bytes"
+	"errors"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/labstack/echo/v4"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/broker"
+)
+
+const (
+	problemJSON = "application/problem+json"
+	// writeTimeout is how long a client has to read a large answer.
+	writeTimeout = 30 * time.Second
+	// smallAnswer fits in a socket's buffer, so writing it waits for no client.
+	smallAnswer = 4 << 10
+)
+
+// A problem may quote bytes from a URL, which need not be UTF-8.
+var replaceInvalidUTF8 = jsontext.AllowInvalidUTF8(true)
+
+// answer sends a 200, unless there is an error.
+func answer(c echo.Context, value any, err error) error {
+	if err != nil {
+		return err
+	}
+	return sendJSON(c, http.StatusOK, echo.MIMEApplicationJSON, value)
+}
+
+// answerPage answers with one page of a list.
+func answerPage[List any](c echo.Context, limit *int, cursor *string, list func(broker.Page) (List, error)) error {
+	page, err := broker.ParsePage(limit, cursor)
+	if err != nil {
+		return err
+	}
+	items, err := list(page)
+	return answer(c, items, err)
+}
+
+// answerParcel is answer for JSON that the broker has spliced together.
+func answerParcel(c echo.Context, parcel *broker.Parcel, err error) error {
+	if err != nil {
+		return err
+	}
+	defer parcel.Release()
+	parcel.JSON = append(parcel.JSON, '\n')
+	return send(c, http.StatusOK, echo.MIMEApplicationJSON, parcel.JSON)
+}
+
+// answerDone sends a 204, unless there is an error.
+func answerDone(c echo.Context, err error) error {
+	if err != nil {
+		return err
+	}
+	return c.NoContent(http.StatusNoContent)
+}
+
+func sendJSON(c echo.Context, status int, contentType string, value any) error {
+	buffer := buffers.Get().(*bytes.Buffer)
+	defer recycle(buffer)
+	if err := json.MarshalWrite(buffer, value, replaceInvalidUTF8); err != nil {
+		return err
+	}
+	buffer.WriteByte('\n')
+	return send(c, status, contentType, buffer.Bytes())
+}
+
+func send(c echo.Context, status int, contentType string, body []byte) error {
+	if len(body) > smallAnswer {
+		c.Response().Header().Set(echo.HeaderContentLength, strconv.Itoa(len(body)))
+		control := http.NewResponseController(c.Response().Writer)
+		_ = control.SetWriteDeadline(time.Now().Add(writeTimeout))
+	}
+	return c.Blob(status, contentType, body)
+}
+
+// answerError is the one place where an error becomes a response.
+func (s *server) answerError(err error, c echo.Context) {
+	if c.Response().Committed {
+		return
+	}
+	request := c.Request()
+	if routing, ok := errors.AsType[*echo.HTTPError](err); ok {
+		switch routing.Code {
+		case http.StatusNotFound:
+			err = api.Problemf(api.CodeNotFound, "there is no route %.200q: /docs lists them", request.URL.Path)
+		case http.StatusMethodNotAllowed:
+			err = api.Problemf(api.CodeMethodNotAllowed, "this route does not take %.20s: use %s", request.Method, c.Response().Header().Get(echo.HeaderAllow))
+		case http.StatusBadRequest:
+			err = api.Problemf(api.CodeInvalidRequest, "%.300v", routing.Message)
+		}
+	}
+	if c.Path() == "/ws" && request.Method == http.MethodGet && c.IsWebSocket() {
+		if err = s.Sockets.Serve(c.Response(), request, api.SubscribeParams{}, err); err == nil {
+			return
+		}
+	}
+	problem := s.broker.Problem(err)
+	if problem.Status == http.StatusTooManyRequests || problem.Status == http.StatusServiceUnavailable {
+		c.Response().Header().Set(echo.HeaderRetryAfter, "1")
+	}
+	_ = sendJSON(c, problem.Status, problemJSON, problem) // the client has gone
+}

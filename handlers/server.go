@@ -1,0 +1,67 @@
+// Package handlers turns HTTP requests into calls on the broker, and its answers
+// and errors into responses.
+package handlers
+
+//go:generate go tool oapi-codegen -config server.cfg.yaml ../api/openapi.yaml
+
+import (
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/ws"
+)
+
+// Config is what the handlers serve.
+type Config struct {
+	Broker  *broker.Broker
+	Sockets *ws.Server
+	Version string
+	// AllowOrigins admits web pages from other origins.
+	AllowOrigins []string
+}
+
+// server implements the generated ServerInterface.
+type server struct {
+	Config
+	broker *broker.Broker
+}
+
+// New returns the handler for every route.
+func New(config Config) (http.Handler, error) {
+	operations, err := readOperations()
+	if err != nil {
+		return nil, err
+	}
+	s := &server{Config: config, broker: config.Broker}
+	router := echo.New()
+	router.HTTPErrorHandler = s.answerError
+	router.Pre(guardOrigin(config.AllowOrigins))
+	middlewares := map[string][]echo.MiddlewareFunc{}
+	for _, operation := range operations {
+		middlewares[operation.ID] = []echo.MiddlewareFunc{operation.checkQuery}
+	}
+	RegisterHandlersWithOptions(router, s, RegisterHandlersOptions{OperationMiddlewares: middlewares})
+	mountPages(router)
+	return router, nil
+}
+
+func (s *server) GetHealth(c echo.Context) error { return answer(c, api.Health{Status: "ok"}, nil) }
+
+func (s *server) GetReadiness(c echo.Context) error {
+	select {
+	case <-s.broker.Draining():
+	case <-s.broker.Stopped():
+	default:
+		return s.GetHealth(c)
+	}
+	return api.Problemf(api.CodeUnavailable, "the gateway is stopping: try again when it is back")
+}
+
+func (s *server) GetStats(c echo.Context) error {
+	stats, err := s.broker.Stats()
+	stats.Version = s.Version
+	return answer(c, stats, err)
+}

@@ -1,0 +1,90 @@
+package handlers
+
+import (
+	"github.com/labstack/echo/v4"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/queue"
+)
+
+func address(topic, group string) queue.Address { return queue.Address{Topic: topic, Group: group} }
+
+func (s *server) ListTopics(c echo.Context, params api.ListTopicsParams) error {
+	return answerPage(c, params.Limit, params.Cursor, s.broker.Topics)
+}
+
+func (s *server) GetTopic(c echo.Context, topic string) error {
+	described, err := s.broker.Topic(topic)
+	return answer(c, described, err)
+}
+
+func (s *server) PutTopic(c echo.Context, topic string) error {
+	sent, err := decodeSettings[api.TopicSettings, api.Topic](c)
+	if err != nil {
+		return err
+	}
+	described, err := s.broker.PutTopic(topic, sent)
+	return answer(c, described, err)
+}
+
+func (s *server) DeleteTopic(c echo.Context, topic string) error {
+	return answerDone(c, s.broker.DeleteTopic(topic))
+}
+
+func (s *server) ListAllGroups(c echo.Context, params api.ListAllGroupsParams) error {
+	return answerPage(c, params.Limit, params.Cursor, s.broker.AllGroups)
+}
+
+func (s *server) ListGroups(c echo.Context, topic string, params api.ListGroupsParams) error {
+	return answerPage(c, params.Limit, params.Cursor, func(page broker.Page) (api.GroupList, error) { return s.broker.Groups(topic, page) })
+}
+
+func (s *server) GetGroup(c echo.Context, topic, group string) error {
+	described, err := s.broker.Group(address(topic, group))
+	return answer(c, described, err)
+}
+
+func (s *server) PutGroup(c echo.Context, topic, group string) error {
+	sent, err := decodeSettings[api.GroupSettings, api.Group](c)
+	if err != nil {
+		return err
+	}
+	described, err := s.broker.PutGroup(address(topic, group), sent)
+	return answer(c, described, err)
+}
+
+func (s *server) DeleteGroup(c echo.Context, topic, group string) error {
+	return answerDone(c, s.broker.DeleteGroup(address(topic, group)))
+}
+
+func (s *server) Seek(c echo.Context, topic, group string) error {
+	sent, err := decode[api.Seek](c)
+	if err != nil {
+		return err
+	}
+	described, err := s.broker.Seek(address(topic, group), sent.From)
+	return answer(c, described, err)
+}
+
+func (s *server) ListDeadLetters(c echo.Context, topic, group string, params api.ListDeadLettersParams) error {
+	page, err := broker.ParsePage(params.Limit, params.Cursor)
+	if err != nil {
+		return err
+	}
+	parcel, err := s.broker.DeadLetters(c.Request().Context(), address(topic, group), page)
+	return answerParcel(c, parcel, err)
+}
+
+func (s *server) DeleteDeadLetters(c echo.Context, topic, group string, params api.DeleteDeadLettersParams) error {
+	return answerDone(c, s.broker.DeleteDeadLetters(address(topic, group), params.ID))
+}
+
+func (s *server) Redrive(c echo.Context, topic, group string) error {
+	sent, err := decode[api.Redrive](c)
+	if err != nil {
+		return err
+	}
+	redriven, err := s.broker.Redrive(address(topic, group), sent.Ids)
+	return answer(c, redriven, err)
+}

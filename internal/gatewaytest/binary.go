@@ -1,0 +1,70 @@
+// Package gatewaytest runs the real gateway binary for tests, and holds every
+// response that passes through it to the OpenAPI spec.
+package gatewaytest
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	_ "github.com/halfway/halfway/internal/gateway" // so that a change to the gateway outdates cached test results
+)
+
+var builds struct {
+	sync.Mutex
+	dir   string
+	paths map[string]string
+}
+
+// Main is the TestMain of a package that uses this one. It removes the binaries afterwards.
+func Main(m *testing.M) {
+	var err error
+	if builds.dir, err = os.MkdirTemp("", "gatewaytest"); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	builds.paths = map[string]string{}
+	m.Run()
+	_ = os.RemoveAll(builds.dir)
+}
+
+// Binary builds the gateway with the given build tags, once, and returns its path.
+func Binary(t testing.TB, tags ...string) string {
+	t.Helper()
+	return Build(t, "github.com/halfway/halfway/cmd/gateway", tags...)
+}
+
+// Build builds a command once, with the race detector if the test has it.
+func Build(t testing.TB, command string, tags ...string) string {
+	t.Helper()
+	builds.Lock()
+	defer builds.Unlock()
+	require.NotNil(t, builds.paths, "TestMain must call gatewaytest.Main")
+	name := strings.Join(append([]string{filepath.Base(command)}, tags...), "-")
+	if builds.paths[name] == "" {
+		path := filepath.Join(builds.dir, name+".exe") // Windows needs the ending, and nothing else minds it
+		args := []string{"build", "-o", path, "-ldflags=-w", "-tags=" + strings.Join(tags, ",")}
+		if Racing() {
+			args = append(args, "-race")
+		}
+		output, err := exec.CommandContext(context.Background(), "go", append(args, command)...).CombinedOutput()
+		require.NoError(t, err, "%s", output)
+		builds.paths[name] = path
+	}
+	return builds.paths[name]
+}
+
+// Racing reports whether the race detector is on.
+func Racing() bool {
+	build, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
