@@ -954,6 +954,22 @@ paths:
         '403': {$ref: '#/components/responses/Forbidden'}
         '503': {$ref: '#/components/responses/Unavailable'}
         default: {$ref: '#/components/responses/Failure'}
+  /metrics:
+    get:
+      tags: [gateway]
+      operationId: getMetrics
+      summary: Metrics for Prometheus
+      responses:
+        '200':
+          description: In the Prometheus text format.
+          content:
+            text/plain:
+              schema: {type: string}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
   /healthz:
     get:
       tags: [gateway]

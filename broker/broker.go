@@ -10,6 +10,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -41,8 +42,12 @@ type Config struct {
 	MaxCalls int
 	Guard    checker.Guard
 	// Caller replaces the webhook calls.
-	Caller  Caller
+	Caller Caller
+	// Disk reports the latest state of the disk under the store, or nil.
+	Disk func() *api.Disk
+	// OnBatch and OnCheck are told of each sync and each check call, for metrics.
 	OnBatch writer.Observer
+	OnCheck func(outcome txn.Outcome, took time.Duration)
 	Log     *slog.Logger
 }
 
@@ -54,6 +59,8 @@ type Broker struct {
 	ledger    *txn.Ledger // touched only on the writer's goroutine
 	startedAt time.Time
 
+	halves   atomic.Int64 // submitted and not yet durable
+	diskLow  diskRefusal
 	cache    bodyCache
 	outbound *semaphore.Weighted // bytes of messages on their way to consumers
 
@@ -71,6 +78,9 @@ func Open(from store.Store, config Config) (*Broker, error) {
 	config.MaxUndecided = cmp.Or(config.MaxUndecided, txn.MaxUndecided)
 	config.MaxCalls = cmp.Or(config.MaxCalls, defaultMaxCalls)
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
+	if config.Disk == nil {
+		config.Disk = func() *api.Disk { return nil }
+	}
 	if config.Caller == nil {
 		config.Caller = checker.New(config.Guard, config.MaxCalls)
 	}
@@ -169,7 +179,7 @@ func (b *Broker) change(invalid error, command func(*writer.Batch) error) error 
 // Stats describes the broker at a glance.
 func (b *Broker) Stats() (api.Stats, error) {
 	stats, err := query(b, nil, b.ledger.Totals)
-	stats.StartedAt = writer.Time(b.startedAt.UnixNano())
+	stats.StartedAt, stats.Disk = writer.Time(b.startedAt.UnixNano()), b.config.Disk()
 	return stats, err
 }
 
@@ -179,7 +189,7 @@ func (b *Broker) Problem(err error) *api.Problem {
 		return problem
 	}
 	switch {
-	case errors.Is(err, writer.ErrStopped):
+	case errors.Is(err, writer.ErrStopped), errors.Is(err, store.ErrClosed):
 		return api.Problemf(api.CodeUnavailable, "the gateway is stopping or cannot write, so the outcome is unknown: send the request again")
 	case errors.Is(err, context.Canceled):
 		return api.Problemf(api.CodeUnavailable, "the request was cancelled: send it again")

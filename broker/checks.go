@@ -2,6 +2,7 @@ package broker
 
 import (
 	"slices"
+	"time"
 
 	"github.com/halfway/halfway/internal/writer"
 	"github.com/halfway/halfway/txn"
@@ -55,5 +56,10 @@ func (b *Broker) call(check txn.Check) txn.Outcome {
 	if err != nil {
 		return txn.Outcome{Error: b.Problem(err).Detail}
 	}
-	return b.config.Caller.Call(b.serving, check, messages)
+	started := time.Now()
+	outcome := b.config.Caller.Call(b.serving, check, messages)
+	if b.config.OnCheck != nil {
+		b.config.OnCheck(outcome, time.Since(started))
+	}
+	return outcome
 }

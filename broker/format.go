@@ -26,7 +26,7 @@ func openFormat(batch *writer.Batch) (epoch string, err error) {
 		return "", fmt.Errorf("the data is in format %d, and this gateway reads up to format %d: run a newer gateway", format, record.Format)
 	}
 	if format == 0 {
-		others, err := batch.Scan("\x01", "\xff", 1)
+		others, err := batch.Scan(store.FirstKey, store.EndKey, 1)
 		if err != nil {
 			return "", err
 		}

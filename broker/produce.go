@@ -45,6 +45,7 @@ func BatchOperation(sent *api.Operation) Operation {
 
 // Submit runs operations in order, each on its own. After an error, any of them may have happened.
 func (b *Broker) Submit(operations ...Operation) ([]api.Result, error) {
+	defer b.halves.Add(-b.shed(operations))
 	results := make([]api.Result, len(operations))
 	transactions := make([]api.Transaction, len(operations))
 	next := 0
@@ -91,7 +92,7 @@ func (b *Broker) run(batch *writer.Batch, operation Operation, answer *api.Trans
 		*answer, err = b.ledger.Resolve(batch, operation.Resolution)
 		return http.StatusOK, err
 	}
-	accepted, err := b.ledger.Accept(batch, operation.Half, operation.Publish, nil)
+	accepted, err := b.ledger.Accept(batch, operation.Half, operation.Publish, b.diskRefusal(batch))
 	if *answer = accepted.Transaction; accepted.Seq == 0 {
 		return http.StatusOK, err
 	}

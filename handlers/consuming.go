@@ -17,7 +17,7 @@ func (s *server) Subscribe(c echo.Context, params api.SubscribeParams) error {
 
 func (s *server) Pull(c echo.Context, topic, group string) error {
 	var sent api.Pull
-	if err := withBody(c, func(body []byte) error {
+	if err := s.withBody(c, false, func(body []byte) error {
 		if len(strictjson.Trim(body)) == 0 {
 			return nil
 		}
@@ -36,22 +36,27 @@ func (s *server) Pull(c echo.Context, topic, group string) error {
 	if wait > api.MaxWait {
 		return api.Invalidf("wait", "is %s: the limit is %s, so pull again when a wait runs out", *sent.Wait, api.FormatDuration(api.MaxWait))
 	}
+	release, err := s.Descriptors.Last()
+	if err != nil {
+		return err
+	}
+	defer release()
 	parcel, err := s.broker.Pull(c.Request().Context(), address(topic, group), most, wait)
 	return answerParcel(c, parcel, err)
 }
 
 func (s *server) Ack(c echo.Context, topic, group string) error {
-	sent, err := decode[api.Receipts](c)
+	sent, err := decode[api.Receipts](s, c)
 	return s.settle(c, address(topic, group), api.ConsumerFrame{Type: api.FrameAck, Receipts: sent.Receipts}, err)
 }
 
 func (s *server) Extend(c echo.Context, topic, group string) error {
-	sent, err := decode[api.Receipts](c)
+	sent, err := decode[api.Receipts](s, c)
 	return s.settle(c, address(topic, group), api.ConsumerFrame{Type: api.FrameExtend, Receipts: sent.Receipts}, err)
 }
 
 func (s *server) Nack(c echo.Context, topic, group string) error {
-	sent, err := decode[api.Nack](c)
+	sent, err := decode[api.Nack](s, c)
 	frame := api.ConsumerFrame{Type: api.FrameNack, Receipts: sent.Receipts, Delay: sent.Delay, Reason: sent.Reason, Dead: sent.Dead}
 	return s.settle(c, address(topic, group), frame, err)
 }

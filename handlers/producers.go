@@ -16,7 +16,7 @@ func (s *server) GetProducer(c echo.Context, name string) error {
 }
 
 func (s *server) PutProducer(c echo.Context, name string) error {
-	sent, err := decodeSettings[api.ProducerSettings, api.Producer](c)
+	sent, err := decodeSettings[api.ProducerSettings, api.Producer](s, c)
 	if err != nil {
 		return err
 	}

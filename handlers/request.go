@@ -4,64 +4,129 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"net/http"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/labstack/echo/v4"
 
 	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/capacity"
 	"github.com/halfway/halfway/internal/strictjson"
 )
 
-// pooledBytes is the largest buffer worth keeping between requests.
-const pooledBytes = 1 << 20
+const (
+	// pooledBytes is the largest buffer worth keeping between requests.
+	pooledBytes = 256 << 10
+	// A body that holds a reservation must bring a stride within each strideTimeout.
+	stride        = 256 << 10
+	strideTimeout = 5 * time.Second
+	// discardBytes and discardTimeout bound the reading of a body that was refused.
+	discardBytes   = 4 * api.MaxRequestBytes
+	discardTimeout = time.Second
+)
 
-var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+// Small bodies have their own pool, or each might hold a large buffer unadmitted.
+var smallBuffers, buffers = newBufferPool(), newBufferPool()
 
-func recycle(buffer *bytes.Buffer) {
+func newBufferPool() *sync.Pool { return &sync.Pool{New: func() any { return new(bytes.Buffer) }} }
+
+func recycle(pool *sync.Pool, buffer *bytes.Buffer) {
 	if buffer.Cap() <= pooledBytes {
 		buffer.Reset()
-		buffers.Put(buffer)
+		pool.Put(buffer)
 	}
 }
 
-// withBody lends the request's body to use, whatever its Content-Type says.
-func withBody(c echo.Context, use func(body []byte) error) error {
+// withBody lends the request's body to use, whatever its Content-Type says. What
+// use makes of it counts against the budget until use returns.
+func (s *server) withBody(c echo.Context, newMessages bool, use func(body []byte) error) error {
 	request := c.Request()
-	if request.ContentLength > api.MaxRequestBytes {
-		return errRequestTooLarge()
-	}
 	if encoding := request.Header.Get(echo.HeaderContentEncoding); encoding != "" && encoding != "identity" {
 		return api.Problemf(api.CodeInvalidRequest, "the body has Content-Encoding %.40q: send it uncompressed", encoding)
 	}
-	buffer := buffers.Get().(*bytes.Buffer)
-	defer recycle(buffer)
-	buffer.Grow(int(max(request.ContentLength, 0)) + bytes.MinRead)
-	_, err := buffer.ReadFrom(io.LimitReader(request.Body, api.MaxRequestBytes+1))
-	switch {
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return api.Problemf(api.CodeRequestTimeout, "the body arrived too slowly: send it again, or send less at once")
-	case err != nil:
-		return api.Problemf(api.CodeInvalidRequest, "the body broke off (%s): send it again", err)
-	case buffer.Len() > api.MaxRequestBytes:
+	if request.ContentLength > api.MaxRequestBytes {
+		if request.Header.Get("Expect") == "" {
+			discardBody(c)
+		}
 		return errRequestTooLarge()
 	}
-	return use(buffer.Bytes())
+	// The start comes first, so that a sender who stalls at once reserves nothing.
+	start := smallBuffers.Get().(*bytes.Buffer)
+	defer recycle(smallBuffers, start)
+	ended, err := readMore(start, request.Body, capacity.FreeBody)
+	if err != nil {
+		return err
+	}
+	if ended {
+		return use(start.Bytes())
+	}
+
+	size := request.ContentLength
+	if size < 0 {
+		size = api.MaxRequestBytes
+	}
+	release, err := s.bodies.Admit(request.Context(), size, newMessages)
+	if err != nil {
+		discardBody(c)
+		return err
+	}
+	defer release()
+	whole := buffers.Get().(*bytes.Buffer)
+	defer recycle(buffers, whole)
+	whole.Grow(int(max(request.ContentLength, 0)) + bytes.MinRead)
+	whole.Write(start.Bytes())
+	if err := readRest(c, whole); err != nil {
+		return err
+	}
+	return use(whole.Bytes())
+}
+
+func readRest(c echo.Context, body *bytes.Buffer) (err error) {
+	control := http.NewResponseController(c.Response().Writer)
+	for ended := false; !ended && err == nil; {
+		_ = control.SetReadDeadline(time.Now().Add(strideTimeout))
+		if ended, err = readMore(body, c.Request().Body, stride); body.Len() > api.MaxRequestBytes {
+			discardBody(c)
+			return errRequestTooLarge()
+		}
+	}
+	if err == nil {
+		_ = control.SetReadDeadline(time.Time{})
+	}
+	return err
+}
+
+func readMore(into *bytes.Buffer, from io.Reader, most int64) (ended bool, err error) {
+	read, err := into.ReadFrom(io.LimitReader(from, most))
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return false, api.Problemf(api.CodeRequestTimeout, "the body arrived too slowly: send it again, or send less at once")
+	} else if err != nil {
+		return false, api.Problemf(api.CodeInvalidRequest, "the body broke off (%s): send it again", err)
+	}
+	return read < most, nil
+}
+
+// discardBody lets a client finish sending. Many read no answer until they have.
+func discardBody(c echo.Context) {
+	_ = http.NewResponseController(c.Response().Writer).SetReadDeadline(time.Now().Add(discardTimeout))
+	_, _ = io.CopyN(io.Discard, c.Request().Body, discardBytes)
 }
 
 func errRequestTooLarge() error {
 	return api.Problemf(api.CodeTooLarge, "the request is over %d bytes: send less at once", api.MaxRequestBytes)
 }
 
-func decode[T any](c echo.Context) (sent T, err error) {
-	err = withBody(c, func(body []byte) error { return strictjson.Decode(body, &sent) })
+func decode[T any](s *server, c echo.Context) (sent T, err error) {
+	err = s.withBody(c, false, func(body []byte) error { return strictjson.Decode(body, &sent) })
 	return sent, err
 }
 
 // decodeSettings also takes the other fields of Shown, and ignores them, so that
 // the answer to a GET can be sent back.
-func decodeSettings[Settings, Shown any](c echo.Context) (sent Settings, err error) {
-	err = withBody(c, func(body []byte) error {
+func decodeSettings[Settings, Shown any](s *server, c echo.Context) (sent Settings, err error) {
+	err = s.withBody(c, false, func(body []byte) error {
 		if err := strictjson.Decode(body, new(Shown)); err != nil {
 			return err
 		}

@@ -64,7 +64,7 @@ func answerDone(c echo.Context, err error) error {
 
 func sendJSON(c echo.Context, status int, contentType string, value any) error {
 	buffer := buffers.Get().(*bytes.Buffer)
-	defer recycle(buffer)
+	defer recycle(buffers, buffer)
 	if err := json.MarshalWrite(buffer, value, replaceInvalidUTF8); err != nil {
 		return err
 	}
@@ -103,6 +103,7 @@ func (s *server) answerError(err error, c echo.Context) {
 		}
 	}
 	problem := s.broker.Problem(err)
+	s.Metrics.OnProblem(problem.Status, problem.Code)
 	if problem.Status == http.StatusTooManyRequests || problem.Status == http.StatusServiceUnavailable {
 		c.Response().Header().Set(echo.HeaderRetryAfter, "1")
 	}

@@ -6,19 +6,24 @@ package handlers
 
 import (
 	"net/http"
+	"time"
 
 	"github.com/labstack/echo/v4"
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/internal/capacity"
+	"github.com/halfway/halfway/internal/metrics"
 	"github.com/halfway/halfway/ws"
 )
 
 // Config is what the handlers serve.
 type Config struct {
-	Broker  *broker.Broker
-	Sockets *ws.Server
-	Version string
+	Broker      *broker.Broker
+	Sockets     *ws.Server
+	Metrics     *metrics.Metrics
+	Descriptors *capacity.Descriptors
+	Version     string
 	// AllowOrigins admits web pages from other origins.
 	AllowOrigins []string
 }
@@ -27,6 +32,8 @@ type Config struct {
 type server struct {
 	Config
 	broker *broker.Broker
+	bodies *capacity.Bodies
+	scrape http.Handler
 }
 
 // New returns the handler for every route.
@@ -35,17 +42,34 @@ func New(config Config) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &server{Config: config, broker: config.Broker}
+	s := &server{Config: config, broker: config.Broker, bodies: capacity.NewBodies(), scrape: config.Metrics.Handler()}
 	router := echo.New()
 	router.HTTPErrorHandler = s.answerError
 	router.Pre(guardOrigin(config.AllowOrigins))
 	middlewares := map[string][]echo.MiddlewareFunc{}
 	for _, operation := range operations {
-		middlewares[operation.ID] = []echo.MiddlewareFunc{operation.checkQuery}
+		middlewares[operation.ID] = []echo.MiddlewareFunc{s.timed(operation.ID), operation.checkQuery}
 	}
 	RegisterHandlersWithOptions(router, s, RegisterHandlersOptions{OperationMiddlewares: middlewares})
 	mountPages(router)
 	return router, nil
+}
+
+func (s *server) timed(operation string) echo.MiddlewareFunc {
+	durations := s.Metrics.Requests(operation)
+	return func(next echo.HandlerFunc) echo.HandlerFunc {
+		return func(c echo.Context) error {
+			started := time.Now()
+			err := next(c)
+			durations.Observe(time.Since(started).Seconds())
+			return err
+		}
+	}
+}
+
+func (s *server) GetMetrics(c echo.Context) error {
+	s.scrape.ServeHTTP(c.Response(), c.Request())
+	return nil
 }
 
 func (s *server) GetHealth(c echo.Context) error { return answer(c, api.Health{Status: "ok"}, nil) }

@@ -20,7 +20,7 @@ func (s *server) GetTopic(c echo.Context, topic string) error {
 }
 
 func (s *server) PutTopic(c echo.Context, topic string) error {
-	sent, err := decodeSettings[api.TopicSettings, api.Topic](c)
+	sent, err := decodeSettings[api.TopicSettings, api.Topic](s, c)
 	if err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func (s *server) GetGroup(c echo.Context, topic, group string) error {
 }
 
 func (s *server) PutGroup(c echo.Context, topic, group string) error {
-	sent, err := decodeSettings[api.GroupSettings, api.Group](c)
+	sent, err := decodeSettings[api.GroupSettings, api.Group](s, c)
 	if err != nil {
 		return err
 	}
@@ -59,7 +59,7 @@ func (s *server) DeleteGroup(c echo.Context, topic, group string) error {
 }
 
 func (s *server) Seek(c echo.Context, topic, group string) error {
-	sent, err := decode[api.Seek](c)
+	sent, err := decode[api.Seek](s, c)
 	if err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func (s *server) DeleteDeadLetters(c echo.Context, topic, group string, params a
 }
 
 func (s *server) Redrive(c echo.Context, topic, group string) error {
-	sent, err := decode[api.Redrive](c)
+	sent, err := decode[api.Redrive](s, c)
 	if err != nil {
 		return err
 	}

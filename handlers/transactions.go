@@ -17,16 +17,18 @@ func (s *server) CreateHalf(c echo.Context) error { return s.accept(c, false) }
 func (s *server) Publish(c echo.Context) error { return s.accept(c, true) }
 
 func (s *server) accept(c echo.Context, publish bool) error {
-	sent, err := decode[api.Half](c)
-	if err != nil {
-		return err
-	}
-	return s.submit(c, broker.HalfOperation(&sent, publish))
+	return s.withBody(c, true, func(body []byte) error {
+		var sent api.Half
+		if err := strictjson.Decode(body, &sent); err != nil {
+			return err
+		}
+		return s.submit(c, broker.HalfOperation(&sent, publish))
+	})
 }
 
 func (s *server) Decide(c echo.Context, id string) error {
 	var sent api.Verdict
-	if err := withBody(c, func(body []byte) error {
+	if err := s.withBody(c, false, func(body []byte) error {
 		word, bare := strictjson.Word(body)
 		if !bare {
 			return strictjson.Decode(body, &sent)
@@ -54,19 +56,32 @@ func (s *server) submit(c echo.Context, operation broker.Operation) error {
 }
 
 func (s *server) Batch(c echo.Context) error {
-	sent, err := decode[api.Batch](c)
-	if err != nil {
+	var results []api.Result
+	err := s.withBody(c, true, func(body []byte) (err error) {
+		results, err = s.runBatch(body)
 		return err
+	})
+	for _, result := range results {
+		if result.Problem != nil {
+			s.Metrics.OnProblem(result.Status, result.Problem.Code)
+		}
+	}
+	return answer(c, &api.BatchResults{Results: results}, err)
+}
+
+func (s *server) runBatch(body []byte) ([]api.Result, error) {
+	var sent api.Batch
+	if err := strictjson.Decode(body, &sent); err != nil {
+		return nil, err
 	}
 	if len(sent.Operations) == 0 || len(sent.Operations) > api.MaxOperations {
-		return api.Invalidf("operations", "has %d operations: give from 1 to %d", len(sent.Operations), api.MaxOperations)
+		return nil, api.Invalidf("operations", "has %d operations: give from 1 to %d", len(sent.Operations), api.MaxOperations)
 	}
 	operations := make([]broker.Operation, len(sent.Operations))
 	for i := range operations {
 		operations[i] = broker.BatchOperation(&sent.Operations[i])
 	}
-	results, err := s.broker.Submit(operations...)
-	return answer(c, &api.BatchResults{Results: results}, err)
+	return s.broker.Submit(operations...)
 }
 
 func (s *server) GetTransaction(c echo.Context, id string) error {

@@ -52,6 +52,25 @@ func (g *group) describe(b *writer.Batch) (api.Group, error) {
 	return described, nil
 }
 
+// LargestTopic describes the topic whose log holds the most bytes, and names the
+// group that is furthest behind on it, if any is.
+func (q *Queue) LargestTopic() (largest api.Topic, laggard string) {
+	for _, t := range q.topics {
+		if t.bytesAdded-t.bytesRemoved > largest.Bytes {
+			largest = t.describe()
+		}
+	}
+	if t := q.topics[largest.Name]; t != nil {
+		owed := t.Next
+		for _, g := range t.groups {
+			if first := g.firstOwed(); first < owed {
+				owed, laggard = first, g.name
+			}
+		}
+	}
+	return largest, laggard
+}
+
 // Standings says where a message with the given tag stands in each group of its topic.
 func (q *Queue) Standings(b *writer.Batch, place Place, tag string) ([]api.Standing, error) {
 	t := q.byID[place.Topic]

@@ -84,6 +84,7 @@ func (l *Ledger) close(b *writer.Batch, tx *Tx) {
 	p := l.producers[tx.producer]
 	p.waiting[tx.state].Remove(tx)
 	p.counts[tx.state]--
+	p.bytes -= int64(tx.bytes)
 	if moot := p.calls[tx]; moot != nil {
 		moot.Store(true)
 	}

@@ -95,16 +95,20 @@ func (l *Ledger) loadUndecided(b *writer.Batch, seqs []uint64) error {
 		if p == nil || !tx.state.open() {
 			return record.Damaged("transaction %q does not match its producer or its index", tx.id)
 		}
-		l.track(p, tx)
+		l.track(p, tx, tx.parts())
 		p.schedule(b, tx, tx.At)
 	}
 	return nil
 }
 
-func (l *Ledger) track(p *producer, tx *Tx) {
+func (l *Ledger) track(p *producer, tx *Tx, parts []part) {
 	tx.producer = p.name // one copy of the name
 	l.undecided[tx.id] = tx
 	p.counts[tx.state]++
+	for _, part := range parts {
+		tx.bytes += uint32(part.size)
+	}
+	p.bytes += int64(tx.bytes)
 }
 
 // Want asks the batch for what a command on this id will read.
@@ -195,7 +199,7 @@ func (l *Ledger) create(b *writer.Batch, half *Half, publish bool) (*Tx, error) 
 	}
 	l.nextSeq++
 	l.Halves++
-	l.track(p, tx)
+	l.track(p, tx, half.parts)
 	l.indexes.add(b, tx, half.parts)
 	b.PutLatest(record.NextTxKey, &l.nextSeq)
 	b.Put(idKey(tx.id), record.Number(tx.seq))

@@ -25,6 +25,7 @@ type producer struct {
 	// but is not waiting.
 	counts  [2]int
 	waiting [2]writer.Heap[*Tx]
+	bytes   int64 // of its undecided halves
 
 	timer   writer.Timer
 	calls   map[*Tx]*atomic.Bool // the calls that are out, and whether each is moot
@@ -107,6 +108,16 @@ func (l *Ledger) Producer(name string) (api.Producer, error) {
 
 // ProducerNames lists the producers in order.
 func (l *Ledger) ProducerNames() []string { return slices.Sorted(maps.Keys(l.producers)) }
+
+// LargestProducer names the producer whose undecided halves hold the most bytes.
+func (l *Ledger) LargestProducer() (name string, bytes int64) {
+	for _, p := range l.producers {
+		if p.bytes > bytes {
+			name, bytes = p.name, p.bytes
+		}
+	}
+	return name, bytes
+}
 
 func (p *producer) describe() api.Producer {
 	s := p.effective

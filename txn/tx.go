@@ -63,6 +63,7 @@ type Tx struct {
 	decidedAt  int64
 	checkAfter time.Duration
 
+	bytes     uint32 // of its messages; known only while undecided
 	checks    uint32 // calls made
 	spent     uint32 // those of them since the budget was last fresh
 	events    uint32 // history written, beyond the half and the decision

@@ -21,14 +21,15 @@ const DefaultHeartbeat = 15 * time.Second
 type Server struct {
 	broker    *broker.Broker
 	heartbeat time.Duration
+	admit     func() (release func(), err error)
 	upgrader  websocket.Upgrader
 	open      sync.WaitGroup
 }
 
 // NewServer makes a server. It pings each socket once a heartbeat, and drops a
-// peer that has not answered for two.
-func NewServer(b *broker.Broker, heartbeat time.Duration) *Server {
-	return &Server{broker: b, heartbeat: heartbeat, upgrader: websocket.Upgrader{
+// peer that has not answered for two. Admit bounds the number of sockets.
+func NewServer(b *broker.Broker, heartbeat time.Duration, admit func() (release func(), err error)) *Server {
+	return &Server{broker: b, heartbeat: heartbeat, admit: admit, upgrader: websocket.Upgrader{
 		HandshakeTimeout: heartbeat,
 		ReadBufferSize:   2048,
 		WriteBufferPool:  &sync.Pool{},
@@ -57,7 +58,11 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, params api.Subscr
 		defer s.open.Done()
 		socket := newSocket(s, conn)
 		if refusal == nil {
-			refusal = socket.subscribe(params)
+			var release func()
+			if release, refusal = s.admit(); refusal == nil {
+				defer release()
+				refusal = socket.subscribe(params)
+			}
 		}
 		socket.run(refusal)
 	}()

@@ -24,7 +24,7 @@ const (
 	maxRefBytes   = 1 << 10
 	// maxUnanswered is how many of a consumer's frames may await their sync or
 	// their reply. Past it the socket is not read, which slows the consumer down.
-	maxUnanswered = 256
+	maxUnanswered = 128
 	// closeWait is how long a peer has to return the close frame. Closing
 	// sooner could reset the connection before it has read why.
 	closeWait = time.Second

@@ -1,12 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
+	"math"
 	"net/netip"
-	"net/url"
 	"os"
 	"strconv"
 	"time"
@@ -25,6 +24,9 @@ type serveCommand struct {
 	Data      string   `group:"Serving" default:"./halfway-data" help:"Directory for the data."`
 	Retention duration `group:"Serving" default:"${retention}" help:"How long acknowledged messages and decided transactions are kept."`
 	Heartbeat duration `group:"Serving" default:"${heartbeat}" help:"Silence before a socket gets a heartbeat. A peer that is silent for two is dropped."`
+
+	MinFreeDisk    byteSize `group:"Limits" default:"1GiB" help:"Below this much free disk, new messages get 507. Decisions and acks go on."`
+	MaxConnections int      `group:"Limits" default:"10000" help:"Most inbound connections, if the limit on open files allows. Sockets and waiting pulls may take three quarters."`
 
 	CheckAfter    duration `group:"Checking back" default:"${checkAfter}" help:"Age of an undecided half at its first check."`
 	CheckInterval duration `group:"Checking back" default:"${checkInterval}" help:"Longest gap between checks. Gaps double from --check-after up to it."`
@@ -49,7 +51,9 @@ func serveDefaults() kong.Vars {
 }
 
 func (c *serveCommand) Run(ctx context.Context) error {
-	if _, err := api.CheckCount("--check-max", &c.CheckMax, 0, txn.MostChecks); err != nil {
+	_, badCheckMax := api.CheckCount("--check-max", &c.CheckMax, 0, txn.MostChecks)
+	_, badConnections := api.CheckCount("--max-connections", &c.MaxConnections, 0, math.MaxInt32)
+	if err := cmp.Or(badCheckMax, badConnections); err != nil {
 		return plain(err)
 	}
 	config := gateway.Config{
@@ -58,6 +62,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 			CheckAfter: time.Duration(c.CheckAfter), CheckInterval: time.Duration(c.CheckInterval),
 			CheckTimeout: time.Duration(c.CheckTimeout), CheckMax: c.CheckMax, OnExhausted: api.OnExhausted(c.OnExhausted),
 		},
+		MinFreeDisk: int64(c.MinFreeDisk), MaxConnections: c.MaxConnections,
 		AllowTargets: c.AllowTarget, Version: version(), Log: c.logger(),
 	}
 	for _, page := range c.AllowOrigin {
@@ -72,33 +77,4 @@ func (c *serveCommand) logger() *slog.Logger {
 		return slog.New(slog.NewJSONHandler(os.Stderr, options))
 	}
 	return slog.New(slog.NewTextHandler(os.Stderr, options))
-}
-
-// plain drops a problem's code, which is for programs.
-func plain(err error) error {
-	if problem, ok := errors.AsType[*api.Problem](err); ok {
-		return errors.New(problem.Detail)
-	}
-	return err
-}
-
-// duration is a flag that reads durations as the API does.
-type duration time.Duration
-
-func (d *duration) UnmarshalText(text []byte) error {
-	parsed, err := api.ParseDuration("the value", string(text))
-	*d = duration(parsed)
-	return plain(err)
-}
-
-// origin is a flag that holds a page's origin as browsers send it.
-type origin string
-
-func (o *origin) UnmarshalText(text []byte) error {
-	page, err := url.Parse(string(text))
-	if err != nil || page.Scheme == "" || page.Host == "" || len(page.Path) > 1 {
-		return fmt.Errorf("%q is not an origin: give a scheme and a host, as in https://shop.example", text)
-	}
-	*o = origin(page.Scheme + "://" + page.Host)
-	return nil
 }

@@ -10,11 +10,15 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"sync"
 	"syscall"
 	"time"
 
+	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
 	"github.com/halfway/halfway/handlers"
+	"github.com/halfway/halfway/internal/capacity"
+	"github.com/halfway/halfway/internal/metrics"
 	"github.com/halfway/halfway/store/badgerstore"
 	"github.com/halfway/halfway/txn"
 	"github.com/halfway/halfway/txn/checker"
@@ -23,23 +27,26 @@ import (
 
 const (
 	headerTimeout  = 10 * time.Second
-	requestTimeout = time.Minute
+	requestTimeout = 30 * time.Second
 	idleTimeout    = 2 * time.Minute
+	maxHeaderBytes = 32 << 10
 	// shutdownTimeout is within the 10 s that Docker gives before it kills.
 	shutdownTimeout = 5 * time.Second
 )
 
 // Config is a gateway's settings.
 type Config struct {
-	Listen       string
-	Data         string
-	Checks       txn.CheckSettings
-	Retention    time.Duration
-	Heartbeat    time.Duration
-	AllowOrigins []string
-	AllowTargets []netip.Prefix
-	Version      string
-	Log          *slog.Logger
+	Listen         string
+	Data           string
+	Checks         txn.CheckSettings
+	Retention      time.Duration
+	Heartbeat      time.Duration
+	MinFreeDisk    int64
+	MaxConnections int
+	AllowOrigins   []string
+	AllowTargets   []netip.Prefix
+	Version        string
+	Log            *slog.Logger
 }
 
 // Run serves until ctx is done or a write fails.
@@ -59,15 +66,39 @@ func Run(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	defer func() { err = cmp.Or(err, data.Close()) }()
+	disk := capacity.NewDisk(data.Space, config.MinFreeDisk, config.Log)
+	var watching sync.WaitGroup
+	watch, stopWatching := context.WithCancel(ctx)
+	watching.Go(func() { disk.Watch(watch) })
+	defer watching.Wait()
+	defer stopWatching()
+	openFiles, err := capacity.OpenFileLimit()
+	if err != nil {
+		return err
+	}
+	descriptors, err := capacity.NewDescriptors(openFiles, config.MaxConnections, data.Descriptors)
+	if err != nil {
+		return err
+	}
+
+	measures := metrics.New(config.Version)
 	core, err := broker.Open(data, broker.Config{
 		Checks: config.Checks, Retention: config.Retention, Log: config.Log,
-		Guard: checker.Guard{Own: own, Allowed: config.AllowTargets},
+		Guard:    checker.Guard{Own: own, Allowed: config.AllowTargets},
+		MaxCalls: descriptors.Outbound / 2, // as many again may be idle
+		Disk:     disk.Latest, OnBatch: measures.OnBatch, OnCheck: measures.OnCheck,
 	})
 	if err != nil {
 		return fmt.Errorf("open %s: %w", config.Data, err)
 	}
 	defer func() { err = cmp.Or(err, core.Close()) }()
-	return serve(ctx, config, listener, core)
+	measures.Watch(func() map[string]*broker.Broker { return map[string]*broker.Broker{"default": core} }, disk.Latest)
+	measures.Gauge("halfway_connections", "Open inbound connections.", descriptors.Connections)
+	measures.Gauge("halfway_connections_limit", "Most inbound connections.", descriptors.Inbound)
+	return serve(ctx, config, descriptors.Limit(listener.(*net.TCPListener), true), handlers.Config{
+		Broker: core, Sockets: ws.NewServer(core, config.Heartbeat, descriptors.Last), Metrics: measures, Descriptors: descriptors,
+		Version: config.Version, AllowOrigins: config.AllowOrigins,
+	})
 }
 
 func listen(ctx context.Context, address string) (net.Listener, error) {
@@ -85,14 +116,15 @@ func listen(ctx context.Context, address string) (net.Listener, error) {
 	return listener, err
 }
 
-func serve(ctx context.Context, config Config, listener net.Listener, core *broker.Broker) (err error) {
-	sockets := ws.NewServer(core, config.Heartbeat)
-	handler, err := handlers.New(handlers.Config{Broker: core, Sockets: sockets, Version: config.Version, AllowOrigins: config.AllowOrigins})
+func serve(ctx context.Context, config Config, listener net.Listener, served handlers.Config) (err error) {
+	core, sockets := served.Broker, served.Sockets
+	handler, err := handlers.New(served)
 	if err != nil {
 		return err
 	}
 	server := &http.Server{
 		Handler: handler, ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, IdleTimeout: idleTimeout,
+		WriteTimeout: requestTimeout + api.MaxWait, MaxHeaderBytes: maxHeaderBytes,
 		ErrorLog: slog.NewLogLogger(config.Log.Handler(), slog.LevelWarn),
 	}
 	failed := make(chan error, 1)

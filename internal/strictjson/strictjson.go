@@ -35,11 +35,18 @@ func decode(text []byte, into any, options ...json.Options) error {
 	if text = Trim(text); len(text) == 0 {
 		return api.Problemf(api.CodeInvalidJSON, "the body is empty: send a JSON object")
 	}
+	if len(text) >= boundFrom {
+		options = append(options, bounded)
+	}
 	err := json.Unmarshal(text, into, options...)
+	if problem, ok := errors.AsType[*api.Problem](err); ok {
+		return problem
+	}
 	if err == nil && text[0] != '{' {
 		return api.Problemf(api.CodeInvalidJSON, "the body is null: send a JSON object")
 	}
-	if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
+	_, malformed := errors.AsType[*jsontext.SyntacticError](err)
+	if semantic, ok := errors.AsType[*json.SemanticError](err); ok && !malformed {
 		return explainMismatch(semantic, into)
 	}
 	if err != nil {

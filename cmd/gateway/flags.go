@@ -1,0 +1,54 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net/url"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/halfway/halfway/api"
+)
+
+// plain drops a problem's code, which is for programs.
+func plain(err error) error {
+	if problem, ok := errors.AsType[*api.Problem](err); ok {
+		return errors.New(problem.Detail)
+	}
+	return err
+}
+
+// duration is a flag that reads durations as the API does.
+type duration time.Duration
+
+func (d *duration) UnmarshalText(text []byte) error {
+	parsed, err := api.ParseDuration("the value", string(text))
+	*d = duration(parsed)
+	return plain(err)
+}
+
+// origin is a flag that holds a page's origin as browsers send it.
+type origin string
+
+func (o *origin) UnmarshalText(text []byte) error {
+	page, err := url.Parse(string(text))
+	if err != nil || page.Scheme == "" || page.Host == "" || len(page.Path) > 1 {
+		return fmt.Errorf("%q is not an origin: give a scheme and a host, as in https://shop.example", text)
+	}
+	*o = origin(page.Scheme + "://" + page.Host)
+	return nil
+}
+
+// byteSize is a flag such as 500MB or 1GiB.
+type byteSize int64
+
+func (s *byteSize) UnmarshalText(text []byte) error {
+	size, err := humanize.ParseBytes(string(text))
+	if err != nil || size > math.MaxInt64 {
+		return fmt.Errorf("%q is not a size: give one such as 500MB or 1GiB", text)
+	}
+	*s = byteSize(size)
+	return nil
+}

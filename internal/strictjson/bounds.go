@@ -1,0 +1,68 @@
+package strictjson
+
+import (
+	"errors"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/halfway/halfway/api"
+)
+
+// boundFrom is the size of request from which counts are checked while
+// decoding. An array of empty objects takes fifty times its text in memory, so
+// a large one must be refused before it is built.
+const boundFrom = 128 << 10
+
+var bounded = json.WithUnmarshalers(json.JoinUnmarshalers(
+	arrayOfAtMost[api.Operation](api.MaxOperations),
+	arrayOfAtMost[api.Message](api.MaxMessages),
+	arrayOfAtMost[api.CheckResult](api.MaxPageItems),
+	arrayOfAtMost[string](api.MaxWindow),
+	json.UnmarshalFromFunc(decodeHeaders),
+))
+
+func arrayOfAtMost[T any](most int) *json.Unmarshalers {
+	return json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, into *[]T) error {
+		if decoder.PeekKind() != '[' {
+			return errors.ErrUnsupported // left to the default decoding
+		}
+		*into = []T{}
+		return eachEntry(decoder, most, func() error {
+			*into = append(*into, *new(T))
+			return json.UnmarshalDecode(decoder, &(*into)[len(*into)-1])
+		})
+	})
+}
+
+func decodeHeaders(decoder *jsontext.Decoder, into *api.Headers) error {
+	if decoder.PeekKind() != '{' {
+		return errors.ErrUnsupported
+	}
+	*into = api.Headers{}
+	return eachEntry(decoder, api.MaxHeaders, func() error {
+		token, err := decoder.ReadToken()
+		if err != nil {
+			return err
+		}
+		name, value := token.String(), ""
+		err = json.UnmarshalDecode(decoder, &value)
+		(*into)[name] = value
+		return err
+	})
+}
+
+// eachEntry walks the array or object that the decoder is at.
+func eachEntry(decoder *jsontext.Decoder, most int, decodeEntry func() error) error {
+	_, err := decoder.ReadToken()
+	for count := 0; err == nil && decoder.PeekKind() != ']' && decoder.PeekKind() != '}'; count++ {
+		if count == most {
+			return api.Invalidf(fieldName(decoder.StackPointer().Parent()), "has too many entries: give at most %d", most)
+		}
+		err = decodeEntry()
+	}
+	if err == nil {
+		_, err = decoder.ReadToken()
+	}
+	return err
+}
