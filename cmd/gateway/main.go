@@ -14,7 +14,9 @@ import (
 type commandLine struct {
 	Version kong.VersionFlag `help:"Print the version." env:"-"`
 
-	Serve serveCommand `cmd:"" default:"withargs" help:"Run the gateway. This is the default."`
+	Serve          serveCommand `cmd:"" default:"withargs" help:"Run the gateway. This is the default."`
+	clientCommands `embed:""`
+	storeCommands  `embed:""`
 }
 
 func version() string {

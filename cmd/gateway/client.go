@@ -1,0 +1,4 @@
+package main
+
+// clientCommands work through a running gateway.
+type clientCommands struct{}

@@ -1,0 +1,24 @@
+package gateway
+
+import (
+	"log/slog"
+	"net/netip"
+	"time"
+
+	"github.com/halfway/halfway/txn"
+)
+
+// Config is a gateway's settings.
+type Config struct {
+	Listen         string
+	Data           string
+	Checks         txn.CheckSettings
+	Retention      time.Duration
+	Heartbeat      time.Duration
+	MinFreeDisk    int64
+	MaxConnections int
+	AllowOrigins   []string
+	AllowTargets   []netip.Prefix
+	Version        string
+	Log            *slog.Logger
+}
