@@ -20,6 +20,7 @@ var (
 	inFlight     = report.Metric{Heading: "In flight"}
 	offered      = report.Metric{Heading: "Offered/s"}
 	throughput   = report.Metric{Heading: "Transactions/s", Spread: true}
+	commitRate   = report.Metric{Heading: "Committed/s"}
 	latencyP50   = report.Metric{Heading: "p50 ms", Decimals: 2}
 	latencyP99   = report.Metric{Heading: "p99 ms", Decimals: 2}
 	deliveryP50  = report.Metric{Heading: "Delivery p50 ms", Decimals: 2}
@@ -29,7 +30,7 @@ var (
 	generatorCPU = report.Metric{Heading: "Generator cores", Decimals: 2}
 
 	loadColumns = []report.Metric{
-		inFlight, throughput, latencyP50, latencyP99, deliveryP99, serverCPU, serverMemory, generatorCPU,
+		inFlight, throughput, commitRate, latencyP50, latencyP99, deliveryP99, serverCPU, serverMemory, generatorCPU,
 	}
 )
 
@@ -125,9 +126,9 @@ func (sys *system) observe(l *load, wait func() error) (report.Figures, error) {
 		figures[serverCPU] = p.perSecond(servers.CPUSeconds() - serverBefore)
 		figures[serverMemory] = memory / mebibyte
 	}
-	figures[throughput] = p.perSecond(float64(p.acked))
+	figures[throughput], figures[commitRate] = p.perSecond(float64(p.acked)), p.perSecond(float64(p.produced))
 	if l.unconsumed {
-		figures[throughput] = p.perSecond(float64(p.produced))
+		figures[throughput] = figures[commitRate]
 	}
 	if p.produced > 0 {
 		figures[inFlight], figures[offered] = float64(l.concurrency.Load()), l.rate

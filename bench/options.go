@@ -42,7 +42,7 @@ type options struct {
 	CheckConcurrency int           `group:"Suites" default:"16" help:"checkback: the producer's checkConcurrency."`
 	Sockets          int           `group:"Suites" default:"5000" help:"fanout, memory: WebSockets to open."`
 	Broadcasts       int           `group:"Suites" default:"500" help:"fanout: messages sent to every tail."`
-	Undecided        int           `group:"Suites" default:"500000" help:"memory: halves left undecided."`
+	Undecided        int           `group:"Suites" default:"900000" help:"memory: halves left undecided."`
 	Stored           int           `group:"Suites" default:"1000000" help:"reads: the large history; the small one is a hundredth."`
 	Retention        time.Duration `group:"Suites" default:"30s" help:"soak: the gateway's retention."`
 	Cooldown         time.Duration `group:"Suites" default:"3m" help:"soak: sampling after the load stops."`

@@ -36,7 +36,11 @@ func memorySuite(s *site) error {
 }
 
 func memoryFigures(before, after float64, count int) report.Figures {
-	return report.Figures{memoryBefore: before / mebibyte, memoryAfter: after / mebibyte, bytesEach: (after - before) / float64(count)}
+	figures := report.Figures{memoryBefore: before / mebibyte, memoryAfter: after / mebibyte}
+	if after > before { // or else noise has drowned it, and there is no figure to claim
+		figures[bytesEach] = (after - before) / float64(count)
+	}
+	return figures
 }
 
 func (g *gateway) settledAnonBytes() (float64, error) {

@@ -97,7 +97,7 @@ type page struct {
 	NextCursor string
 }
 
-// timeRoute calls the two gateways in turn.
+// timeRoute calls the two gateways in turn, and swaps which goes first.
 func timeRoute(s *site, gateways [2]*gateway, route string) (reads [2]read, err error) {
 	for i, g := range gateways {
 		if reads[i], err = newRead(s, g, route); err != nil {
@@ -106,7 +106,7 @@ func timeRoute(s *site, gateways [2]*gateway, route string) (reads [2]read, err 
 	}
 	for call, began := 0, now(); call < readsPerRound*s.opts.Rounds && now()-began < slowReadTime; call++ {
 		for i := range reads {
-			r, sent := &reads[i], now()
+			r, sent := &reads[(call+i)%len(reads)], now()
 			if _, err := r.conn.Do(http.MethodGet, r.path, nil, http.StatusOK); err != nil {
 				return reads, err
 			}
