@@ -1,0 +1,180 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/client/internal/wire"
+)
+
+const (
+	// maxInFlight is how many writes are on the wire at once. Calls that find them
+	// all taken go together in the next, so batches grow with load and need no timer.
+	maxInFlight = 4
+	// maxBatchBytes is under the 1 MiB that proxies commonly allow.
+	maxBatchBytes = 1000 << 10
+	// envelopeBytes is at least what a batch adds to each operation.
+	envelopeBytes = len(`{"publish":},`)
+	// resultRetryAfter stands in for the header, which a batch's results lack.
+	resultRetryAfter = time.Second
+)
+
+const (
+	kindHalf    = "half"
+	kindPublish = "publish"
+	kindResolve = "resolve"
+)
+
+var errQueuedTooLong = errors.New("earlier requests are still unanswered")
+
+// operation is one attempt at a half, a publish or a decision.
+type operation struct {
+	ctx     context.Context
+	kind    string
+	json    []byte       // as it goes in a batch
+	verdict *api.Resolve // for kindResolve
+	queued  time.Time
+
+	done   chan struct{} // closed once the fields below are set
+	answer api.Transaction
+	err    error
+	resend bool // its batch was refused whole, perhaps for a neighbour's fault
+}
+
+type batcher struct {
+	client   *Client
+	mutex    sync.Mutex
+	inFlight int
+	queue    []*operation
+}
+
+// write repeats an operation until it is answered.
+func (c *Client) write(ctx context.Context, kind string, json []byte, verdict *api.Resolve) (answer api.Transaction, err error) {
+	err = c.retry(ctx, func() (err error) {
+		answer, err = c.batcher.submit(&operation{ctx: ctx, kind: kind, json: json, verdict: verdict})
+		return err
+	})
+	return answer, err
+}
+
+func (b *batcher) submit(op *operation) (api.Transaction, error) {
+	b.mutex.Lock()
+	if b.inFlight < maxInFlight {
+		b.inFlight++
+		b.mutex.Unlock()
+		defer b.handOver()
+		b.sendAlone(op)
+		return op.answer, op.err
+	}
+	op.done, op.queued = make(chan struct{}), time.Now()
+	b.queue = append(b.queue, op)
+	b.mutex.Unlock()
+	select {
+	case <-op.done:
+	case <-op.ctx.Done():
+		return api.Transaction{}, op.ctx.Err()
+	}
+	if op.resend {
+		b.sendAlone(op)
+	}
+	return op.answer, op.err
+}
+
+// handOver passes a caller's place on the wire to the queue, without delaying the caller.
+func (b *batcher) handOver() {
+	if batch := b.take(); batch != nil {
+		go func() {
+			for ; batch != nil; batch = b.take() {
+				b.send(batch)
+				for _, op := range batch {
+					close(op.done)
+				}
+			}
+		}()
+	}
+}
+
+// take returns the next batch. If there is none, it gives up the place on the wire.
+func (b *batcher) take() (batch []*operation) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	taken, size, stale := 0, 0, time.Now().Add(-b.client.config.AttemptTimeout)
+	batch = make([]*operation, 0, min(len(b.queue), api.MaxOperations))
+	for _, op := range b.queue {
+		if len(batch) == api.MaxOperations || len(batch) > 0 && size+len(op.json)+envelopeBytes > maxBatchBytes {
+			break
+		}
+		if taken++; op.queued.Before(stale) {
+			// It goes back to its caller, who knows when to give up.
+			op.err = &transient{cause: errQueuedTooLong}
+			close(op.done)
+		} else if op.ctx.Err() == nil {
+			batch, size = append(batch, op), size+len(op.json)+envelopeBytes
+		}
+	}
+	clear(b.queue[:taken])
+	if b.queue = b.queue[taken:]; len(batch) == 0 {
+		b.inFlight--
+		return nil
+	}
+	return batch
+}
+
+func (b *batcher) sendAlone(op *operation) {
+	method, path, body := http.MethodPost, "/"+op.kind, op.json
+	if op.kind == kindResolve {
+		method, path = http.MethodPut, "/tx/"+op.verdict.TxID
+		body, _ = wire.Verdict("", op.verdict) // it has been encoded once already
+	}
+	op.err = b.client.attempt(op.ctx, method, path, body, &op.answer)
+	if op.err == nil && !op.answer.State.Valid() {
+		op.err = errNoTransaction()
+	}
+}
+
+func (b *batcher) send(batch []*operation) {
+	if len(batch) == 1 {
+		b.sendAlone(batch[0])
+		return
+	}
+	answer := api.BatchResults{Results: make([]api.Result, 0, len(batch))}
+	err := b.client.attempt(context.Background(), http.MethodPost, "/batch", encodeBatch(batch), &answer)
+	if err == nil && len(answer.Results) != len(batch) {
+		err = errNoTransaction()
+	}
+	_, passing := errors.AsType[*transient](err)
+	for i, op := range batch {
+		switch {
+		case err != nil:
+			op.err, op.resend = err, !passing
+		case answer.Results[i].Problem != nil:
+			op.err = judge(answer.Results[i].Problem, resultRetryAfter)
+		case answer.Results[i].Transaction != nil:
+			op.answer = *answer.Results[i].Transaction
+		default:
+			op.err = errNoTransaction()
+		}
+	}
+}
+
+func encodeBatch(batch []*operation) []byte {
+	const opening = `{"operations":[`
+	size := len(opening) + 1
+	for _, op := range batch {
+		size += len(op.json) + envelopeBytes
+	}
+	body := append(make([]byte, 0, size), opening...)
+	for _, op := range batch {
+		body = append(append(append(body, `{"`...), op.kind...), `":`...)
+		body = append(append(body, op.json...), "},"...)
+	}
+	return append(body[:len(body)-1], "]}"...)
+}
+
+func errNoTransaction() error {
+	return &api.Problem{Status: http.StatusOK, Code: CodeUnexpectedAnswer, Detail: "the answer holds no transaction: check that the URL is a gateway's"}
+}

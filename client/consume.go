@@ -1,0 +1,205 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/halfway/halfway/api"
+)
+
+const (
+	defaultConcurrency = 16
+	defaultStopTimeout = 20 * time.Second
+	// longestRenewal keeps leases alive when a group's ackTimeout is lowered under an open socket.
+	longestRenewal = 5 * time.Second
+)
+
+// Subscription says which group to join, and how much to take on.
+type Subscription struct {
+	Topic, Group string
+	// Concurrency is the most handlers that run at once. Zero means 16.
+	Concurrency int
+	// Window is the most messages held, running or waiting. Zero means twice Concurrency.
+	Window int
+	// StopTimeout is how long held messages have to finish once the context has
+	// ended. Then their handlers' context is cancelled. Zero means 20 seconds.
+	StopTimeout time.Duration
+}
+
+// A Handler processes a message, which may come more than once. Nil acknowledges
+// it. An error or a panic gives it back for a retry: see also [RetryAfter] and [DeadLetter].
+type Handler func(ctx context.Context, message api.Delivery) error
+
+// nack is a handler's error that says what is to become of the message.
+type nack struct {
+	error
+	delay *string
+	dead  bool
+}
+
+func (n nack) Unwrap() error { return n.error }
+
+// RetryAfter is a handler's error that sets the wait before the next attempt.
+func RetryAfter(delay time.Duration, cause error) error {
+	return nack{error: cmp.Or(cause, errors.New("the consumer asked for a delay")), delay: new(api.FormatDuration(max(delay, 0)))}
+}
+
+// DeadLetter is a handler's error that makes the message a dead letter at once.
+func DeadLetter(cause error) error {
+	return nack{error: cmp.Or(cause, errors.New("the consumer rejected it")), dead: true}
+}
+
+// Consume runs handle for a group's messages, keeps their leases alive while it
+// does, and reconnects for as long as it takes.
+//
+// When the context ends it finishes the messages that it holds, waits until their
+// acks are durable, and returns nil. It returns an error if the gateway refuses
+// the subscription, or if the last acks cannot be delivered.
+func (c *Client) Consume(ctx context.Context, sub Subscription, handle Handler) error {
+	sub.Concurrency = cmp.Or(sub.Concurrency, defaultConcurrency)
+	sub.Window = cmp.Or(sub.Window, min(2*sub.Concurrency, api.MaxWindow))
+	group := groupRoute(sub.Topic, sub.Group)
+	if _, err := api.CheckCount("Concurrency", &sub.Concurrency, 0, api.MaxWindow); err != nil || group.err != nil {
+		return cmp.Or(group.err, err)
+	}
+	working, interrupt := context.WithCancel(context.WithoutCancel(ctx))
+	defer interrupt()
+	m := &member{
+		client: c, stopTimeout: cmp.Or(sub.StopTimeout, defaultStopTimeout), interrupt: interrupt,
+		desk: newDesk(working, sub.Concurrency, handle, c.config.Logger),
+	}
+	query := queryOf("topic", sub.Topic, "group", sub.Group, "window", strconv.Itoa(sub.Window))
+	err := c.stream(ctx, func() url.Values { return query }, func(s *socket) error { return m.serve(ctx, s) })
+	<-m.finish()
+	if unsettled := m.settleOverHTTP(context.WithoutCancel(ctx), group); err == nil && unsettled != nil {
+		return fmt.Errorf("the last acks were not confirmed, so their messages may come again: %w", unsettled)
+	}
+	return err
+}
+
+// member joins a desk to one socket after another.
+type member struct {
+	client      *Client
+	desk        *desk
+	stopTimeout time.Duration
+	interrupt   context.CancelFunc
+	finished    chan struct{}
+}
+
+// finish starts the stop, and returns a channel that is closed once no handler runs.
+func (m *member) finish() <-chan struct{} {
+	if m.finished == nil {
+		m.finished = make(chan struct{})
+		impatience := time.AfterFunc(m.stopTimeout, m.interrupt)
+		go func() {
+			m.desk.close()
+			impatience.Stop()
+			close(m.finished)
+		}()
+	}
+	return m.finished
+}
+
+func (m *member) serve(ctx context.Context, s *socket) error {
+	var lost error
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		lost = m.receive(s)
+	}()
+	if err := m.transmit(ctx, s, ended); err != nil {
+		// Give the reader a moment to learn why, as the reason may be a refusal.
+		select {
+		case <-ended:
+		case <-time.After(lastChance):
+		}
+	}
+	_ = s.conn.Close()
+	<-ended
+	m.desk.disconnected()
+	return lost
+}
+
+func (m *member) receive(s *socket) error {
+	for {
+		frame, err := s.read()
+		switch {
+		case err != nil:
+			return err
+		case frame.Type == api.FrameMessages:
+			m.desk.accept(frame.Messages)
+		case frame.Type == api.FrameError && frame.Code == api.CodeUnavailable:
+			return &transient{cause: s.last}
+		case frame.Ref != nil:
+			m.desk.confirm(*frame.Ref)
+			if frame.Type == api.FrameError {
+				m.client.config.Logger.Warn("halfway: an ack or nack was refused", "topic", s.ready.Topic, "group", s.ready.Group, "error", s.last)
+			}
+		}
+	}
+}
+
+// transmit sends acks as they come and renews leases, until the socket or the member ends.
+func (m *member) transmit(ctx context.Context, s *socket, ended <-chan struct{}) error {
+	period := longestRenewal
+	if ackTimeout, err := api.ParseDuration("ackTimeout", s.ready.AckTimeout); err == nil {
+		period = min(period, max(ackTimeout/3, time.Millisecond))
+	}
+	renewals := time.NewTicker(period)
+	defer renewals.Stop()
+	stopping, settled := ctx.Done(), m.desk.settled
+	var finished <-chan struct{}
+	err := s.writeAll(m.desk.unconfirmedFrames())
+	for err == nil {
+		select {
+		case <-settled:
+			if ctx.Err() == nil {
+				err = s.writeAll(m.desk.newFrames())
+			}
+		case <-renewals.C:
+			err = s.writeAll(framesOf(api.FrameExtend, m.desk.receipts()))
+		case <-stopping:
+			// Acks are held back from here on, since each would bring a new message.
+			stopping, settled, finished = nil, nil, m.finish()
+		case <-finished:
+			if err = cmp.Or(s.writeAll(m.desk.newFrames()), s.sayGoodbye()); err == nil {
+				err = errGoodbye
+			}
+		case <-ended:
+			return nil
+		}
+	}
+	return err
+}
+
+var errGoodbye = errors.New("the member has left")
+
+func (s *socket) writeAll(frames []api.ConsumerFrame) error {
+	for _, frame := range frames {
+		if err := s.write(frame); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// settleOverHTTP repeats what no socket confirmed. An ack counts even when it is late.
+func (m *member) settleOverHTTP(ctx context.Context, group route) error {
+	ctx, cancel := context.WithTimeout(ctx, m.client.config.AttemptTimeout)
+	defer cancel()
+	m.desk.newFrames()
+	for _, frame := range m.desk.unconfirmedFrames() {
+		if frame.Type == api.FrameAck { // a closed socket has given the others back
+			if err := m.client.callRoute(ctx, http.MethodPost, group.to("/ack"), api.Receipts{Receipts: frame.Receipts}, nil); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,177 @@
+package client
+
+import (
+	"context"
+	"iter"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/halfway/halfway/api"
+)
+
+// Filter narrows a search for transactions. Zero fields match all.
+type Filter struct {
+	State                api.State
+	Producer, Topic, Key string
+	// Overdue keeps those that are undecided and past their checkAfter.
+	Overdue bool
+	// Conflict keeps those with an open conflict.
+	Conflict bool
+	// PageSize is how many are fetched at once. Zero means 100.
+	PageSize int
+}
+
+// Transaction returns one with its history, its messages and where they stand in each group.
+func (c *Client) Transaction(ctx context.Context, txID string) (api.Transaction, error) {
+	return request[api.Transaction](ctx, c, http.MethodGet, txRoute(txID), nil)
+}
+
+// Transactions searches, newest first, fetching pages as the loop asks for them. An error ends it.
+func (c *Client) Transactions(ctx context.Context, filter Filter) iter.Seq2[api.Transaction, error] {
+	query := queryOf("state", string(filter.State), "producer", filter.Producer, "topic", filter.Topic, "key", filter.Key)
+	if filter.Overdue {
+		query.Set("overdue", "true")
+	}
+	if filter.Conflict {
+		query.Set("conflict", "true")
+	}
+	if filter.PageSize != 0 {
+		query.Set("limit", strconv.Itoa(filter.PageSize))
+	}
+	return list[api.Transaction](ctx, c, route{path: "/tx"}, query)
+}
+
+// Recheck has the gateway ask the producer about a transaction now.
+func (c *Client) Recheck(ctx context.Context, txID string) (api.Transaction, error) {
+	return request[api.Transaction](ctx, c, http.MethodPost, txRoute(txID).to("/recheck"), nil)
+}
+
+// Repair commits a rolled-back transaction that has a conflict.
+func (c *Client) Repair(ctx context.Context, txID string) (api.Transaction, error) {
+	return request[api.Transaction](ctx, c, http.MethodPost, txRoute(txID).to("/repair"), nil)
+}
+
+// DismissConflict clears a conflict, and lets the decision stand.
+func (c *Client) DismissConflict(ctx context.Context, txID string) error {
+	return c.callRoute(ctx, http.MethodDelete, txRoute(txID).to("/conflict"), nil, nil)
+}
+
+// PutProducer registers a producer, or replaces its settings. The answer holds its secret.
+func (c *Client) PutProducer(ctx context.Context, name string, settings api.ProducerSettings) (api.Producer, error) {
+	return request[api.Producer](ctx, c, http.MethodPut, producerRoute(name), settings)
+}
+
+// RecheckProducer has the gateway ask now about all of a producer's undecided halves.
+func (c *Client) RecheckProducer(ctx context.Context, name string) (api.Rechecked, error) {
+	return request[api.Rechecked](ctx, c, http.MethodPost, producerRoute(name).to("/recheck"), nil)
+}
+
+// PutGroup creates a group, or replaces its settings.
+func (c *Client) PutGroup(ctx context.Context, topic, group string, settings api.GroupSettings) (api.Group, error) {
+	return request[api.Group](ctx, c, http.MethodPut, groupRoute(topic, group), settings)
+}
+
+// Group returns a group's settings and its lag.
+func (c *Client) Group(ctx context.Context, topic, group string) (api.Group, error) {
+	return request[api.Group](ctx, c, http.MethodGet, groupRoute(topic, group), nil)
+}
+
+// DeadLetters lists a group's dead letters, in log order. An error ends it.
+func (c *Client) DeadLetters(ctx context.Context, topic, group string) iter.Seq2[api.DeadLetter, error] {
+	return list[api.DeadLetter](ctx, c, groupRoute(topic, group).to("/dead"), url.Values{})
+}
+
+// Stats returns the gateway's counters.
+func (c *Client) Stats(ctx context.Context) (api.Stats, error) {
+	return request[api.Stats](ctx, c, http.MethodGet, route{path: "/stats"}, nil)
+}
+
+// Do calls any other route, with the same token, retries and errors. The path
+// includes any query. Body and answer are JSON, and may be nil. The request may
+// be repeated, so POST /tokens, for one, may make a second token.
+func (c *Client) Do(ctx context.Context, method, path string, body, answer any) (err error) {
+	if path == "" || path[0] != '/' {
+		return api.Invalidf("path", "is %.40q: begin it with a slash", path)
+	}
+	var text []byte
+	if body != nil {
+		if text, err = json.Marshal(body); err != nil {
+			return err
+		}
+	}
+	return c.call(ctx, method, path, text, answer)
+}
+
+// route is a path, or why a name cannot be part of one.
+type route struct {
+	path string
+	err  error
+}
+
+func txRoute(txID string) route       { return route{}.named("/tx/", "txId", txID) }
+func producerRoute(name string) route { return route{}.named("/producers/", "producer", name) }
+func groupRoute(topic, group string) route {
+	return route{}.named("/topics/", "topic", topic).named("/groups/", "group", group)
+}
+
+func (r route) to(more string) route { return route{r.path + more, r.err} }
+
+func (r route) named(collection, field, name string) route {
+	if r.err == nil {
+		r.err = api.CheckName(field, name)
+	}
+	return r.to(collection + name)
+}
+
+func (c *Client) callRoute(ctx context.Context, method string, r route, body, answer any) error {
+	if r.err != nil {
+		return r.err
+	}
+	return c.Do(ctx, method, r.path, body, answer)
+}
+
+func request[T any](ctx context.Context, c *Client, method string, r route, body any) (answer T, err error) {
+	err = c.callRoute(ctx, method, r, body, &answer)
+	return answer, err
+}
+
+type page[T any] struct {
+	Items      []T    `json:"items"`
+	NextCursor string `json:"nextCursor"`
+}
+
+func list[T any](ctx context.Context, c *Client, r route, query url.Values) iter.Seq2[T, error] {
+	first := r.to("?" + query.Encode())
+	return func(yield func(T, error) bool) {
+		for next := first; ; {
+			fetched, err := request[page[T]](ctx, c, http.MethodGet, next, nil)
+			if err != nil {
+				yield(*new(T), err)
+				return
+			}
+			for _, item := range fetched.Items {
+				if !yield(item, nil) {
+					return
+				}
+			}
+			if fetched.NextCursor == "" {
+				return
+			}
+			next = first.to("&cursor=" + url.QueryEscape(fetched.NextCursor))
+		}
+	}
+}
+
+// queryOf takes names and values in turn, and leaves out the empty values.
+func queryOf(pairs ...string) url.Values {
+	query := url.Values{}
+	for i := 0; i < len(pairs); i += 2 {
+		if pairs[i+1] != "" {
+			query.Set(pairs[i], pairs[i+1])
+		}
+	}
+	return query
+}

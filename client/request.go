@@ -1,0 +1,203 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/halfway/halfway/api"
+)
+
+const (
+	firstPause   = 25 * time.Millisecond
+	longestPause = 2 * time.Second
+)
+
+// CodeUnexpectedAnswer is the code of a problem that the client made up, because
+// a proxy or some other server answered in place of a gateway.
+const CodeUnexpectedAnswer = "unexpected_answer"
+
+// ErrUnavailable means that no gateway took the call in time. A write may have
+// happened all the same, and is safe to repeat with the same txId.
+var ErrUnavailable = errors.New("the gateway is unavailable")
+
+// Code returns the code of the *api.Problem in err, or else "".
+func Code(err error) string {
+	if problem, ok := errors.AsType[*api.Problem](err); ok {
+		return problem.Code
+	}
+	return ""
+}
+
+// transient is a failure that may pass.
+type transient struct {
+	cause      error
+	retryAfter time.Duration
+	throttled  bool // another gateway would say the same
+}
+
+func (t *transient) Error() string { return t.cause.Error() }
+func (t *transient) Unwrap() error { return t.cause }
+
+// call repeats a request until it is answered. Answer may be nil.
+func (c *Client) call(ctx context.Context, method, path string, body []byte, answer any) error {
+	return c.retry(ctx, func() error { return c.attempt(ctx, method, path, body, answer) })
+}
+
+func (c *Client) retry(ctx context.Context, attempt func() error) error {
+	giveUp, pacing := time.Now().Add(c.config.RetryFor), backoff{gateways: len(c.urls)}
+	var last *transient
+	for {
+		err := attempt()
+		if err == nil {
+			return nil
+		}
+		failure, passing := errors.AsType[*transient](err)
+		switch {
+		case ctx.Err() != nil && last != nil && errors.Is(err, ctx.Err()):
+			return fmt.Errorf("%w: %w (%w)", ErrUnavailable, last.cause, ctx.Err())
+		case !passing:
+			return err
+		}
+		last = failure
+		pause := pacing.next(failure)
+		if (pause > 0 || c.config.RetryFor > 0) && time.Until(giveUp) < pause {
+			return fmt.Errorf("%w: %w", ErrUnavailable, failure.cause)
+		}
+		if !sleep(ctx, pause) {
+			return fmt.Errorf("%w: %w (%w)", ErrUnavailable, failure.cause, ctx.Err())
+		}
+	}
+}
+
+// backoff tries each gateway at once, and pauses ever longer between rounds.
+type backoff struct {
+	gateways, failures int
+	pause, asked       time.Duration
+}
+
+func (b *backoff) next(failure *transient) time.Duration {
+	b.asked = max(b.asked, failure.retryAfter)
+	if b.failures++; b.failures%b.gateways != 0 && !failure.throttled {
+		return 0
+	}
+	b.pause = min(max(2*b.pause, firstPause), longestPause)
+	pause := max(b.asked, b.pause/2) + rand.N(b.pause/2)
+	b.asked = 0
+	return pause
+}
+
+// sleep reports false if the context ended first.
+func sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-time.After(pause):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+// attempt makes one request to the gateway in use.
+func (c *Client) attempt(ctx context.Context, method, path string, body []byte, answer any) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	base, index := c.gateway()
+	bounded, cancel := context.WithTimeout(ctx, c.config.AttemptTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(bounded, method, base+path, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header = c.header.Clone()
+	if body != nil {
+		request.Header["Content-Type"] = []string{"application/json"}
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return c.unreachable(ctx, index, err)
+	}
+	defer response.Body.Close()
+	reply := bytes.NewBuffer(make([]byte, 0, min(max(response.ContentLength, 0), api.MaxRequestBytes)+bytes.MinRead))
+	if _, err := reply.ReadFrom(response.Body); err != nil {
+		return c.unreachable(ctx, index, err)
+	}
+	if response.StatusCode/100 != 2 {
+		return c.refused(index, response, reply.Bytes())
+	}
+	if answer != nil && json.Unmarshal(reply.Bytes(), answer) != nil {
+		return unexpected(base, response, reply.Bytes())
+	}
+	return nil
+}
+
+// unreachable judges a request that got no whole answer.
+func (c *Client) unreachable(ctx context.Context, index int64, err error) error {
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return ctx.Err()
+	}
+	// Also at the caller's deadline, or callers in a hurry would never leave a frozen gateway.
+	c.moveOn(index)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	if len(c.urls) == 1 && (untrusted || notTLS || errors.Is(err, http.ErrSchemeMismatch)) {
+		return err
+	}
+	return &transient{cause: err}
+}
+
+// refused judges an answer that is not a success.
+func (c *Client) refused(index int64, response *http.Response, body []byte) error {
+	problem := new(api.Problem)
+	if json.Unmarshal(body, problem) != nil || problem.Code == "" {
+		problem = unexpected(c.urls[index], response, body)
+	}
+	problem.Status = response.StatusCode
+	err := judge(problem, retryAfter(response.Header.Get("Retry-After")))
+	if failure, passing := errors.AsType[*transient](err); passing && !failure.throttled {
+		c.moveOn(index)
+	}
+	return err
+}
+
+func judge(problem *api.Problem, retryAfter time.Duration) error {
+	switch problem.Status {
+	case http.StatusTooManyRequests:
+		return &transient{cause: problem, retryAfter: retryAfter, throttled: true}
+	case http.StatusRequestTimeout, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return &transient{cause: problem, retryAfter: retryAfter}
+	}
+	return problem
+}
+
+func retryAfter(header string) time.Duration {
+	if seconds, err := strconv.ParseUint(header, 10, 31); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	if at, err := http.ParseTime(header); err == nil {
+		return time.Until(at)
+	}
+	return 0
+}
+
+func unexpected(base string, response *http.Response, body []byte) *api.Problem {
+	return &api.Problem{
+		Title: http.StatusText(response.StatusCode), Status: response.StatusCode, Code: CodeUnexpectedAnswer,
+		Detail: fmt.Sprintf("%s answered %d with %.120q, which is not what a gateway says: check the URL, and any proxy",
+			base, response.StatusCode, body),
+	}
+}
+
+// reasonOf fits an error's text into a reason field.
+func reasonOf(err error) string {
+	text := err.Error()
+	return strings.ToValidUTF8(text[:min(len(text), api.MaxReasonBytes)], "")
+}
