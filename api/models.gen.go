@@ -344,13 +344,13 @@ type Grant struct {
 	// Name What the token is for.
 	Name string `json:"name"`
 
-	// Producer The producer that it sends as, and whose transactions it sees and decides.
+	// Producer The producer that it sends as, and whose transactions it sees and decides. Needed with `publish`.
 	Producer string `json:"producer,omitempty,omitzero"`
 
 	// Publish Topics that it may send to; `*` matches any run of characters.
 	Publish []string `json:"publish,omitempty,omitzero"`
 
-	// Viewer May read everything but secrets, and change nothing.
+	// Viewer May read everything but secrets and backups, and change nothing.
 	Viewer bool `json:"viewer,omitempty,omitzero"`
 }
 
@@ -747,8 +747,8 @@ type TicketRequest struct {
 	Group *string `json:"group,omitempty"`
 
 	// Key Narrows a tail to this business key.
-	Key   string `json:"key,omitempty,omitzero"`
-	Topic string `json:"topic"`
+	Key   *string `json:"key,omitempty"`
+	Topic string  `json:"topic"`
 
 	// TTL How long the ticket can open a socket. Default `60s`.
 	TTL *string `json:"ttl,omitempty"`
@@ -767,7 +767,7 @@ type Token struct {
 	// Name What the token is for.
 	Name string `json:"name"`
 
-	// Producer The producer that it sends as, and whose transactions it sees and decides.
+	// Producer The producer that it sends as, and whose transactions it sees and decides. Needed with `publish`.
 	Producer string `json:"producer,omitempty,omitzero"`
 
 	// Publish Topics that it may send to; `*` matches any run of characters.
@@ -776,7 +776,7 @@ type Token struct {
 	// Token The secret. Only the answer to `POST /tokens` has it.
 	Token string `json:"token,omitempty,omitzero"`
 
-	// Viewer May read everything but secrets, and change nothing.
+	// Viewer May read everything but secrets and backups, and change nothing.
 	Viewer bool `json:"viewer,omitempty,omitzero"`
 }
 
@@ -1086,7 +1086,7 @@ type SubscribeParams struct {
 	// Tag Tails only: just this tag.
 	Tag *string `form:"tag,omitempty" json:"tag,omitempty"`
 
-	// Ticket From `POST /tickets`, in place of a token.
+	// Ticket From `POST /tickets`, in place of a token. It supplies its `group` and `key`.
 	Ticket *string `form:"ticket,omitempty" json:"ticket,omitempty"`
 }
 

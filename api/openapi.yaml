@@ -13,6 +13,9 @@ info:
     - Durations are strings such as `500ms`, `6s`, `1h30m` or `7d`. Times are RFC 3339 in UTC. Offsets count from 1, with no holes.
     - A `PUT` of settings replaces them: omitted fields take their defaults, and the answer to a `GET` can be sent back.
     - Every 2xx is sent after its write has been synced to disk.
+    - An operation's `x-access` lists who may call it besides an `admin`: a `viewer`; a token with a `producer`, or with the
+      `named-producer` of the path; a `consumer` of the stream asked for, or of the path's topic (`tail`) or `group`; a `monitor`,
+      which is a viewer in the `default` namespace; or, if it is `public`, anyone.
 servers:
   - url: http://127.0.0.1:8080
 security:
@@ -38,6 +41,7 @@ paths:
     post:
       tags: [transactions]
       operationId: createHalf
+      x-access: [producer]
       summary: Store a half message
       requestBody:
         required: true
@@ -68,6 +72,7 @@ paths:
     post:
       tags: [transactions]
       operationId: publish
+      x-access: [producer]
       summary: Store and commit at once
       requestBody:
         required: true
@@ -98,6 +103,7 @@ paths:
     post:
       tags: [transactions]
       operationId: batch
+      x-access: [producer]
       summary: Run many halves, publishes and decisions
       description: Operations run in order, and each succeeds or fails on its own.
       requestBody:
@@ -122,6 +128,7 @@ paths:
     get:
       tags: [transactions]
       operationId: listTransactions
+      x-access: [viewer, producer]
       summary: Search transactions
       description: A producer with no inbound port polls `overdue=true` and sends its decisions.
       parameters:
@@ -174,6 +181,7 @@ paths:
     get:
       tags: [transactions]
       operationId: getTransaction
+      x-access: [viewer, producer]
       summary: Show a transaction
       responses:
         '200':
@@ -190,6 +198,7 @@ paths:
     put:
       tags: [transactions]
       operationId: decide
+      x-access: [producer]
       summary: Commit or roll back
       description: The first commit or rollback is final. The opposite decision gets 409 and sets `conflict`.
       requestBody:
@@ -217,6 +226,7 @@ paths:
     post:
       tags: [transactions]
       operationId: recheckTransaction
+      x-access: [producer]
       summary: Ask the producer now
       responses:
         '200':
@@ -237,6 +247,7 @@ paths:
     post:
       tags: [transactions]
       operationId: repair
+      x-access: [admin]
       summary: Commit a rolled-back transaction that has a conflict
       responses:
         '200':
@@ -257,6 +268,7 @@ paths:
     delete:
       tags: [transactions]
       operationId: dismissConflict
+      x-access: [admin]
       summary: Dismiss a conflict, keeping the decision
       responses:
         '204':
@@ -271,6 +283,7 @@ paths:
     get:
       tags: [producers]
       operationId: listProducers
+      x-access: [viewer]
       summary: List producers
       parameters:
         - {$ref: '#/components/parameters/Limit'}
@@ -292,6 +305,7 @@ paths:
     get:
       tags: [producers]
       operationId: getProducer
+      x-access: [viewer, named-producer]
       summary: Show a producer
       responses:
         '200':
@@ -308,6 +322,7 @@ paths:
     put:
       tags: [producers]
       operationId: putProducer
+      x-access: [admin]
       summary: Register a producer, or replace its settings
       requestBody:
         required: true
@@ -364,6 +379,7 @@ paths:
     delete:
       tags: [producers]
       operationId: deleteProducer
+      x-access: [admin]
       summary: Delete a producer that has no undecided half
       responses:
         '204':
@@ -381,6 +397,7 @@ paths:
     post:
       tags: [producers]
       operationId: recheckProducer
+      x-access: [named-producer]
       summary: Ask now about all its undecided halves
       responses:
         '200':
@@ -398,6 +415,7 @@ paths:
     get:
       tags: [consuming]
       operationId: subscribe
+      x-access: [viewer, consumer]
       summary: Consume over WebSocket
       description: With `group`, a member of that group; without, a tail. `asyncapi.yaml` describes the frames. Past the `Origin`
         check, a bad request is upgraded, gets an `error` frame, and is closed with 4400, 4401, 4403 or 4404.
@@ -439,7 +457,7 @@ paths:
           x-go-type-skip-optional-pointer: false
         - name: ticket
           in: query
-          description: From `POST /tickets`, in place of a token.
+          description: From `POST /tickets`, in place of a token. It supplies its `group` and `key`.
           schema: {type: string}
           x-go-type-skip-optional-pointer: false
       responses:
@@ -454,6 +472,7 @@ paths:
     get:
       tags: [topics]
       operationId: listTopics
+      x-access: [viewer]
       summary: List topics
       parameters:
         - {$ref: '#/components/parameters/Limit'}
@@ -475,6 +494,7 @@ paths:
     get:
       tags: [topics]
       operationId: getTopic
+      x-access: [viewer]
       summary: Show a topic
       responses:
         '200':
@@ -491,6 +511,7 @@ paths:
     put:
       tags: [topics]
       operationId: putTopic
+      x-access: [admin]
       summary: Create a topic, or replace its settings
       description: Neither setting removes a message that a group still owes or holds as a dead letter.
       requestBody:
@@ -513,6 +534,7 @@ paths:
     delete:
       tags: [topics]
       operationId: deleteTopic
+      x-access: [admin]
       summary: Delete a topic, its messages and its groups
       responses:
         '204':
@@ -529,6 +551,7 @@ paths:
     get:
       tags: [consuming]
       operationId: browse
+      x-access: [viewer, tail]
       summary: Browse the log
       parameters:
         - name: from
@@ -554,6 +577,7 @@ paths:
     get:
       tags: [topics]
       operationId: listAllGroups
+      x-access: [viewer]
       summary: List the groups of every topic
       parameters:
         - {$ref: '#/components/parameters/Limit'}
@@ -575,6 +599,7 @@ paths:
     get:
       tags: [topics]
       operationId: listGroups
+      x-access: [viewer]
       summary: List a topic's groups
       parameters:
         - {$ref: '#/components/parameters/Limit'}
@@ -598,6 +623,7 @@ paths:
     get:
       tags: [topics]
       operationId: getGroup
+      x-access: [viewer, group]
       summary: Show a group
       responses:
         '200':
@@ -614,6 +640,7 @@ paths:
     put:
       tags: [topics]
       operationId: putGroup
+      x-access: [admin]
       summary: Create a group, or replace its settings
       requestBody:
         required: true
@@ -635,6 +662,7 @@ paths:
     delete:
       tags: [topics]
       operationId: deleteGroup
+      x-access: [admin]
       summary: Delete a group and its dead letters
       responses:
         '204':
@@ -652,6 +680,7 @@ paths:
     post:
       tags: [consuming]
       operationId: pull
+      x-access: [group]
       summary: Take messages, waiting for the first
       description: The topic and the group appear on first use.
       requestBody:
@@ -679,6 +708,7 @@ paths:
     post:
       tags: [consuming]
       operationId: ack
+      x-access: [group]
       summary: Acknowledge messages
       description: An ack counts even if late or repeated.
       requestBody:
@@ -703,6 +733,7 @@ paths:
     post:
       tags: [consuming]
       operationId: nack
+      x-access: [group]
       summary: Give messages back for a retry
       description: Spends an attempt. A stale receipt does nothing.
       requestBody:
@@ -727,6 +758,7 @@ paths:
     post:
       tags: [consuming]
       operationId: extend
+      x-access: [group]
       summary: Renew leases
       description: Each lease runs for `ackTimeout` from now. A stale receipt does nothing.
       requestBody:
@@ -751,6 +783,7 @@ paths:
     post:
       tags: [topics]
       operationId: seek
+      x-access: [admin]
       summary: Move a group in the log
       description: The group owes everything from there on, and nothing before. Older receipts do nothing. Dead letters stay.
       requestBody:
@@ -778,6 +811,7 @@ paths:
     get:
       tags: [topics]
       operationId: listDeadLetters
+      x-access: [viewer, group]
       summary: List dead letters
       parameters:
         - {$ref: '#/components/parameters/Limit'}
@@ -797,6 +831,7 @@ paths:
     delete:
       tags: [topics]
       operationId: deleteDeadLetters
+      x-access: [admin]
       summary: Delete dead letters
       parameters:
         - name: id
@@ -820,6 +855,7 @@ paths:
     post:
       tags: [topics]
       operationId: redrive
+      x-access: [admin]
       summary: Offer dead letters again, to this group alone
       requestBody:
         required: true
@@ -843,6 +879,7 @@ paths:
     get:
       tags: [access]
       operationId: listTokens
+      x-access: [viewer]
       summary: List tokens
       parameters:
         - {$ref: '#/components/parameters/Limit'}
@@ -861,6 +898,7 @@ paths:
     post:
       tags: [access]
       operationId: createToken
+      x-access: [admin]
       summary: Create a token
       requestBody:
         required: true
@@ -889,6 +927,7 @@ paths:
     delete:
       tags: [access]
       operationId: deleteToken
+      x-access: [admin]
       summary: Revoke a token, and close its sockets
       responses:
         '204':
@@ -903,6 +942,7 @@ paths:
     post:
       tags: [access]
       operationId: createTicket
+      x-access: [viewer, consumer]
       summary: Create a ticket for a browser
       description: A ticket is checked at connect, and never exceeds or outlives its issuer's token.
       requestBody:
@@ -926,6 +966,7 @@ paths:
     get:
       tags: [backup]
       operationId: backup
+      x-access: [admin]
       summary: Download one consistent snapshot
       responses:
         '200':
@@ -942,6 +983,7 @@ paths:
     get:
       tags: [gateway]
       operationId: getStats
+      x-access: [viewer]
       summary: Show counters and totals
       responses:
         '200':
@@ -958,6 +1000,7 @@ paths:
     get:
       tags: [gateway]
       operationId: getMetrics
+      x-access: [monitor]
       summary: Metrics for Prometheus
       responses:
         '200':
@@ -974,6 +1017,7 @@ paths:
     get:
       tags: [gateway]
       operationId: getHealth
+      x-access: [public]
       summary: Is the process alive?
       security: []
       responses:
@@ -989,6 +1033,7 @@ paths:
     get:
       tags: [gateway]
       operationId: getReadiness
+      x-access: [public]
       summary: Does it take requests?
       security: []
       responses:
@@ -1062,7 +1107,7 @@ components:
             code: invalid_request
             detail: 'topic is missing: name the topic to send to'
     Unauthorized:
-      description: '`unauthorized`: the token is missing, unknown or revoked.'
+      description: '`unauthorized`: the token or ticket is missing, unknown, expired or revoked.'
       content:
         application/problem+json:
           schema: {$ref: '#/components/schemas/Problem'}
@@ -2115,19 +2160,21 @@ components:
           maxLength: 128
         producer:
           type: string
-          description: The producer that it sends as, and whose transactions it sees and decides.
+          description: The producer that it sends as, and whose transactions it sees and decides. Needed with `publish`.
           pattern: ^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$
         publish:
           type: array
           description: Topics that it may send to; `*` matches any run of characters.
           items: {type: string}
+          maxItems: 128
         consume:
           type: array
           description: '`topic` (tails) or `topic/group`, with `*`.'
           items: {type: string}
+          maxItems: 128
         viewer:
           type: boolean
-          description: May read everything but secrets, and change nothing.
+          description: May read everything but secrets and backups, and change nothing.
         admin:
           type: boolean
           description: May do everything.
@@ -2148,19 +2195,21 @@ components:
           maxLength: 128
         producer:
           type: string
-          description: The producer that it sends as, and whose transactions it sees and decides.
+          description: The producer that it sends as, and whose transactions it sees and decides. Needed with `publish`.
           pattern: ^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$
         publish:
           type: array
           description: Topics that it may send to; `*` matches any run of characters.
           items: {type: string}
+          maxItems: 128
         consume:
           type: array
           description: '`topic` (tails) or `topic/group`, with `*`.'
           items: {type: string}
+          maxItems: 128
         viewer:
           type: boolean
-          description: May read everything but secrets, and change nothing.
+          description: May read everything but secrets and backups, and change nothing.
         admin:
           type: boolean
           description: May do everything.
@@ -2192,7 +2241,9 @@ components:
         key:
           type: string
           description: Narrows a tail to this business key.
+          minLength: 1
           maxLength: 1024
+          x-go-type-skip-optional-pointer: false
         ttl:
           type: string
           description: How long the ticket can open a socket. Default `60s`.

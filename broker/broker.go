@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/access"
 	"github.com/halfway/halfway/internal/writer"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/txn"
@@ -57,6 +58,7 @@ type Broker struct {
 	store     store.Store
 	writer    *writer.Writer
 	ledger    *txn.Ledger // touched only on the writer's goroutine
+	keyring   access.Keyring
 	startedAt time.Time
 
 	halves   atomic.Int64 // submitted and not yet durable
@@ -98,6 +100,9 @@ func Open(from store.Store, config Config) (*Broker, error) {
 
 func (b *Broker) load(batch *writer.Batch) error {
 	epoch, err := openFormat(batch)
+	if err == nil {
+		err = b.loadTokens(batch)
+	}
 	if err == nil {
 		b.ledger, err = txn.Load(batch, txn.Config{
 			Epoch: epoch, Defaults: b.config.Checks, Retention: b.config.Retention,

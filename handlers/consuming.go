@@ -12,7 +12,12 @@ import (
 )
 
 func (s *server) Subscribe(c echo.Context, params api.SubscribeParams) error {
-	return s.Sockets.Serve(c.Response(), c.Request(), params, nil)
+	call := callOf(c)
+	params, err := call.rights.Stream(params)
+	if err != nil {
+		return err
+	}
+	return s.Sockets.Serve(c.Response(), c.Request(), call.broker, call.rights, params)
 }
 
 func (s *server) Pull(c echo.Context, topic, group string) error {
@@ -41,8 +46,14 @@ func (s *server) Pull(c echo.Context, topic, group string) error {
 		return err
 	}
 	defer release()
-	parcel, err := s.broker.Pull(c.Request().Context(), address(topic, group), most, wait)
-	return answerParcel(c, parcel, err)
+	rights := callOf(c).rights
+	ctx, unbind := rights.Bound(c.Request().Context())
+	defer unbind()
+	parcel, err := brokerOf(c).Pull(ctx, address(topic, group), most, wait)
+	if err != nil {
+		return cmp.Or(rights.Err(), err)
+	}
+	return answerParcel(c, parcel, nil)
 }
 
 func (s *server) Ack(c echo.Context, topic, group string) error {
@@ -70,7 +81,7 @@ func (s *server) settle(c echo.Context, group queue.Address, frame api.ConsumerF
 		return err
 	}
 	done := make(chan error, 1)
-	s.broker.Settle(settlement, func(err error) { done <- err })
+	brokerOf(c).Settle(settlement, func(err error) { done <- err })
 	return answerDone(c, <-done)
 }
 
@@ -80,6 +91,6 @@ func (s *server) Browse(c echo.Context, topic string, params api.BrowseParams) e
 	if err := cmp.Or(badFrom, badPage); err != nil {
 		return err
 	}
-	parcel, err := s.broker.Browse(c.Request().Context(), topic, from, page)
+	parcel, err := brokerOf(c).Browse(c.Request().Context(), topic, from, page)
 	return answerParcel(c, parcel, err)
 }

@@ -19,6 +19,10 @@ import (
 type operation struct {
 	ID         string      `yaml:"operationId"`
 	Parameters []parameter `yaml:"parameters"`
+	Access     []string    `yaml:"x-access"`
+
+	takesTicket bool
+	refusal     error
 }
 
 type parameter struct {
@@ -32,17 +36,17 @@ type parameter struct {
 
 // readOperations relies on the spec giving path parameters with the path, so
 // that an operation's own are all in the query.
-func readOperations() ([]*operation, error) {
+func readOperations(text []byte) ([]*operation, error) {
 	var spec struct {
-		Paths      map[string]struct{ Get, Put, Post, Delete *operation }
+		Paths      map[string]struct{ Get, Put, Post, Delete, Patch, Head, Options, Trace *operation }
 		Components struct{ Parameters map[string]parameter }
 	}
-	if err := yaml.Unmarshal(api.OpenAPI, &spec); err != nil {
+	if err := yaml.Unmarshal(text, &spec); err != nil {
 		return nil, fmt.Errorf("read the embedded spec: %w", err)
 	}
 	var operations []*operation
 	for _, methods := range spec.Paths {
-		operations = append(operations, methods.Get, methods.Put, methods.Post, methods.Delete)
+		operations = append(operations, methods.Get, methods.Put, methods.Post, methods.Delete, methods.Patch, methods.Head, methods.Options, methods.Trace)
 	}
 	operations = slices.DeleteFunc(operations, func(o *operation) bool { return o == nil })
 	for _, o := range operations {
@@ -50,6 +54,9 @@ func readOperations() ([]*operation, error) {
 			if p.Ref != "" {
 				o.Parameters[i] = spec.Components.Parameters[path.Base(p.Ref)]
 			}
+		}
+		if err := o.readAccess(); err != nil {
+			return nil, err
 		}
 	}
 	return operations, nil

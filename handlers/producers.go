@@ -7,11 +7,11 @@ import (
 )
 
 func (s *server) ListProducers(c echo.Context, params api.ListProducersParams) error {
-	return answerPage(c, params.Limit, params.Cursor, s.broker.Producers)
+	return answerPage(c, params.Limit, params.Cursor, brokerOf(c).Producers)
 }
 
 func (s *server) GetProducer(c echo.Context, name string) error {
-	producer, err := s.broker.Producer(name)
+	producer, err := brokerOf(c).Producer(name)
 	return answer(c, producer, err)
 }
 
@@ -20,15 +20,15 @@ func (s *server) PutProducer(c echo.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	producer, err := s.broker.PutProducer(name, sent)
+	producer, err := brokerOf(c).PutProducer(name, sent)
 	return answer(c, producer, err)
 }
 
 func (s *server) DeleteProducer(c echo.Context, name string) error {
-	return answerDone(c, s.broker.DeleteProducer(name))
+	return answerDone(c, brokerOf(c).DeleteProducer(name))
 }
 
 func (s *server) RecheckProducer(c echo.Context, name string) error {
-	rechecked, err := s.broker.RecheckProducer(name)
+	rechecked, err := brokerOf(c).RecheckProducer(name)
 	return answer(c, rechecked, err)
 }

@@ -52,6 +52,13 @@ func (s *server) withBody(c echo.Context, newMessages bool, use func(body []byte
 		}
 		return errRequestTooLarge()
 	}
+	// A body can take a while to arrive, and its token may be revoked meanwhile.
+	useIfValid := func(body []byte) error {
+		if err := callOf(c).rights.Err(); err != nil {
+			return err
+		}
+		return use(body)
+	}
 	// The start comes first, so that a sender who stalls at once reserves nothing.
 	start := smallBuffers.Get().(*bytes.Buffer)
 	defer recycle(smallBuffers, start)
@@ -60,7 +67,7 @@ func (s *server) withBody(c echo.Context, newMessages bool, use func(body []byte
 		return err
 	}
 	if ended {
-		return use(start.Bytes())
+		return useIfValid(start.Bytes())
 	}
 
 	size := request.ContentLength
@@ -80,7 +87,7 @@ func (s *server) withBody(c echo.Context, newMessages bool, use func(body []byte
 	if err := readRest(c, whole); err != nil {
 		return err
 	}
-	return use(whole.Bytes())
+	return useIfValid(whole.Bytes())
 }
 
 func readRest(c echo.Context, body *bytes.Buffer) (err error) {

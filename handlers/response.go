@@ -97,13 +97,19 @@ func (s *server) answerError(err error, c echo.Context) {
 			err = api.Problemf(api.CodeInvalidRequest, "%.300v", routing.Message)
 		}
 	}
-	if c.Path() == "/ws" && request.Method == http.MethodGet && c.IsWebSocket() {
-		if err = s.Sockets.Serve(c.Response(), request, api.SubscribeParams{}, err); err == nil {
-			return
-		}
+	problem, known := errors.AsType[*api.Problem](err)
+	if !known { // the guard has worded the errors of every request that reached a broker
+		s.Log.Error("a request reached no broker", "error", err)
+		problem = api.Problemf(api.CodeUnavailable, "the gateway cannot serve this now, and its log has the cause: try again")
 	}
-	problem := s.broker.Problem(err)
 	s.Metrics.OnProblem(problem.Status, problem.Code)
+	if c.Path() == "/ws" && request.Method == http.MethodGet && c.IsWebSocket() && s.Sockets.Refuse(c.Response(), request, problem) == nil {
+		return
+	}
+	if problem.Status == http.StatusUnauthorized {
+		c.Response().Header().Set(echo.HeaderWWWAuthenticate, "Bearer")
+		c.Response().Header().Set(echo.HeaderConnection, "close") // or the answer would wait for a stranger's body
+	}
 	if problem.Status == http.StatusTooManyRequests || problem.Status == http.StatusServiceUnavailable {
 		c.Response().Header().Set(echo.HeaderRetryAfter, "1")
 	}

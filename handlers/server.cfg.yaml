@@ -8,4 +8,4 @@ additional-imports:
 output-options:
   name-normalizer: ToCamelCaseWithInitialisms
   prefer-skip-optional-pointer: true
-  exclude-tags: [access, backup]
+  exclude-tags: [backup]

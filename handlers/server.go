@@ -5,6 +5,7 @@ package handlers
 //go:generate go tool oapi-codegen -config server.cfg.yaml ../api/openapi.yaml
 
 import (
+	"log/slog"
 	"net/http"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/internal/access"
 	"github.com/halfway/halfway/internal/capacity"
 	"github.com/halfway/halfway/internal/metrics"
 	"github.com/halfway/halfway/ws"
@@ -19,36 +21,43 @@ import (
 
 // Config is what the handlers serve.
 type Config struct {
-	Broker      *broker.Broker
+	// Route finds a namespace, for each request: its broker if this gateway owns it,
+	// the way to its owner if another does, and neither if there is no such namespace.
+	Route func(namespace string) (local *broker.Broker, forward http.Handler, err error)
+	// Ready reports whether the gateway takes requests.
+	Ready       func() bool
 	Sockets     *ws.Server
 	Metrics     *metrics.Metrics
 	Descriptors *capacity.Descriptors
 	Version     string
 	// AllowOrigins admits web pages from other origins.
 	AllowOrigins []string
+	// AdminToken is the root admin token. Without one there is no login.
+	AdminToken string
+	Log        *slog.Logger
 }
 
 // server implements the generated ServerInterface.
 type server struct {
 	Config
-	broker *broker.Broker
+	login  access.Login
 	bodies *capacity.Bodies
 	scrape http.Handler
 }
 
 // New returns the handler for every route.
 func New(config Config) (http.Handler, error) {
-	operations, err := readOperations()
+	operations, err := readOperations(api.OpenAPI)
 	if err != nil {
 		return nil, err
 	}
-	s := &server{Config: config, broker: config.Broker, bodies: capacity.NewBodies(), scrape: config.Metrics.Handler()}
+	s := &server{Config: config, login: access.NewLogin(config.AdminToken), bodies: capacity.NewBodies(), scrape: config.Metrics.Handler()}
 	router := echo.New()
 	router.HTTPErrorHandler = s.answerError
-	router.Pre(guardOrigin(config.AllowOrigins))
+	router.Pre(guardOrigin(config.AllowOrigins, s.login.Required()))
 	middlewares := map[string][]echo.MiddlewareFunc{}
 	for _, operation := range operations {
-		middlewares[operation.ID] = []echo.MiddlewareFunc{s.timed(operation.ID), operation.checkQuery}
+		middlewares[operation.ID] = []echo.MiddlewareFunc{s.timed(operation.ID), s.guard(operation), operation.checkQuery}
 	}
 	RegisterHandlersWithOptions(router, s, RegisterHandlersOptions{OperationMiddlewares: middlewares})
 	mountPages(router)
@@ -75,17 +84,14 @@ func (s *server) GetMetrics(c echo.Context) error {
 func (s *server) GetHealth(c echo.Context) error { return answer(c, api.Health{Status: "ok"}, nil) }
 
 func (s *server) GetReadiness(c echo.Context) error {
-	select {
-	case <-s.broker.Draining():
-	case <-s.broker.Stopped():
-	default:
+	if s.Ready() {
 		return s.GetHealth(c)
 	}
 	return api.Problemf(api.CodeUnavailable, "the gateway is stopping: try again when it is back")
 }
 
 func (s *server) GetStats(c echo.Context) error {
-	stats, err := s.broker.Stats()
+	stats, err := brokerOf(c).Stats()
 	stats.Version = s.Version
 	return answer(c, stats, err)
 }

@@ -11,11 +11,11 @@ import (
 func address(topic, group string) queue.Address { return queue.Address{Topic: topic, Group: group} }
 
 func (s *server) ListTopics(c echo.Context, params api.ListTopicsParams) error {
-	return answerPage(c, params.Limit, params.Cursor, s.broker.Topics)
+	return answerPage(c, params.Limit, params.Cursor, brokerOf(c).Topics)
 }
 
 func (s *server) GetTopic(c echo.Context, topic string) error {
-	described, err := s.broker.Topic(topic)
+	described, err := brokerOf(c).Topic(topic)
 	return answer(c, described, err)
 }
 
@@ -24,24 +24,24 @@ func (s *server) PutTopic(c echo.Context, topic string) error {
 	if err != nil {
 		return err
 	}
-	described, err := s.broker.PutTopic(topic, sent)
+	described, err := brokerOf(c).PutTopic(topic, sent)
 	return answer(c, described, err)
 }
 
 func (s *server) DeleteTopic(c echo.Context, topic string) error {
-	return answerDone(c, s.broker.DeleteTopic(topic))
+	return answerDone(c, brokerOf(c).DeleteTopic(topic))
 }
 
 func (s *server) ListAllGroups(c echo.Context, params api.ListAllGroupsParams) error {
-	return answerPage(c, params.Limit, params.Cursor, s.broker.AllGroups)
+	return answerPage(c, params.Limit, params.Cursor, brokerOf(c).AllGroups)
 }
 
 func (s *server) ListGroups(c echo.Context, topic string, params api.ListGroupsParams) error {
-	return answerPage(c, params.Limit, params.Cursor, func(page broker.Page) (api.GroupList, error) { return s.broker.Groups(topic, page) })
+	return answerPage(c, params.Limit, params.Cursor, func(page broker.Page) (api.GroupList, error) { return brokerOf(c).Groups(topic, page) })
 }
 
 func (s *server) GetGroup(c echo.Context, topic, group string) error {
-	described, err := s.broker.Group(address(topic, group))
+	described, err := brokerOf(c).Group(address(topic, group))
 	return answer(c, described, err)
 }
 
@@ -50,12 +50,12 @@ func (s *server) PutGroup(c echo.Context, topic, group string) error {
 	if err != nil {
 		return err
 	}
-	described, err := s.broker.PutGroup(address(topic, group), sent)
+	described, err := brokerOf(c).PutGroup(address(topic, group), sent)
 	return answer(c, described, err)
 }
 
 func (s *server) DeleteGroup(c echo.Context, topic, group string) error {
-	return answerDone(c, s.broker.DeleteGroup(address(topic, group)))
+	return answerDone(c, brokerOf(c).DeleteGroup(address(topic, group)))
 }
 
 func (s *server) Seek(c echo.Context, topic, group string) error {
@@ -63,7 +63,7 @@ func (s *server) Seek(c echo.Context, topic, group string) error {
 	if err != nil {
 		return err
 	}
-	described, err := s.broker.Seek(address(topic, group), sent.From)
+	described, err := brokerOf(c).Seek(address(topic, group), sent.From)
 	return answer(c, described, err)
 }
 
@@ -72,12 +72,12 @@ func (s *server) ListDeadLetters(c echo.Context, topic, group string, params api
 	if err != nil {
 		return err
 	}
-	parcel, err := s.broker.DeadLetters(c.Request().Context(), address(topic, group), page)
+	parcel, err := brokerOf(c).DeadLetters(c.Request().Context(), address(topic, group), page)
 	return answerParcel(c, parcel, err)
 }
 
 func (s *server) DeleteDeadLetters(c echo.Context, topic, group string, params api.DeleteDeadLettersParams) error {
-	return answerDone(c, s.broker.DeleteDeadLetters(address(topic, group), params.ID))
+	return answerDone(c, brokerOf(c).DeleteDeadLetters(address(topic, group), params.ID))
 }
 
 func (s *server) Redrive(c echo.Context, topic, group string) error {
@@ -85,6 +85,6 @@ func (s *server) Redrive(c echo.Context, topic, group string) error {
 	if err != nil {
 		return err
 	}
-	redriven, err := s.broker.Redrive(address(topic, group), sent.Ids)
+	redriven, err := brokerOf(c).Redrive(address(topic, group), sent.Ids)
 	return answer(c, redriven, err)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/internal/access"
 	"github.com/halfway/halfway/internal/strictjson"
 	"github.com/halfway/halfway/txn"
 )
@@ -22,7 +23,10 @@ func (s *server) accept(c echo.Context, publish bool) error {
 		if err := strictjson.Decode(body, &sent); err != nil {
 			return err
 		}
-		return s.submit(c, broker.HalfOperation(&sent, publish))
+		if publish {
+			return s.submit(c, &api.Operation{Publish: &sent})
+		}
+		return s.submit(c, &api.Operation{Half: &sent})
 	})
 }
 
@@ -38,14 +42,15 @@ func (s *server) Decide(c echo.Context, id string) error {
 	}); err != nil {
 		return err
 	}
-	return s.submit(c, broker.ResolveOperation(&api.Resolve{TxID: id, Decision: sent.Decision, Reason: sent.Reason, Operator: sent.Operator}))
+	return s.submit(c, &api.Operation{Resolve: &api.Resolve{TxID: id, Decision: sent.Decision, Reason: sent.Reason, Operator: sent.Operator}})
 }
 
-func (s *server) submit(c echo.Context, operation broker.Operation) error {
+func (s *server) submit(c echo.Context, sent *api.Operation) error {
+	operation := callOf(c).operation(sent)
 	if operation.Err != nil {
 		return operation.Err
 	}
-	results, err := s.broker.Submit(operation)
+	results, err := callOf(c).submit(operation)
 	if err != nil {
 		return err
 	}
@@ -58,7 +63,7 @@ func (s *server) submit(c echo.Context, operation broker.Operation) error {
 func (s *server) Batch(c echo.Context) error {
 	var results []api.Result
 	err := s.withBody(c, true, func(body []byte) (err error) {
-		results, err = s.runBatch(body)
+		results, err = callOf(c).runBatch(body)
 		return err
 	})
 	for _, result := range results {
@@ -69,7 +74,7 @@ func (s *server) Batch(c echo.Context) error {
 	return answer(c, &api.BatchResults{Results: results}, err)
 }
 
-func (s *server) runBatch(body []byte) ([]api.Result, error) {
+func (c *call) runBatch(body []byte) ([]api.Result, error) {
 	var sent api.Batch
 	if err := strictjson.Decode(body, &sent); err != nil {
 		return nil, err
@@ -79,13 +84,17 @@ func (s *server) runBatch(body []byte) ([]api.Result, error) {
 	}
 	operations := make([]broker.Operation, len(sent.Operations))
 	for i := range operations {
-		operations[i] = broker.BatchOperation(&sent.Operations[i])
+		operations[i] = c.operation(&sent.Operations[i])
 	}
-	return s.broker.Submit(operations...)
+	return c.submit(operations...)
 }
 
 func (s *server) GetTransaction(c echo.Context, id string) error {
-	parcel, err := s.broker.Transaction(c.Request().Context(), id, "")
+	describe, owner := brokerOf(c).Transaction, callOf(c).sees()
+	if owner != "" {
+		describe = brokerOf(c).OwnTransaction
+	}
+	parcel, err := describe(c.Request().Context(), id, owner)
 	return answerParcel(c, parcel, err)
 }
 
@@ -95,7 +104,12 @@ func (s *server) ListTransactions(c echo.Context, params api.ListTransactionsPar
 	if err := cmp.Or(badFilter, badPage); err != nil {
 		return err
 	}
-	list, err := s.broker.Search(filter, page)
+	if owner := callOf(c).sees(); owner != "" {
+		if filter.Producer = cmp.Or(filter.Producer, owner); filter.Producer != owner {
+			return access.Forbiddenf("list another producer's transactions: leave producer out, and it lists those of %q", owner)
+		}
+	}
+	list, err := brokerOf(c).Search(filter, page)
 	return answer(c, list, err)
 }
 
@@ -118,15 +132,15 @@ func parseFilter(params api.ListTransactionsParams) (filter txn.Filter, err erro
 }
 
 func (s *server) RecheckTransaction(c echo.Context, id string) error {
-	transaction, err := s.broker.Recheck(id, "")
+	transaction, err := brokerOf(c).Recheck(id, callOf(c).decides())
 	return answer(c, transaction, err)
 }
 
 func (s *server) Repair(c echo.Context, id string) error {
-	transaction, err := s.broker.Repair(id)
+	transaction, err := brokerOf(c).Repair(id)
 	return answer(c, transaction, err)
 }
 
 func (s *server) DismissConflict(c echo.Context, id string) error {
-	return answerDone(c, s.broker.DismissConflict(id))
+	return answerDone(c, brokerOf(c).DismissConflict(id))
 }

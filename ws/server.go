@@ -11,6 +11,7 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/internal/access"
 	"github.com/halfway/halfway/queue"
 )
 
@@ -19,7 +20,6 @@ const DefaultHeartbeat = 15 * time.Second
 
 // Server owns the open sockets, which an http.Server forgets once they are upgraded.
 type Server struct {
-	broker    *broker.Broker
 	heartbeat time.Duration
 	admit     func() (release func(), err error)
 	upgrader  websocket.Upgrader
@@ -28,8 +28,8 @@ type Server struct {
 
 // NewServer makes a server. It pings each socket once a heartbeat, and drops a
 // peer that has not answered for two. Admit bounds the number of sockets.
-func NewServer(b *broker.Broker, heartbeat time.Duration, admit func() (release func(), err error)) *Server {
-	return &Server{broker: b, heartbeat: heartbeat, admit: admit, upgrader: websocket.Upgrader{
+func NewServer(heartbeat time.Duration, admit func() (release func(), err error)) *Server {
+	return &Server{heartbeat: heartbeat, admit: admit, upgrader: websocket.Upgrader{
 		HandshakeTimeout: heartbeat,
 		ReadBufferSize:   2048,
 		WriteBufferPool:  &sync.Pool{},
@@ -39,14 +39,32 @@ func NewServer(b *broker.Broker, heartbeat time.Duration, admit func() (release 
 	}}
 }
 
-// Wait returns when every socket has closed, which they do once the broker
-// drains. No call to Serve may begin after it.
+// Wait returns when every socket has closed, which they do once their brokers
+// drain. No call to Serve may begin after it.
 func (s *Server) Wait() { s.open.Wait() }
 
-// Serve upgrades a request and serves it in the background. A browser cannot
-// read a refused handshake, so a refusal is sent over the socket. An error
-// means that the request was no handshake, and is still to be answered.
-func (s *Server) Serve(w http.ResponseWriter, r *http.Request, params api.SubscribeParams, refusal error) error {
+// Serve upgrades a request whose parameters the rights allow, and serves it in the
+// background until the broker drains or the token is revoked. An error means that
+// the request was no handshake, and is still to be answered.
+func (s *Server) Serve(w http.ResponseWriter, r *http.Request, from *broker.Broker, rights *access.Rights, params api.SubscribeParams) error {
+	return s.upgrade(w, r, func(socket *socket) {
+		socket.broker, socket.rights = from, rights
+		release, refusal := s.admit()
+		if refusal == nil {
+			defer release()
+			refusal = socket.subscribe(params)
+		}
+		socket.run(refusal)
+	})
+}
+
+// Refuse is Serve for a request that may not go on. A browser cannot read a
+// refused handshake, so the problem is sent over the socket.
+func (s *Server) Refuse(w http.ResponseWriter, r *http.Request, problem *api.Problem) error {
+	return s.upgrade(w, r, func(socket *socket) { socket.run(problem) })
+}
+
+func (s *Server) upgrade(w http.ResponseWriter, r *http.Request, serve func(*socket)) error {
 	s.open.Add(1)
 	conn, err := s.upgrader.Upgrade(w, r, nil)
 	if err != nil {
@@ -56,15 +74,7 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, params api.Subscr
 	// A new goroutine lets the request's larger stack and buffers go.
 	go func() {
 		defer s.open.Done()
-		socket := newSocket(s, conn)
-		if refusal == nil {
-			var release func()
-			if release, refusal = s.admit(); refusal == nil {
-				defer release()
-				refusal = socket.subscribe(params)
-			}
-		}
-		socket.run(refusal)
+		serve(newSocket(s, conn))
 	}()
 	return nil
 }
@@ -76,7 +86,7 @@ func (s *socket) subscribe(params api.SubscribeParams) error {
 		s.address = queue.Address{Topic: params.Topic, Group: *params.Group}
 		stream, err = joinGroup(s.broker, s.address, params)
 	} else {
-		stream, err = openTail(s.broker, params)
+		stream, err = openTail(s.broker, params, s.rights.Tails(params.Topic))
 	}
 	if err == nil {
 		s.stream = stream
@@ -100,7 +110,7 @@ func tailsOnly(name string, value *string) error {
 	return nil
 }
 
-func openTail(b *broker.Broker, params api.SubscribeParams) (broker.Stream, error) {
+func openTail(b *broker.Broker, params api.SubscribeParams, mayCreate bool) (broker.Stream, error) {
 	if params.Window != nil {
 		return nil, api.Invalidf("window", "is for groups: name a group, or leave it out")
 	}
@@ -112,6 +122,11 @@ func openTail(b *broker.Broker, params api.SubscribeParams) (broker.Stream, erro
 	options.Tag, faults[3] = api.OptionalText("tag", params.Tag)
 	if err := cmp.Or(faults[:]...); err != nil {
 		return nil, err
+	}
+	if !mayCreate { // a viewer changes nothing
+		if _, err := b.Topic(params.Topic); err != nil {
+			return nil, err
+		}
 	}
 	return b.Tail(params.Topic, options)
 }

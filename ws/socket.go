@@ -14,6 +14,7 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/internal/access"
 	"github.com/halfway/halfway/internal/strictjson"
 	"github.com/halfway/halfway/queue"
 )
@@ -38,7 +39,9 @@ var errPeerGone = errors.New("the peer is gone")
 type socket struct {
 	*Server
 	conn    *websocket.Conn
-	stream  broker.Stream
+	broker  *broker.Broker // nil, like the rights, if it was refused before it reached one
+	rights  *access.Rights
+	stream  broker.Stream // nil if it was refused
 	address queue.Address // zero for a tail
 
 	unanswered chan struct{}
@@ -78,7 +81,10 @@ func (s *socket) run(refusal error) {
 func (s *socket) sayGoodbye(reason error) {
 	code, text := websocket.CloseGoingAway, "the gateway is stopping: reconnect"
 	if reason != nil {
-		problem := s.broker.Problem(reason)
+		problem, worded := errors.AsType[*api.Problem](reason)
+		if !worded {
+			problem = s.broker.Problem(reason)
+		}
 		_ = s.send(api.GatewayFrame{Type: api.FrameError, Code: problem.Code, Detail: problem.Detail})
 		switch text = problem.Code; {
 		case problem.Status == http.StatusInternalServerError:
@@ -111,6 +117,10 @@ func (s *socket) write(ctx context.Context) error {
 			spoke, err = false, s.sendBytes(websocket.PingMessage, nil)
 		case <-s.broker.Draining():
 			return s.sendReplies()
+		case <-s.broker.Stopped():
+			return s.sendReplies()
+		case <-s.rights.Revoked():
+			return s.rights.Err()
 		case <-ctx.Done():
 			return errPeerGone
 		}
@@ -127,6 +137,9 @@ func (s *socket) sendNext(ctx context.Context) (sent bool, err error) {
 		return false, err
 	}
 	defer parcel.Release()
+	if err := s.rights.Err(); err != nil { // a select does not favour the revocation
+		return false, err
+	}
 	return true, s.sendBytes(websocket.TextMessage, parcel.JSON)
 }
 
@@ -168,10 +181,16 @@ func (s *socket) read(ctx context.Context) {
 		if err != nil {
 			return
 		}
-		// The next NextReader discards what is over the limit.
+		// The next NextReader discards what is left unread.
+		if s.stream == nil {
+			continue
+		}
 		text, err := io.ReadAll(io.LimitReader(frame, maxFrameBytes+1))
 		if err != nil {
 			return
+		}
+		if s.rights.Err() != nil {
+			continue
 		}
 		select {
 		case s.unanswered <- struct{}{}:

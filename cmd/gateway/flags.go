@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -33,11 +34,12 @@ func (d *duration) UnmarshalText(text []byte) error {
 type origin string
 
 func (o *origin) UnmarshalText(text []byte) error {
-	page, err := url.Parse(string(text))
-	if err != nil || page.Scheme == "" || page.Host == "" || len(page.Path) > 1 {
-		return fmt.Errorf("%q is not an origin: give a scheme and a host, as in https://shop.example", text)
+	page, err := url.Parse(strings.TrimSpace(string(text)))
+	if err != nil || page.Scheme == "" || page.Host == "" || len(page.Path) > 1 || strings.Contains(page.Host, "*") {
+		return fmt.Errorf("%q is not an origin: give a scheme and one host, as in https://shop.example", text)
 	}
-	*o = origin(page.Scheme + "://" + page.Host)
+	// Browsers leave out a scheme's own port.
+	*o = origin(page.Scheme + "://" + strings.TrimSuffix(page.Host, map[string]string{"http": ":80", "https": ":443"}[page.Scheme]))
 	return nil
 }
 

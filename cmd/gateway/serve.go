@@ -3,6 +3,8 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
 	"math"
 	"net/netip"
@@ -34,6 +36,9 @@ type serveCommand struct {
 	CheckTimeout  duration `group:"Checking back" default:"${checkTimeout}" help:"Time allowed for one check call."`
 	OnExhausted   string   `group:"Checking back" default:"park" enum:"park,rollback" help:"What becomes of an exhausted transaction: park keeps it, rollback is final."`
 
+	AdminToken  *string        `group:"Access" placeholder:"TOKEN" help:"Demand a token on every request, and make this one the admin's. Beyond loopback, one is generated into the data directory if none is given."`
+	TLSCert     string         `group:"Access" name:"tls-cert" placeholder:"FILE" help:"Serve HTTPS with this certificate chain, in PEM."`
+	TLSKey      string         `group:"Access" name:"tls-key" placeholder:"FILE" help:"The certificate's private key, in PEM."`
 	AllowOrigin []origin       `group:"Access" placeholder:"ORIGIN" help:"Admit web pages from these origins, such as https://shop.example."`
 	AllowTarget []netip.Prefix `group:"Access" placeholder:"CIDR" help:"Send checks only to addresses in these ranges."`
 
@@ -53,6 +58,9 @@ func serveDefaults() kong.Vars {
 func (c *serveCommand) Run(ctx context.Context) error {
 	_, badCheckMax := api.CheckCount("--check-max", &c.CheckMax, 0, txn.MostChecks)
 	_, badConnections := api.CheckCount("--max-connections", &c.MaxConnections, 0, math.MaxInt32)
+	if (c.TLSCert == "") != (c.TLSKey == "") {
+		return errors.New("--tls-cert and --tls-key go together: give both, or neither")
+	}
 	if err := cmp.Or(badCheckMax, badConnections); err != nil {
 		return plain(err)
 	}
@@ -63,7 +71,13 @@ func (c *serveCommand) Run(ctx context.Context) error {
 			CheckTimeout: time.Duration(c.CheckTimeout), CheckMax: c.CheckMax, OnExhausted: api.OnExhausted(c.OnExhausted),
 		},
 		MinFreeDisk: int64(c.MinFreeDisk), MaxConnections: c.MaxConnections,
-		AllowTargets: c.AllowTarget, Version: version(), Log: c.logger(),
+		TLSCert: c.TLSCert, TLSKey: c.TLSKey, AllowTargets: c.AllowTarget, Version: version(), Log: c.logger(),
+	}
+	if c.AdminToken != nil {
+		var err error
+		if config.AdminToken, err = gateway.CleanToken(*c.AdminToken); err != nil {
+			return fmt.Errorf("--admin-token: %w", err)
+		}
 	}
 	for _, page := range c.AllowOrigin {
 		config.AllowOrigins = append(config.AllowOrigins, string(page))

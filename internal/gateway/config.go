@@ -17,8 +17,11 @@ type Config struct {
 	Heartbeat      time.Duration
 	MinFreeDisk    int64
 	MaxConnections int
-	AllowOrigins   []string
-	AllowTargets   []netip.Prefix
-	Version        string
-	Log            *slog.Logger
+	// AdminToken turns the login on. Beyond loopback, one is generated if it is empty.
+	AdminToken      string
+	TLSCert, TLSKey string
+	AllowOrigins    []string
+	AllowTargets    []netip.Prefix
+	Version         string
+	Log             *slog.Logger
 }

@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/broker"
 	"github.com/halfway/halfway/handlers"
+	"github.com/halfway/halfway/internal/access"
 	"github.com/halfway/halfway/ws"
 )
 
@@ -26,12 +28,8 @@ const (
 
 func listen(ctx context.Context, config Config) (net.Listener, error) {
 	address := config.Listen
-	host, _, err := net.SplitHostPort(address)
-	if err != nil {
+	if _, _, err := net.SplitHostPort(address); err != nil {
 		return nil, fmt.Errorf("--listen is %q: give a host and a port, as in 127.0.0.1:8080", address)
-	}
-	if !handlers.IsLoopback(host) {
-		return nil, fmt.Errorf("--listen is %q: the gateway has no login, so give a loopback address such as 127.0.0.1:8080", address)
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if errors.Is(err, syscall.EADDRINUSE) {
@@ -40,11 +38,40 @@ func listen(ctx context.Context, config Config) (net.Listener, error) {
 	return listener, err
 }
 
+// onlyDefault routes for a gateway that has one namespace.
+func onlyDefault(core *broker.Broker) func(string) (*broker.Broker, http.Handler, error) {
+	return func(namespace string) (*broker.Broker, http.Handler, error) {
+		if namespace != access.DefaultNamespace {
+			return nil, nil, nil
+		}
+		return core, nil, nil
+	}
+}
+
+func running(core *broker.Broker) bool {
+	select {
+	case <-core.Draining():
+	case <-core.Stopped():
+	default:
+		return true
+	}
+	return false
+}
+
 func serve(ctx context.Context, config Config, listener net.Listener, parts parts) (err error) {
-	core, sockets := parts.core, ws.NewServer(parts.core, config.Heartbeat, parts.descriptors.Last)
+	listener, scheme, err := secure(config, parts.descriptors.Limit(listener.(*net.TCPListener), config.TLSCert == ""))
+	if err != nil {
+		return err
+	}
+	root, err := adminToken(config, listener.Addr())
+	if err != nil {
+		return err
+	}
+	core, sockets := parts.core, ws.NewServer(config.Heartbeat, parts.descriptors.Last)
 	handler, err := handlers.New(handlers.Config{
-		Broker: core, Sockets: sockets, Metrics: parts.metrics, Descriptors: parts.descriptors,
-		Version: config.Version, AllowOrigins: config.AllowOrigins,
+		Route: onlyDefault(core), Ready: func() bool { return running(core) },
+		Sockets: sockets, Metrics: parts.metrics, Descriptors: parts.descriptors,
+		Version: config.Version, AllowOrigins: config.AllowOrigins, AdminToken: root, Log: config.Log,
 	})
 	if err != nil {
 		return err
@@ -55,8 +82,8 @@ func serve(ctx context.Context, config Config, listener net.Listener, parts part
 		ErrorLog: slog.NewLogLogger(config.Log.Handler(), slog.LevelWarn),
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(parts.descriptors.Limit(listener.(*net.TCPListener), true)) }()
-	config.Log.Info("listening", "url", "http://"+listener.Addr().String(), "data", config.Data, "version", config.Version)
+	go func() { failed <- server.Serve(listener) }()
+	config.Log.Info("listening", "url", scheme+"://"+listener.Addr().String(), "data", config.Data, "version", config.Version)
 
 	select {
 	case <-ctx.Done():

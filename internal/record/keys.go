@@ -14,6 +14,9 @@ const (
 	EpochKey  = "E" // names this history of the store
 	LastIDKey = "N" // the latest id of a topic, group, generation or dead-letter list
 	NextTxKey = "S" // the next transaction sequence number
+	TicketKey = "K" // the random key that helps to sign tickets
+
+	Token = "k" // id: the hash of its secret, and its rights
 
 	Producer = "p" // name: settings
 	TxID     = "i" // txId: sequence number

@@ -1,0 +1,114 @@
+package broker
+
+import (
+	"context"
+	"crypto/rand"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/access"
+	"github.com/halfway/halfway/internal/record"
+	"github.com/halfway/halfway/internal/writer"
+	"github.com/halfway/halfway/store"
+)
+
+func (b *Broker) loadTokens(batch *writer.Batch) error {
+	key, err := record.Get(batch, record.TicketKey)
+	if err != nil {
+		return err
+	}
+	if key != nil {
+		b.keyring.SetTicketKey(key)
+	}
+	return record.Each(batch, record.Token, func(pair store.Pair) error {
+		token, err := access.DecodeToken(pair.Key, pair.Value)
+		if err == nil {
+			b.keyring.Add(token)
+		}
+		return err
+	})
+}
+
+// Verify returns the rights of a credential of this broker's namespace. It does not wait for the writer.
+func (b *Broker) Verify(login *access.Login, credential access.Credential) (*access.Rights, error) {
+	return b.keyring.Verify(login, credential)
+}
+
+// CreateToken issues a token that names this broker's namespace. Only this answer holds its secret.
+func (b *Broker) CreateToken(namespace string, grant api.Grant) (api.Token, error) {
+	token, secret := access.NewToken(namespace, grant, time.Now())
+	described := token.Describe()
+	described.Token = secret
+	return query(b, access.CheckGrant(grant), func(batch *writer.Batch) (api.Token, error) {
+		batch.Put(record.Token+described.ID, token.Encode())
+		batch.AfterDurable(func() { b.keyring.Add(token) })
+		return described, nil
+	})
+}
+
+// Tokens lists the tokens, oldest first.
+func (b *Broker) Tokens(page Page) (list api.TokenList, err error) {
+	if err := b.do(func(*writer.Batch) error { return nil }); err != nil {
+		return list, err // a stopped broker's keyring may be out of date
+	}
+	tokens := b.keyring.Describe()
+	list.Items, list.NextCursor, err = pageOf(page, slices.Sorted(maps.Keys(tokens)), func(id string) (api.Token, error) { return tokens[id], nil })
+	return list, err
+}
+
+// DeleteToken revokes a token and its tickets.
+func (b *Broker) DeleteToken(id string) error {
+	return b.change(api.CheckName("id", id), func(batch *writer.Batch) error {
+		stored, err := record.Get(batch, record.Token+id)
+		if err != nil {
+			return err
+		}
+		if stored == nil {
+			return api.Problemf(api.CodeTokenNotFound, "no token has that id: GET /tokens lists them")
+		}
+		batch.Delete(record.Token + id)
+		batch.AfterDurable(func() { b.keyring.Revoke(id) })
+		return nil
+	})
+}
+
+// CreateTicket issues a ticket. A namespace's first one also stores the key that signs them.
+func (b *Broker) CreateTicket(login *access.Login, namespace string, issuer *access.Rights, sent api.TicketRequest) (api.Ticket, error) {
+	if !b.keyring.HasTicketKey() {
+		key, err := query(b, nil, ensureTicketKey)
+		if err != nil {
+			return api.Ticket{}, err
+		}
+		b.keyring.SetTicketKey(key)
+	}
+	return b.keyring.Issue(login, namespace, issuer, sent)
+}
+
+func ensureTicketKey(batch *writer.Batch) ([]byte, error) {
+	key, err := record.Get(batch, record.TicketKey)
+	if key == nil && err == nil {
+		key = []byte(rand.Text())
+		batch.Put(record.TicketKey, key)
+	}
+	return key, err
+}
+
+// OwnTransaction is Transaction for a producer's token, which learns nothing of consumers.
+func (b *Broker) OwnTransaction(ctx context.Context, id, owner string) (*Parcel, error) {
+	parcel, err := b.Transaction(ctx, id, owner)
+	if err != nil {
+		return nil, err
+	}
+	var transaction api.Transaction
+	if err = json.Unmarshal(parcel.JSON, &transaction, preserveStrings); err == nil {
+		for i := range transaction.Messages {
+			transaction.Messages[i].Groups = nil
+		}
+		parcel.JSON, err = json.Marshal(transaction, json.Deterministic(true), preserveStrings)
+	}
+	return parcel.unless(err)
+}

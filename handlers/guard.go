@@ -1,0 +1,134 @@
+package handlers
+
+import (
+	"errors"
+	"net/http"
+	"net/url"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/internal/access"
+)
+
+// call is a request that has passed the guard. It is the only way to a broker,
+// so a handler that was left unguarded has nothing to serve.
+type call struct {
+	echo.Context
+	namespace string
+	broker    *broker.Broker
+	rights    *access.Rights
+}
+
+func callOf(c echo.Context) *call { return c.(*call) }
+
+func brokerOf(c echo.Context) *broker.Broker { return callOf(c).broker }
+
+// guard routes a request to its namespace, verifies its credential and applies
+// the operation's rule, all before anything reads the body.
+func (s *server) guard(o *operation) echo.MiddlewareFunc {
+	return func(next echo.HandlerFunc) echo.HandlerFunc {
+		switch o.Access[0] {
+		case rulePublic:
+			return next
+		case ruleMonitor:
+			return s.guardProcess(o, next)
+		}
+		return func(c echo.Context) error {
+			credential, err := s.credential(c, o)
+			if err != nil {
+				return err
+			}
+			call, forward, err := s.locate(c, credential)
+			switch {
+			case err != nil:
+				return err
+			case forward != nil:
+				clear(c.Response().Header()) // the owner sets its own for CORS
+				forward.ServeHTTP(c.Response(), c.Request())
+				return nil
+			case !o.admits(call):
+				return o.refusal
+			}
+			if err = next(call); err == nil || errors.As(err, new(*echo.HTTPError)) {
+				return err
+			}
+			return call.broker.Problem(err)
+		}
+	}
+}
+
+func (s *server) credential(c echo.Context, o *operation) (access.Credential, error) {
+	request := c.Request()
+	if !s.login.Required() && embeddedByPage(request) {
+		return access.Credential{}, api.Problemf(api.CodeOriginRefused, "another site's page may not embed this route: call it with CORS, and admit the page with --allow-origin")
+	}
+	if o.takesTicket && c.QueryParams().Has("ticket") {
+		return access.ReadTicket(c.QueryParam("ticket"))
+	}
+	return s.login.ReadBearer(request.Header.Get(echo.HeaderAuthorization))
+}
+
+// locate verifies a credential, or returns the way to the gateway that can.
+func (s *server) locate(c echo.Context, credential access.Credential) (*call, http.Handler, error) {
+	local, forward, err := s.Route(credential.Namespace)
+	switch {
+	case err != nil || forward != nil:
+		return nil, forward, err
+	case local == nil:
+		return nil, nil, credential.Unknown()
+	}
+	rights, err := local.Verify(&s.login, credential)
+	return &call{Context: c, namespace: credential.Namespace, broker: local, rights: rights}, nil, err
+}
+
+// guardProcess is the guard of a route about this process, which no other
+// gateway can answer. The root admin token gets in even while no broker runs.
+func (s *server) guardProcess(o *operation, next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		credential, err := s.credential(c, o)
+		if err != nil {
+			return err
+		}
+		if !credential.Root {
+			viewer, err := s.isViewer(c, credential)
+			if err != nil {
+				return err
+			}
+			if !viewer || credential.Namespace != access.DefaultNamespace {
+				return o.refusal
+			}
+		}
+		return next(c)
+	}
+}
+
+func (s *server) isViewer(c echo.Context, credential access.Credential) (bool, error) {
+	call, forward, err := s.locate(c, credential)
+	if forward == nil || err != nil {
+		return err == nil && call.rights.Viewer(), err
+	}
+	// Only the owner knows the token, so ask it for something that takes a viewer.
+	probe := c.Request().Clone(c.Request().Context())
+	probe.URL, probe.RequestURI = &url.URL{Path: "/stats"}, "/stats"
+	probe.Body, probe.ContentLength = http.NoBody, 0
+	answer := &statusOnly{header: http.Header{}}
+	forward.ServeHTTP(answer, probe)
+	switch answer.status {
+	case http.StatusOK, http.StatusForbidden:
+		return answer.status == http.StatusOK, nil
+	case http.StatusUnauthorized:
+		return false, credential.Unknown()
+	}
+	return false, api.Problemf(api.CodeUnavailable, "the gateway that holds this token did not vouch for it: try again")
+}
+
+type statusOnly struct {
+	header http.Header
+	status int
+}
+
+func (s *statusOnly) Header() http.Header            { return s.header }
+func (s *statusOnly) WriteHeader(status int)         { s.status = status }
+func (s *statusOnly) Write(body []byte) (int, error) { return len(body), nil }

@@ -1,0 +1,121 @@
+package access
+
+import (
+	"context"
+	"crypto/rand"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/record"
+)
+
+// Token is an issued token, without its secret.
+type Token struct {
+	rights    Rights
+	hash      hash
+	createdAt time.Time
+	revoke    context.CancelFunc
+}
+
+// NewToken makes a token for a checked grant. Its secret is returned, and not kept.
+func NewToken(namespace string, grant api.Grant, now time.Time) (token *Token, secret string) {
+	id := ulid.Make().String()
+	secret = tokenPrefix + namespace + "." + id + "." + rand.Text()
+	return newToken(id, grant, hashOf(secret), now.UnixMilli()), secret
+}
+
+func newToken(id string, grant api.Grant, hashed hash, createdAt int64) *Token {
+	token := &Token{rights: Rights{id: id, grant: grant}, hash: hashed, createdAt: time.UnixMilli(createdAt).UTC()}
+	token.rights.valid, token.revoke = context.WithCancel(context.Background())
+	return token
+}
+
+// Describe is the token as lists show it.
+func (t *Token) Describe() api.Token {
+	g := t.rights.grant
+	return api.Token{
+		ID: t.rights.id, CreatedAt: t.createdAt,
+		Name: g.Name, Producer: g.Producer, Publish: g.Publish, Consume: g.Consume, Viewer: g.Viewer, Admin: g.Admin,
+	}
+}
+
+// Encode is the token's stored value.
+func (t *Token) Encode() []byte {
+	g := t.rights.grant
+	value := record.NewValue(128).Text(string(t.hash[:])).Int(t.createdAt.UnixMilli()).
+		Text(g.Name).Text(g.Producer).Bool(g.Viewer).Bool(g.Admin)
+	for _, scopes := range [][]string{g.Publish, g.Consume} {
+		value = value.Count(len(scopes))
+		for _, scope := range scopes {
+			value = value.Text(scope)
+		}
+	}
+	return value
+}
+
+// DecodeToken reads what Encode wrote.
+func DecodeToken(key string, value []byte) (*Token, error) {
+	fields := record.Read(value)
+	var hashed hash
+	copy(hashed[:], fields.Bytes())
+	createdAt := fields.Int()
+	grant := api.Grant{Name: fields.Text(), Producer: fields.Text(), Viewer: fields.Bool(), Admin: fields.Bool()}
+	for _, scopes := range []*[]string{&grant.Publish, &grant.Consume} {
+		for range fields.Count(maxScopes) {
+			*scopes = append(*scopes, fields.Text())
+		}
+	}
+	if err := fields.Close("a token", key); err != nil {
+		return nil, err
+	}
+	return newToken(key[len(record.Token):], grant, hashed, createdAt), nil
+}
+
+// Keyring verifies the credentials of one namespace. Reading it takes no lock.
+type Keyring struct {
+	tokens    sync.Map // id: *Token
+	ticketKey atomic.Pointer[[]byte]
+}
+
+// Add makes a token good.
+func (k *Keyring) Add(token *Token) { k.tokens.Store(token.rights.id, token) }
+
+// Revoke ends a token, its tickets, and whatever is bound to either.
+func (k *Keyring) Revoke(id string) {
+	if token, found := k.tokens.LoadAndDelete(id); found {
+		token.(*Token).revoke()
+	}
+}
+
+// Describe lists the tokens by id.
+func (k *Keyring) Describe() map[string]api.Token {
+	described := map[string]api.Token{}
+	for id, token := range k.tokens.Range {
+		described[id.(string)] = token.(*Token).Describe()
+	}
+	return described
+}
+
+func (k *Keyring) find(id string) *Token {
+	found, _ := k.tokens.Load(id)
+	token, _ := found.(*Token)
+	return token
+}
+
+// Verify returns a credential's rights, or a 401.
+func (k *Keyring) Verify(login *Login, credential Credential) (*Rights, error) {
+	switch {
+	case credential.Root:
+		return Everything, nil
+	case credential.isTicket:
+		return k.verifyTicket(login, credential)
+	}
+	if token := k.find(credential.body); token != nil && token.hash.equal(&credential.hash) {
+		return &token.rights, nil
+	}
+	return nil, credential.Unknown()
+}
