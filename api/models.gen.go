@@ -423,7 +423,7 @@ type GroupSettings struct {
 	Paused bool `json:"paused,omitempty,omitzero"`
 
 	// RetryDelays The wait after each failed attempt; the last repeats. Default 1s 5s 10s 30s 1m 2m 5m 10m 30m 1h 2h.
-	RetryDelays []string `json:"retryDelays,omitempty,omitzero"`
+	RetryDelays []string `json:"retryDelays,omitzero"`
 
 	// Tags The tags that it takes. Empty means all.
 	Tags []string `json:"tags,omitempty,omitzero"`
@@ -450,7 +450,7 @@ type Half struct {
 
 	// Key The business key, up to 1 KiB. Searchable.
 	Key      string    `json:"key,omitempty,omitzero"`
-	Messages []Message `json:"messages,omitempty,omitzero"`
+	Messages []Message `json:"messages,omitzero"`
 
 	// OrderingKey In a group, messages that share it go one at a time, in log order. Up to 1 KiB.
 	OrderingKey string `json:"orderingKey,omitempty,omitzero"`
@@ -656,7 +656,7 @@ type Rechecked struct {
 // Redrive Example: {}
 type Redrive struct {
 	// Ids Message ids. Omit for all.
-	Ids []string `json:"ids,omitempty,omitzero"`
+	Ids []string `json:"ids,omitzero"`
 }
 
 // Redriven Example: {"redriven":2,"remaining":0}

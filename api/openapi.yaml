@@ -1331,6 +1331,7 @@ components:
           x-go-type-skip-optional-pointer: false
         messages:
           type: array
+          nullable: true
           items: {$ref: '#/components/schemas/Message'}
           minItems: 1
           maxItems: 100
@@ -1874,6 +1875,7 @@ components:
           x-go-type-skip-optional-pointer: false
         retryDelays:
           type: array
+          nullable: true
           description: The wait after each failed attempt; the last repeats. Default 1s 5s 10s 30s 1m 2m 5m 10m 30m 1h 2h.
           items: {type: string, pattern: '^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+$'}
           minItems: 1
@@ -2094,6 +2096,7 @@ components:
       properties:
         ids:
           type: array
+          nullable: true
           description: Message ids. Omit for all.
           items: {type: string}
           minItems: 1
