@@ -12,6 +12,9 @@ const (
 	FrameAck    = "ack"
 	FrameNack   = "nack"
 	FrameExtend = "extend"
+	// FrameDrain asks for no more messages, so that a member can finish those it
+	// holds and close with no attempt spent. None follows its done frame.
+	FrameDrain = "drain"
 )
 
 // Why a tail cannot resume where it asked.
@@ -36,10 +39,10 @@ type GatewayFrame struct {
 	AckTimeout string `json:"ackTimeout,omitzero"`
 }
 
-// ConsumerFrame is an ack, nack or extend. Delay, Reason and Dead are for a nack.
+// ConsumerFrame is an ack, nack, extend or drain. Delay, Reason and Dead are for a nack.
 type ConsumerFrame struct {
 	Type     string   `json:"type"`
-	Receipts []string `json:"receipts"`
+	Receipts []string `json:"receipts,omitzero"`
 	Delay    *string  `json:"delay,omitzero"`
 	Reason   string   `json:"reason,omitzero"`
 	Dead     bool     `json:"dead,omitzero"`

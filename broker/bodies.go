@@ -12,20 +12,25 @@ const (
 	cacheOverhead = 96 // what an entry costs beyond its body
 )
 
+type cacheKey struct {
+	broker uint64
+	queue.Ref
+}
+
 // bodyCache holds the newest bodies, which consumers that keep up are about to
 // want. A body never changes, so nothing here goes stale.
 type bodyCache struct {
 	mutex  sync.RWMutex
-	bodies map[queue.Ref][]byte
-	order  []queue.Ref
+	bodies map[cacheKey][]byte
+	order  []cacheKey
 	bytes  int
 }
 
-func (c *bodyCache) put(message queue.Ref, body []byte) {
+func (c *bodyCache) put(message cacheKey, body []byte) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if c.bodies == nil {
-		c.bodies = map[queue.Ref][]byte{}
+		c.bodies = map[cacheKey][]byte{}
 	}
 	c.bodies[message], c.order = body, append(c.order, message)
 	for c.bytes += cap(body) + cacheOverhead; c.bytes > cacheBytes; c.order = c.order[1:] {
@@ -38,11 +43,11 @@ func (c *bodyCache) put(message queue.Ref, body []byte) {
 func (b *Broker) bodies(messages []queue.Ref) ([][]byte, error) {
 	bodies := make([][]byte, len(messages))
 	var keys []string
-	b.cache.mutex.RLock()
+	b.shared.cache.mutex.RLock()
 	for i, message := range messages {
-		bodies[i] = b.cache.bodies[message]
+		bodies[i] = b.shared.cache.bodies[cacheKey{b.number, message}]
 	}
-	b.cache.mutex.RUnlock()
+	b.shared.cache.mutex.RUnlock()
 	for i, message := range messages {
 		if bodies[i] == nil {
 			keys = append(keys, txn.BodyKey(message))

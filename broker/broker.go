@@ -10,10 +10,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/internal/access"
@@ -26,12 +23,11 @@ import (
 // DefaultRetention is how long acknowledged messages and decided transactions are kept.
 const DefaultRetention = 72 * time.Hour
 
-const defaultMaxCalls = 4096
+const defaultCheckSockets = 4096
 
 // Caller asks a producer about a transaction.
 type Caller interface {
 	Call(ctx context.Context, check txn.Check, messages [][]byte) txn.Outcome
-	Close()
 }
 
 // Config holds the broker's settings. A zero field takes its default.
@@ -39,9 +35,8 @@ type Config struct {
 	Checks       txn.CheckSettings
 	Retention    time.Duration
 	MaxUndecided int
-	// MaxCalls bounds the check calls of all producers together.
-	MaxCalls int
-	Guard    checker.Guard
+	Resources    *Resources
+	Guard        checker.Guard
 	// Caller replaces the webhook calls.
 	Caller Caller
 	// Disk reports the latest state of the disk under the store, or nil.
@@ -54,6 +49,7 @@ type Config struct {
 
 // Broker is one running set of transactions and topics.
 type Broker struct {
+	shared    *Resources
 	config    Config
 	store     store.Store
 	writer    *writer.Writer
@@ -61,16 +57,12 @@ type Broker struct {
 	keyring   access.Keyring
 	startedAt time.Time
 
-	halves   atomic.Int64 // submitted and not yet durable
-	diskLow  diskRefusal
-	cache    bodyCache
-	outbound *semaphore.Weighted // bytes of messages on their way to consumers
+	number  uint64
+	diskLow diskRefusal
 
-	calls     *semaphore.Weighted
-	callBytes *semaphore.Weighted
-	calling   sync.WaitGroup
-	serving   context.Context // done once the broker drains
-	stop      context.CancelFunc
+	calling sync.WaitGroup
+	serving context.Context // done once the broker drains
+	stop    context.CancelFunc
 }
 
 // Open loads what the store holds, or starts an empty one. The store stays the caller's to close.
@@ -78,18 +70,19 @@ func Open(from store.Store, config Config) (*Broker, error) {
 	config.Checks = config.Checks.Or(txn.DefaultCheckSettings)
 	config.Retention = cmp.Or(config.Retention, DefaultRetention)
 	config.MaxUndecided = cmp.Or(config.MaxUndecided, txn.MaxUndecided)
-	config.MaxCalls = cmp.Or(config.MaxCalls, defaultMaxCalls)
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	if config.Disk == nil {
 		config.Disk = func() *api.Disk { return nil }
 	}
+	if config.Resources == nil {
+		config.Resources = NewResources(config.Guard, defaultCheckSockets)
+	}
 	if config.Caller == nil {
-		config.Caller = checker.New(config.Guard, config.MaxCalls)
+		config.Caller = config.Resources.checker
 	}
 	b := &Broker{
 		config: config, store: from, writer: writer.Start(from, config.OnBatch), startedAt: time.Now(),
-		outbound: semaphore.NewWeighted(outboundBytes),
-		calls:    semaphore.NewWeighted(int64(config.MaxCalls)), callBytes: semaphore.NewWeighted(largeCallBytes),
+		shared: config.Resources, number: config.Resources.brokers.Add(1),
 	}
 	b.serving, b.stop = context.WithCancel(context.Background())
 	if err := b.do(b.load); err != nil {
@@ -137,7 +130,6 @@ func (b *Broker) Close() error {
 	b.stop()
 	err := b.writer.Close()
 	b.calling.Wait()
-	b.config.Caller.Close()
 	return err
 }
 
@@ -194,7 +186,7 @@ func (b *Broker) Problem(err error) *api.Problem {
 		return problem
 	}
 	switch {
-	case errors.Is(err, writer.ErrStopped), errors.Is(err, store.ErrClosed):
+	case errors.Is(err, writer.ErrStopped), errors.Is(err, store.ErrClosed), errors.Is(err, store.ErrUnavailable):
 		return api.Problemf(api.CodeUnavailable, "the gateway is stopping or cannot write, so the outcome is unknown: send the request again")
 	case errors.Is(err, context.Canceled):
 		return api.Problemf(api.CodeUnavailable, "the request was cancelled: send it again")

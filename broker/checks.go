@@ -11,7 +11,7 @@ import (
 // Checks with large messages share a budget of memory. The others do not wait for it.
 const (
 	largeCall      = 64 << 10
-	largeCallBytes = 24 << 20
+	largeCallBytes = 32 << 20
 )
 
 // ask makes one check call in the background, and hands its outcome to the ledger.
@@ -36,15 +36,15 @@ func (b *Broker) ask(check txn.Check) {
 func (b *Broker) call(check txn.Check) txn.Outcome {
 	if check.Bytes > largeCall {
 		weight := min(int64(check.Bytes), largeCallBytes)
-		if b.callBytes.Acquire(b.serving, weight) != nil {
+		if b.shared.callBytes.Acquire(b.serving, weight) != nil {
 			return txn.Outcome{}
 		}
-		defer b.callBytes.Release(weight)
+		defer b.shared.callBytes.Release(weight)
 	}
-	if b.calls.Acquire(b.serving, 1) != nil {
+	if b.shared.calls.Acquire(b.serving, 1) != nil {
 		return txn.Outcome{}
 	}
-	defer b.calls.Release(1)
+	defer b.shared.calls.Release(1)
 
 	messages, err := b.bodies(check.Refs)
 	if check.Moot() {

@@ -25,6 +25,9 @@ type Stream interface {
 	Wake() <-chan struct{}
 	// Next returns a frame, or nil if there is none now. An error ends the stream.
 	Next(ctx context.Context) (*Parcel, error)
+	// Drain stops a member's messages for good, and leaves it those it has. It
+	// returns once Next has no more.
+	Drain() error
 	Close()
 }
 
@@ -38,8 +41,15 @@ type consumer struct {
 
 	wake      chan struct{}
 	mutex     sync.Mutex
-	mailbox   []queue.Lease // bounded by the window, and holding no bodies
+	mailbox   []queue.Lease // holding no bodies
+	stale     []staleMark
 	dismissed error
+}
+
+// staleMark is when one delivery's leases, if they are still in the mailbox, have lapsed.
+type staleMark struct {
+	leases int
+	at     time.Time
 }
 
 // Subscribe joins a group, creating the topic and the group if need be.
@@ -64,6 +74,8 @@ func (c *consumer) Deliver(leases []queue.Lease) {
 	} else {
 		c.mailbox = append(c.mailbox, leases...)
 	}
+	// The second of grace lets even a very short lease reach a consumer that is reading.
+	c.stale = append(c.stale, staleMark{len(leases), time.Now().Add(max(leases[0].Timeout, time.Second))})
 	c.signal()
 }
 
@@ -81,9 +93,14 @@ func (c *consumer) signal() {
 	}
 }
 
+// peek leaves out the leases that lapsed while the socket was stuck: the group
+// has offered those messages again.
 func (c *consumer) peek() ([]queue.Lease, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
+	for len(c.stale) > 0 && time.Now().After(c.stale[0].at) {
+		c.mailbox, c.stale = c.mailbox[c.stale[0].leases:], c.stale[1:]
+	}
 	return c.mailbox, c.dismissed
 }
 
@@ -92,6 +109,12 @@ func (c *consumer) drop(count int) {
 	defer c.mutex.Unlock()
 	if c.mailbox = c.mailbox[count:]; len(c.mailbox) == 0 {
 		c.mailbox = nil
+	}
+	for ; count > 0 && count >= c.stale[0].leases; c.stale = c.stale[1:] {
+		count -= c.stale[0].leases
+	}
+	if count > 0 {
+		c.stale[0].leases -= count
 	}
 	if c.mailbox != nil || c.dismissed != nil {
 		c.signal()
@@ -157,18 +180,33 @@ func (c *consumer) withdraw() error {
 	})
 }
 
-// leave hands back what is still in the mailbox. If the writer has stopped, no lease outlives it.
-func (c *consumer) leave() {
+// giveBack empties the mailbox of a member that has withdrawn.
+func (c *consumer) giveBack() error {
 	undelivered, _ := c.peek()
-	_ = c.broker.do(func(batch *writer.Batch) error {
-		c.broker.ledger.Queue.Leave(batch, &c.member, undelivered)
+	if len(undelivered) == 0 {
+		return nil
+	}
+	c.drop(len(undelivered))
+	return c.broker.do(func(batch *writer.Batch) error {
+		c.broker.ledger.Queue.GiveBack(batch, &c.member, undelivered)
 		return nil
 	})
 }
 
+func (c *consumer) Drain() error {
+	if err := c.withdraw(); err != nil {
+		return err
+	}
+	return c.giveBack()
+}
+
+// Close has nothing to do if the writer has stopped: no lease outlives it.
 func (c *consumer) Close() {
-	if c.withdraw() == nil {
-		c.leave()
+	if c.Drain() == nil {
+		_ = c.broker.do(func(batch *writer.Batch) error {
+			c.broker.ledger.Queue.Leave(batch, &c.member)
+			return nil
+		})
 	}
 }
 
@@ -184,9 +222,7 @@ func (b *Broker) Pull(ctx context.Context, address queue.Address, most int, wait
 		}
 	}
 	parcel, err := c.answer(ctx)
-	if left, _ := c.peek(); len(left) > 0 {
-		c.leave()
-	}
+	_ = c.giveBack() // failing that, their leases end with the writer
 	return parcel, err
 }
 

@@ -43,7 +43,7 @@ type Parcel struct {
 // Release gives the parcel's memory back.
 func (p *Parcel) Release() {
 	if p.weight > 0 {
-		p.broker.outbound.Release(p.weight)
+		p.broker.shared.outbound.Release(p.weight)
 	}
 	if p.buffer != nil && cap(p.JSON) <= 2*frameBytes {
 		*p.buffer = p.JSON[:0]
@@ -64,7 +64,7 @@ func (b *Broker) newParcel(ctx context.Context, size int) (*Parcel, error) {
 	parcel := &Parcel{broker: b}
 	if size > smallParcel {
 		parcel.weight = min(int64(size), outboundBytes)
-		if err := b.outbound.Acquire(ctx, parcel.weight); err != nil {
+		if err := b.shared.outbound.Acquire(ctx, parcel.weight); err != nil {
 			return nil, err
 		}
 	}
@@ -96,7 +96,7 @@ func (s *shipment) fit(limit int) (count, size int) {
 // the array. It packs at least the first message, or fails over that one.
 func (b *Broker) pack(ctx context.Context, s shipment) (parcel *Parcel, packed int, err error) {
 	count, size := s.fit(s.limit)
-	if s.limit == frameBytes && size > smallParcel && b.outbound.TryAcquire(int64(size)) {
+	if s.limit == frameBytes && size > smallParcel && b.shared.outbound.TryAcquire(int64(size)) {
 		parcel = &Parcel{broker: b, weight: int64(size)}
 	} else {
 		if s.limit == frameBytes { // the rest can follow in other frames

@@ -21,10 +21,10 @@ func (b *Broker) shed(operations []Operation) (admitted int64) {
 	for i := range operations {
 		if operation := &operations[i]; operation.Half == nil || operation.Err != nil {
 			continue
-		} else if b.halves.Add(1) <= maxHalvesInFlight {
+		} else if b.shared.halves.Add(1) <= maxHalvesInFlight {
 			admitted++
 		} else {
-			b.halves.Add(-1)
+			b.shared.halves.Add(-1)
 			operation.Err = api.Problemf(api.CodeOverloaded, "too many new messages are waiting to be written: slow down, and send it again")
 		}
 	}

@@ -45,7 +45,7 @@ func BatchOperation(sent *api.Operation) Operation {
 
 // Submit runs operations in order, each on its own. After an error, any of them may have happened.
 func (b *Broker) Submit(operations ...Operation) ([]api.Result, error) {
-	defer b.halves.Add(-b.shed(operations))
+	defer b.shared.halves.Add(-b.shed(operations))
 	results := make([]api.Result, len(operations))
 	transactions := make([]api.Transaction, len(operations))
 	next := 0
@@ -97,7 +97,7 @@ func (b *Broker) run(batch *writer.Batch, operation Operation, answer *api.Trans
 		return http.StatusOK, err
 	}
 	for i, body := range operation.Half.Bodies {
-		b.cache.put(queue.Ref{Tx: accepted.Seq, Index: i}, body)
+		b.shared.cache.put(cacheKey{b.number, queue.Ref{Tx: accepted.Seq, Index: i}}, body)
 	}
 	return http.StatusCreated, err
 }

@@ -25,6 +25,8 @@ var always = func() chan struct{} {
 type TailOptions struct {
 	From            queue.Position
 	Epoch, Key, Tag string
+	// MustExist is for a reader who may not create the topic.
+	MustExist bool
 }
 
 // tail is a place in a log and nothing more, so a slow one costs no memory.
@@ -40,8 +42,11 @@ type tail struct {
 // Tail follows a topic, creating it if need be.
 func (b *Broker) Tail(topic string, options TailOptions) (Stream, error) {
 	t := &tail{TailOptions: options, broker: b}
-	return t, b.change(api.CheckName("topic", topic), func(batch *writer.Batch) (err error) {
-		var log queue.Log
+	return t, b.change(api.CheckName("topic", topic), func(batch *writer.Batch) error {
+		log, err := b.ledger.Queue.Log(topic)
+		if err != nil && options.MustExist {
+			return err
+		}
 		log, t.feed = b.ledger.Queue.Follow(batch, topic)
 		t.next, err = log.Locate(batch, options.From)
 		// An offset past the end was never in this history either.
@@ -59,6 +64,10 @@ func (b *Broker) Tail(topic string, options TailOptions) (Stream, error) {
 }
 
 func (t *tail) Hello() api.GatewayFrame { return t.hello }
+
+func (t *tail) Drain() error {
+	return api.Problemf(api.CodeInvalidRequest, "a tail holds nothing, so it has nothing to drain: close the socket")
+}
 
 func (t *tail) Close() {}
 

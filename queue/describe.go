@@ -1,11 +1,13 @@
 package queue
 
 import (
+	"errors"
 	"maps"
 	"slices"
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/internal/writer"
+	"github.com/halfway/halfway/store"
 )
 
 // GroupNames lists a topic's groups in order.
@@ -40,11 +42,15 @@ func (g *group) describe(b *writer.Batch) (api.Group, error) {
 	}
 	if owed := g.firstOwed(); owed < g.topic.Next {
 		entries, err := g.topic.Read(b, owed, 1)
-		if err != nil {
+		switch {
+		case err == nil:
+			described.OldestUnackedAt = writer.Time(entries[0].JoinedAt)
+			described.PinnedBytes = g.topic.bytesAdded - entries[0].bytesBefore
+		case errors.Is(err, store.ErrCorrupt): // its members are told; the operator needs the rest to mend it
+			described.PinnedBytes = g.topic.bytesAdded - g.topic.bytesRemoved
+		default:
 			return described, err
 		}
-		described.OldestUnackedAt = writer.Time(entries[0].JoinedAt)
-		described.PinnedBytes = g.topic.bytesAdded - entries[0].bytesBefore
 	}
 	if least, found := g.unsettled.Least(0); found {
 		described.OldestUnackedAt = writer.Time(g.items[int64(least)].JoinedAt)

@@ -1,6 +1,8 @@
 package queue
 
 import (
+	"fmt"
+
 	"github.com/halfway/halfway/internal/writer"
 )
 
@@ -18,6 +20,14 @@ const (
 
 // work is a group's timer: it ends overdue leases, wakes retries and feeds the members.
 func (g *group) work(b *writer.Batch) {
+	if g.dead > 0 && g.leased.Due(b.Now()) {
+		for _, it := range g.leased.All() {
+			if it.At <= b.Now() && it.spent+1 >= g.MaxAttempts {
+				b.Want(g.deadKey(it.Offset))
+			}
+		}
+		b.Fetch()
+	}
 	for g.leased.Due(b.Now()) && !b.Full() {
 		g.lapse(b, g.leased.First())
 	}
@@ -126,6 +136,7 @@ func (d *dispatch) offer(member *Member, it *item) {
 	member.offered = append(member.offered, Lease{
 		Entry:   it.Entry,
 		Attempt: it.spent + 1,
+		Timeout: d.AckTimeout,
 		Receipt: Receipt{generation: d.generation ^ q.salt, offset: it.Offset, lease: it.lease},
 	})
 }
@@ -147,7 +158,7 @@ func (d *dispatch) finish() {
 	switch {
 	case d.err != nil:
 		d.topic.queue.config.Log.Error("a group cannot read its log", "topic", d.topic.Name, "group", d.name, "error", d.err)
-		d.dismissMembers(b, d.err)
+		d.dismissMembers(b, fmt.Errorf("%w; to go on without that message, seek the group to %d once it has settled those before", d.err, d.cursor+1))
 	case d.budget == 0 || b.Full():
 		b.Later(&d.timer)
 	case d.hungry.Len() > 0 && !d.Paused:

@@ -98,6 +98,9 @@ func (q *Queue) loadGroup(b *writer.Batch, pair store.Pair) error {
 	if g.progress, err = decodeProgress(g.progressKey, value); err != nil {
 		return err
 	}
+	if len(g.RetryDelays) == 0 || g.cursor < t.First || g.cursor > t.Next || max(g.id, g.generation, g.deadList) > q.lastID {
+		return record.Damaged("group %q does not match its topic, or the count of ids", name)
+	}
 	b.Soon(&g.timer)
 	return g.loadExceptions(b)
 }
@@ -218,5 +221,6 @@ func (g *group) firstOwed() int64 {
 	return g.cursor
 }
 
+func (g *group) deleted() bool { return g.topic.groups[g.name] != g }
 func (g *group) lag() int64    { return g.topic.Next - g.cursor + int64(len(g.items)) }
 func (g *group) blocked() bool { return len(g.items) >= maxUnsettled }

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"errors"
 	"sort"
 	"strconv"
 	"strings"
@@ -74,6 +75,9 @@ func (l *Log) Read(from store.Reader, offset int64, limit int) ([]Entry, error) 
 	}
 	count := int(min(int64(limit), inMemory-offset))
 	pairs, err := from.Scan(l.key(offset), l.key(offset+int64(count)), count)
+	if errors.Is(err, store.ErrCorrupt) && count > 1 {
+		return l.Read(from, offset, count/2) // the damage may lie further on
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ type Lease struct {
 	Entry
 	Attempt int
 	Receipt Receipt
+	Timeout time.Duration
 }
 
 // Sink receives what a group has for a member, once it is durable. Its methods must not block.
@@ -35,7 +36,8 @@ type Member struct {
 	suspect *item
 	offered []Lease // in this batch
 	bytes   int
-	left    bool
+	left    bool // it is offered nothing more
+	closed  bool // and it will answer nothing more
 }
 
 // Joined is what a new member is told of its group.
@@ -58,37 +60,41 @@ func (q *Queue) Join(b *writer.Batch, address Address, member *Member) (Joined, 
 	return Joined{Epoch: g.topic.Epoch, Next: g.firstOwed(), AckTimeout: g.AckTimeout}, nil
 }
 
-// Leave removes a member. The leases that never reached it cost nothing; the
-// rest lapse now, unless it is a pull.
-func (q *Queue) Leave(b *writer.Batch, member *Member, undelivered []Lease) {
+// GiveBack ends the leases that never reached a member, with no attempt spent.
+func (q *Queue) GiveBack(b *writer.Batch, member *Member, undelivered []Lease) {
 	g := member.group
-	if g == nil || g.topic.groups[g.name] != g {
+	if g.deleted() {
 		return
 	}
-	member.detach()
 	for _, lease := range undelivered {
 		if it := g.leasedBy(lease.Receipt); it != nil {
 			g.activate(b, it)
 		}
 	}
-	if member.PullBytes == 0 {
-		for _, it := range member.held {
-			if q.draining {
-				g.activate(b, it)
-			} else {
-				g.leased.Set(it, b.Now())
-			}
-		}
-	}
 	b.Soon(&g.timer)
 }
 
-// Withdraw stops the offers to a member, which keeps what it holds.
-func (q *Queue) Withdraw(member *Member) {
-	if member.group != nil {
-		member.detach()
+// Leave makes the leases of a member that has withdrawn lapse now.
+func (q *Queue) Leave(b *writer.Batch, member *Member) {
+	g := member.group
+	if g.deleted() {
+		return
+	}
+	b.Soon(&g.timer)
+	member.closed = true
+	for _, it := range member.held {
+		switch {
+		case g.items[it.Offset] != it: // a seek came after the member withdrew
+		case q.draining:
+			g.activate(b, it)
+		default:
+			g.leased.Set(it, b.Now())
+		}
 	}
 }
+
+// Withdraw stops the offers to a member, which keeps what it holds.
+func (q *Queue) Withdraw(member *Member) { member.detach() }
 
 func (g *group) dismissMembers(b *writer.Batch, reason error) {
 	for member := range g.joined {

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"errors"
 	"slices"
 	"sort"
 	"time"
@@ -97,6 +98,14 @@ func (t *topic) trim(b *writer.Batch) (more bool, err error) {
 		return false, nil
 	}
 	entries, err := t.Read(b, t.First, int(min(settled, sweepStep)))
+	if errors.Is(err, store.ErrCorrupt) {
+		// Every group is done with it, and it must not keep the disk from being freed.
+		t.queue.config.Log.Error("retention passed over a damaged entry", "topic", t.Name, "error", err)
+		b.Delete(t.key(t.First))
+		t.First++
+		t.changed(b)
+		return true, nil
+	}
 	if err != nil {
 		return false, err
 	}
@@ -121,7 +130,7 @@ func (t *topic) trim(b *writer.Batch) (more bool, err error) {
 			return false, err
 		}
 		t.First++
-		t.bytesRemoved += int64(entry.Size)
+		t.bytesRemoved = entry.bytesBefore + int64(entry.Size)
 		t.changed(b)
 	}
 	return more, nil
@@ -153,7 +162,9 @@ func (t *topic) prepareRemoval(b *writer.Batch, entries []Entry) (dead map[int64
 }
 
 func (t *topic) remove(b *writer.Batch, entry Entry) error {
-	if err := t.queue.config.Owner.Release(b, entry.Ref); err != nil {
+	if err := t.queue.config.Owner.Release(b, entry.Ref); errors.Is(err, store.ErrCorrupt) {
+		t.queue.config.Log.Error("retention passed over a damaged transaction", "topic", t.Name, "error", err)
+	} else if err != nil {
 		return err
 	}
 	b.Delete(t.key(entry.Offset))

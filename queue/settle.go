@@ -63,6 +63,7 @@ func (q *Queue) Settle(b *writer.Batch, s *Settlement) (done bool, err error) {
 		return true, err
 	}
 	b.Soon(&g.timer)
+	g.fetchDead(b, s)
 	for ; len(s.receipts) > 0; s.receipts = s.receipts[1:] {
 		if b.Full() {
 			return false, nil
@@ -78,6 +79,20 @@ func (q *Queue) Settle(b *writer.Batch, s *Settlement) (done bool, err error) {
 		}
 	}
 	return true, nil
+}
+
+// fetchDead reads together the dead letters that a settlement may remove or replace.
+func (g *group) fetchDead(b *writer.Batch, s *Settlement) {
+	if g.dead == 0 && s.kind != api.FrameNack || s.kind == api.FrameExtend {
+		return
+	}
+	for _, receipt := range s.receipts {
+		it := g.items[receipt.offset]
+		if s.kind == api.FrameAck && it == nil || s.kind == api.FrameNack && it != nil && (s.dead || it.spent+1 >= g.MaxAttempts) {
+			b.Want(g.deadKey(receipt.offset))
+		}
+	}
+	b.Fetch()
 }
 
 // Holds reports whether the lease is still in force.
@@ -121,7 +136,7 @@ func (g *group) nack(b *writer.Batch, it *item, s *Settlement) {
 
 func (g *group) lapse(b *writer.Batch, it *item) {
 	reason := reasonLapsed
-	if it.holder.left && it.holder.PullBytes == 0 {
+	if it.holder.closed {
 		reason = reasonDisconnected
 	}
 	var delay time.Duration

@@ -109,6 +109,9 @@ func (q *Queue) loadTopic(b *writer.Batch, pair store.Pair) error {
 	if err := fields.Close("a topic", pair.Key); err != nil {
 		return err
 	}
+	if t.id > q.lastID || t.First < 1 || t.First > t.Next {
+		return record.Damaged("topic %q does not match its log, or the count of ids", t.Name)
+	}
 	q.addTopic(b, t)
 	t.reviewStrays()
 	return nil

@@ -49,7 +49,7 @@ func (l *Ledger) releaseDelayed(b *writer.Batch, work store.Pair) error {
 	if err != nil {
 		return err
 	}
-	tx, err := readTx(b, message.Tx)
+	tx, err := readHolder(b, message)
 	if err != nil {
 		return err
 	}

@@ -54,6 +54,7 @@ func (tx *Tx) contents() (c Contents) {
 }
 
 // Describe is Outline with the history, and each message's standing in each group.
+// An owner sees only its own transactions, and nothing of consumers.
 func (l *Ledger) Describe(b *writer.Batch, id, owner string) (Described, error) {
 	tx, err := l.find(b, id, owner)
 	if err != nil {
@@ -61,7 +62,7 @@ func (l *Ledger) Describe(b *writer.Batch, id, owner string) (Described, error) 
 	}
 	described := Described{l.Outline(b, tx), tx.contents()}
 	described.History, err = tx.history(b)
-	for i := 0; i < len(tx.places) && err == nil; i++ {
+	for i := 0; i < len(tx.places) && owner == "" && err == nil; i++ {
 		message := &described.Messages[i]
 		message.Groups, err = l.Queue.Standings(b, tx.places[i].Place, message.Tag)
 	}

@@ -5,6 +5,7 @@
 package txn
 
 import (
+	"errors"
 	"log/slog"
 	"slices"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/halfway/halfway/internal/record"
 	"github.com/halfway/halfway/internal/writer"
 	"github.com/halfway/halfway/queue"
+	"github.com/halfway/halfway/store"
 )
 
 const (
@@ -62,6 +64,13 @@ func Load(b *writer.Batch, config Config) (*Ledger, error) {
 	next, err := record.GetNumber(b, record.NextTxKey)
 	if err != nil {
 		return nil, err
+	}
+	newest, err := b.Scan(record.Tx, store.PrefixEnd(record.Tx), 1)
+	if err != nil && !errors.Is(err, store.ErrCorrupt) {
+		return nil, err
+	}
+	if len(newest) > 0 && ^record.LastNumber(newest[0].Key) >= next {
+		return nil, record.Damaged("the count of transactions is behind the newest one") // going on would overwrite them
 	}
 	// Starting on a new page, no half has to read an index before writing to it.
 	l.nextSeq = sequence(bitmap.Top(next) + 1)

@@ -29,6 +29,7 @@ type producer struct {
 
 	timer   writer.Timer
 	calls   map[*Tx]*atomic.Bool // the calls that are out, and whether each is moot
+	calling int                  // bytes of the messages in those calls
 	probing bool
 	probeAt int64
 	recent  []api.CheckResult

@@ -25,7 +25,7 @@ func (l *Ledger) WantRelease(b *writer.Batch, message queue.Ref) { b.Want(txKey(
 // Release implements queue.Owner. The body goes with the log entry, so that a
 // topic's limits free the disk, unless a conflict needs it as evidence.
 func (l *Ledger) Release(b *writer.Batch, message queue.Ref) error {
-	tx, err := readTx(b, message.Tx)
+	tx, err := readHolder(b, message)
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,11 @@ import (
 	"github.com/halfway/halfway/internal/writer"
 )
 
-const recentChecks = 10
+const (
+	recentChecks = 10
+	// callingBytes keeps one hanging producer from holding the memory that all checks share.
+	callingBytes = 4 << 20
+)
 
 // Check is one call to make to a producer.
 type Check struct {
@@ -50,7 +54,9 @@ func (p *producer) schedule(b *writer.Batch, tx *Tx, at int64) {
 	p.arm(b)
 }
 
-func (p *producer) canCall() bool { return p.url != "" && len(p.calls) < p.effective.CheckConcurrency }
+func (p *producer) canCall() bool {
+	return p.url != "" && len(p.calls) < p.effective.CheckConcurrency && p.calling < callingBytes
+}
 
 func (p *producer) nextProbe() int64 {
 	if p.probing || p.waiting[parked].Len() == 0 {
@@ -85,6 +91,7 @@ func (p *producer) call(b *writer.Batch, tx *Tx) {
 		tx: tx, of: p, probe: tx.state == parked, decided: new(atomic.Bool),
 	}
 	p.calls[tx] = check.decided
+	p.calling += check.Bytes
 	b.AfterDurable(func() { p.ledger.config.Ask(check) })
 }
 
@@ -92,6 +99,7 @@ func (p *producer) call(b *writer.Batch, tx *Tx) {
 func (l *Ledger) Checked(b *writer.Batch, check Check, outcome Outcome) error {
 	p, tx := check.of, check.tx
 	delete(p.calls, tx)
+	p.calling -= check.Bytes
 	defer p.arm(b)
 	if check.probe {
 		p.probing = false

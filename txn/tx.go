@@ -94,12 +94,16 @@ func (p *part) appendTo(value record.Value) record.Value {
 	return value.Text(p.topic).Text(p.key).Text(p.tag).Uint(p.ordering).Int(int64(p.delay)).Count(p.size)
 }
 
+func readPart(fields *record.Fields) part {
+	return part{
+		topic: fields.Text(), key: fields.Text(), tag: fields.Text(),
+		ordering: fields.Uint(), delay: time.Duration(fields.Int()), size: fields.Count(math.MaxInt32),
+	}
+}
+
 func (tx *Tx) parts() (parts []part) {
 	for fields := record.Read([]byte(tx.manifest)); fields.More(); {
-		parts = append(parts, part{
-			topic: fields.Text(), key: fields.Text(), tag: fields.Text(),
-			ordering: fields.Uint(), delay: time.Duration(fields.Int()), size: fields.Count(math.MaxInt32),
-		})
+		parts = append(parts, readPart(&fields))
 	}
 	return parts
 }
@@ -153,7 +157,31 @@ func decodeTx(key string, value []byte) (*Tx, error) {
 	if err := fields.Close("a transaction", key); err != nil {
 		return nil, err
 	}
+	if count := countParts(tx.manifest); count == 0 || tx.state == committed && len(tx.places) != count || tx.state != committed && tx.places != nil {
+		return nil, record.Damaged("a transaction (key %q) does not match its messages", key)
+	}
 	return tx, nil
+}
+
+// countParts returns zero for a manifest that does not parse.
+func countParts(manifest string) (count int) {
+	fields := record.Read([]byte(manifest))
+	for ; fields.More(); count++ {
+		readPart(&fields)
+	}
+	if fields.Close("", "") != nil {
+		return 0
+	}
+	return count
+}
+
+// readHolder reads the committed transaction that holds a message.
+func readHolder(from store.Reader, message queue.Ref) (*Tx, error) {
+	tx, err := readTx(from, message.Tx)
+	if err == nil && message.Index >= len(tx.places) {
+		return nil, record.Damaged("transaction %q has no committed message %d", tx.id, message.Index)
+	}
+	return tx, err
 }
 
 // readTxs reads transactions that must exist.

@@ -53,12 +53,12 @@ func Run(ctx context.Context, config Config) (err error) {
 		return err
 	}
 
+	guard := checker.Guard{Own: own, Allowed: config.AllowTargets}
 	measures := metrics.New(config.Version)
 	core, err := broker.Open(data, broker.Config{
 		Checks: config.Checks, Retention: config.Retention, Log: config.Log,
-		Guard:    checker.Guard{Own: own, Allowed: config.AllowTargets},
-		MaxCalls: descriptors.Outbound / 2, // as many again may be idle
-		Disk:     disk.Latest, OnBatch: measures.OnBatch, OnCheck: measures.OnCheck,
+		Guard: guard, Resources: broker.NewResources(guard, descriptors.Outbound),
+		Disk: disk.Latest, OnBatch: measures.OnBatch, OnCheck: measures.OnCheck,
 	})
 	if err != nil {
 		return fmt.Errorf("open %s: %w", config.Data, err)

@@ -193,6 +193,9 @@ func (w *Writer) runCommands() {
 	}
 	for range fetchRounds {
 		for _, command := range w.backlog {
+			if len(batch.wanted) >= batch.room {
+				break // the rest will not run in this batch
+			}
 			if command.Want != nil {
 				command.Want(batch)
 			}
@@ -260,6 +263,9 @@ func (w *Writer) sync() {
 
 func (w *Writer) apply(writes []store.Write) error {
 	if len(writes) == 0 {
+		if shared, ok := w.store.(store.Shared); ok {
+			return shared.Confirm() // or a former owner would answer from stale memory
+		}
 		return nil
 	}
 	started := time.Now()

@@ -46,9 +46,6 @@ func New(guard Guard, maxIdle int) *Checker {
 	}}
 }
 
-// Close drops the idle connections.
-func (c *Checker) Close() { c.transport.CloseIdleConnections() }
-
 // Call asks about one transaction, whose stored messages are given.
 func (c *Checker) Call(ctx context.Context, check txn.Check, messages [][]byte) txn.Outcome {
 	ctx, cancel := context.WithTimeout(ctx, check.Timeout)

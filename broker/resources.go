@@ -1,0 +1,31 @@
+package broker
+
+import (
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/halfway/halfway/txn/checker"
+)
+
+// Resources are the memory and sockets that all the brokers of a process draw
+// on, so that its bounds hold however many namespaces it runs.
+type Resources struct {
+	cache     bodyCache
+	halves    atomic.Int64        // submitted and not yet durable
+	outbound  *semaphore.Weighted // bytes of messages on their way to consumers
+	calls     *semaphore.Weighted
+	callBytes *semaphore.Weighted
+	checker   *checker.Checker
+	brokers   atomic.Uint64 // numbers them, for the cache
+}
+
+// NewResources allows the given number of sockets for check calls.
+func NewResources(guard checker.Guard, sockets int) *Resources {
+	calls := sockets / 2 // as many again may be idle
+	return &Resources{
+		outbound: semaphore.NewWeighted(outboundBytes),
+		calls:    semaphore.NewWeighted(int64(calls)), callBytes: semaphore.NewWeighted(largeCallBytes),
+		checker: checker.New(guard, calls),
+	}
+}

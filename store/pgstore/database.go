@@ -1,0 +1,123 @@
+// Package pgstore keeps the records of any number of gateways in one PostgreSQL
+// cluster, with the leases that give each namespace one owner. It uses plain SQL
+// and no session state, so a pooler may stand in between.
+package pgstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/halfway/halfway/store"
+)
+
+const (
+	// Connections is the most that one gateway opens, unless its URL sets pool_max_conns.
+	Connections = dataConnections + controlConnections + snapshotConnections
+
+	dataConnections     = 12
+	controlConnections  = 2
+	snapshotConnections = 4
+	connectTimeout      = 2 * time.Second
+)
+
+// durably and byIndex open a transaction. Each holds for that transaction alone.
+const (
+	durably = `SELECT set_config('synchronous_commit',
+		CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, true)`
+	// A plan made while the table was small would go on scanning it when it is large.
+	byIndex = `SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)`
+)
+
+// Database is one gateway's connections. Leases and snapshots have pools of
+// their own, so that neither a burst of reads nor a backup can cost a lease.
+type Database struct {
+	data, control, snapshots *pgxpool.Pool
+	// cancelledWaits counts commits that PostgreSQL reported as done although it
+	// had stopped waiting for the standby. It says so only in a warning.
+	cancelledWaits atomic.Int64
+}
+
+// Open reads a connection URL, which may list several hosts. It connects later.
+func Open(url string) (*Database, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		// The error may quote the password.
+		return nil, errors.New("the PostgreSQL URL is malformed: give one such as postgres://user:password@host1,host2/database")
+	}
+	d := &Database{}
+	connection := config.ConnConfig
+	connection.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+	if connection.ConnectTimeout == 0 {
+		connection.ConnectTimeout = connectTimeout
+	}
+	if connection.RuntimeParams["application_name"] == "" {
+		connection.RuntimeParams["application_name"] = "halfway"
+	}
+	connection.OnNotice = func(_ *pgconn.PgConn, notice *pgconn.Notice) {
+		if notice.Routine == "SyncRepWaitForLSN" {
+			d.cancelledWaits.Add(1)
+		}
+	}
+	if !strings.Contains(url, "pool_max_conns") {
+		config.MaxConns = dataConnections
+	}
+	for pool, size := range map[**pgxpool.Pool]int32{&d.data: config.MaxConns, &d.control: controlConnections, &d.snapshots: snapshotConnections} {
+		sized := config.Copy()
+		sized.MaxConns = size
+		if *pool, err = pgxpool.NewWithConfig(context.Background(), sized); err != nil {
+			return nil, err
+		}
+	}
+	return d, nil
+}
+
+// Reconnect drops every connection, since after a failover they all lead to the wrong server.
+func (d *Database) Reconnect() {
+	for _, pool := range []*pgxpool.Pool{d.data, d.control, d.snapshots} {
+		pool.Reset()
+	}
+}
+
+// Close closes the connections, once the stores and snapshots are closed.
+func (d *Database) Close() {
+	for _, pool := range []*pgxpool.Pool{d.data, d.control, d.snapshots} {
+		pool.Close()
+	}
+}
+
+type sender interface {
+	SendBatch(context.Context, *pgx.Batch) pgx.BatchResults
+}
+
+// send runs the statements as one transaction, in one round trip.
+func send(ctx context.Context, to sender, statements *pgx.Batch) error {
+	return unavailable(to.SendBatch(ctx, statements).Close())
+}
+
+// commit is send for statements that must survive a failover.
+func (d *Database) commit(ctx context.Context, to sender, statements *pgx.Batch) error {
+	statements.Queue(durably)
+	cancelled := d.cancelledWaits.Load()
+	if err := send(ctx, to, statements); err != nil {
+		return err
+	}
+	if d.cancelledWaits.Load() != cancelled {
+		return unavailable(errors.New("the wait for the synchronous standby was cancelled"))
+	}
+	return nil
+}
+
+func unavailable(err error) error {
+	if err == nil || errors.Is(err, store.ErrCorrupt) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", store.ErrUnavailable, err)
+}

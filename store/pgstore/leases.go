@@ -1,0 +1,146 @@
+package pgstore
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/halfway/halfway/store"
+)
+
+// A term is the database's clock in microseconds, or more, so that a database
+// that went back in time does not give one out twice.
+const nextTerm = `greatest(term + 1, (extract(epoch FROM clock_timestamp()) * 1e6)::bigint)`
+
+// termsKept is how far back a gateway's memory of a namespace can be checked.
+const termsKept = 30 * 24 * time.Hour
+
+// Node is a live gateway. One lease covers all that it owns.
+type Node struct {
+	ID        string
+	URL       string
+	StartedAt time.Time
+}
+
+// Position is a point in a namespace's history: Seq batches, the last in Term or before.
+type Position struct {
+	Namespace string
+	Term, Seq int64
+}
+
+// Lease says who owns a namespace.
+type Lease struct {
+	Position
+	Owner     string // empty if no live node does
+	RewoundAt *time.Time
+}
+
+// View is the cluster at one moment, with each list in order of id or name.
+type View struct {
+	Nodes  []Node
+	Leases []Lease
+}
+
+// Beat renews a node's lease by the database's clock, and returns the cluster.
+func (d *Database) Beat(ctx context.Context, node Node, lease time.Duration) (view View, err error) {
+	var statements pgx.Batch
+	// Losing a renewal is harmless: the term is what fences a former owner.
+	statements.Queue(`SELECT set_config('synchronous_commit', 'off', true)`)
+	statements.Queue(`INSERT INTO halfway_nodes VALUES ($1, $2, $3, clock_timestamp() + $4::interval)
+		ON CONFLICT (id) DO UPDATE SET expires_at = excluded.expires_at`, node.ID, node.URL, node.StartedAt, lease)
+	statements.Queue(`SELECT id, url, started_at FROM halfway_nodes WHERE expires_at > now() ORDER BY id COLLATE "C"`).
+		Query(func(rows pgx.Rows) (err error) {
+			view.Nodes, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Node])
+			return err
+		})
+	statements.Queue(`SELECT name, term, seq, coalesce(id, ''), rewound_at
+		FROM halfway_namespaces LEFT JOIN halfway_nodes ON id = owner AND expires_at > now() ORDER BY name COLLATE "C"`).
+		Query(func(rows pgx.Rows) (err error) {
+			view.Leases, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Lease])
+			return err
+		})
+	return view, send(ctx, d.control, &statements)
+}
+
+// Leave ends a node's lease now, and clears away nodes that died long ago.
+func (d *Database) Leave(ctx context.Context, nodeID string) error {
+	_, err := d.control.Exec(ctx, `DELETE FROM halfway_nodes WHERE id = $1 OR expires_at < now() - interval '1 hour'`, nodeID)
+	return unavailable(err)
+}
+
+// Create adds a namespace with no owner, unless it exists.
+func (d *Database) Create(ctx context.Context, name string) error {
+	var statements pgx.Batch
+	statements.Queue(`INSERT INTO halfway_namespaces (name) VALUES ($1) ON CONFLICT DO NOTHING`, name)
+	return d.commit(ctx, d.data, &statements)
+}
+
+// endTerm starts a new term under the owner $2, if the condition holds, and
+// notes where the old one ended. The row's lock waits out a write in progress.
+func endTerm(condition, also string) string {
+	return `WITH old AS (
+			SELECT term AS last_term, seq AS last_seq FROM halfway_namespaces WHERE name = $1 AND (` + condition + `) FOR UPDATE
+		), noted AS (
+			INSERT INTO halfway_terms SELECT $1, last_term, last_seq FROM old
+			ON CONFLICT (namespace, term) DO UPDATE SET last_seq = greatest(halfway_terms.last_seq, excluded.last_seq)
+		)
+		UPDATE halfway_namespaces SET owner = $2, term = ` + nextTerm + also + ` FROM old WHERE name = $1 RETURNING term, seq`
+}
+
+// ErrTaken means that another live node owns the namespace.
+var ErrTaken = errors.New("the namespace has another owner")
+
+// Acquire takes a namespace that no other live node owns, in a new term. Its
+// synchronous commit also sees every earlier write onto the standby.
+func (d *Database) Acquire(ctx context.Context, namespace, nodeID string) (*Store, error) {
+	at, taken := Position{Namespace: namespace}, false
+	var statements pgx.Batch
+	statements.Queue(endTerm(`owner = $2 OR NOT EXISTS (SELECT FROM halfway_nodes WHERE id = owner AND expires_at > now())`, ``), namespace, nodeID).
+		QueryRow(func(row pgx.Row) error {
+			err := row.Scan(&at.Term, &at.Seq)
+			if taken = errors.Is(err, pgx.ErrNoRows); taken {
+				return nil
+			}
+			return err
+		})
+	statements.Queue(`DELETE FROM halfway_terms WHERE namespace = $1
+		AND term < (extract(epoch FROM now() - $2::interval) * 1e6)::bigint
+		AND term < (SELECT max(term) FROM halfway_terms WHERE namespace = $1)`, namespace, termsKept)
+	if err := d.commit(ctx, d.data, &statements); err != nil {
+		return nil, err
+	}
+	if taken {
+		return nil, ErrTaken
+	}
+	return d.newStore(at), nil
+}
+
+// Release gives a namespace up, if the term is still the current one.
+func (d *Database) Release(ctx context.Context, at Position) error {
+	_, err := d.data.Exec(ctx, `UPDATE halfway_namespaces SET owner = NULL WHERE name = $1 AND term = $2`, at.Namespace, at.Term)
+	return unavailable(err)
+}
+
+// Holds reports whether the database still has everything up to a position that was once durable.
+func (d *Database) Holds(ctx context.Context, seen Position) (holds bool, err error) {
+	err = d.control.QueryRow(ctx, `SELECT
+		EXISTS (SELECT FROM halfway_namespaces WHERE name = $1 AND term = $2 AND seq >= $3) OR
+		EXISTS (SELECT FROM halfway_terms WHERE namespace = $1 AND term = $2 AND last_seq >= $3)`,
+		seen.Namespace, seen.Term, seen.Seq).Scan(&holds)
+	return holds, unavailable(err)
+}
+
+// Rewound records that the database has lost writes up to a position. In one
+// transaction it deposes the owner, replaces the record that names the
+// namespace's history, and notes the position so that it is reported once.
+func (d *Database) Rewound(ctx context.Context, lost Position, epoch store.Write) error {
+	var statements pgx.Batch
+	statements.Queue(`INSERT INTO halfway_namespaces (name) VALUES ($1) ON CONFLICT DO NOTHING`, lost.Namespace)
+	statements.Queue(endTerm(`true`, `, rewound_at = now()`), lost.Namespace, nil)
+	statements.Queue(`INSERT INTO halfway_terms VALUES ($1, $2, $3)
+		ON CONFLICT (namespace, term) DO UPDATE SET last_seq = greatest(halfway_terms.last_seq, excluded.last_seq)`, lost.Namespace, lost.Term, lost.Seq)
+	statements.Queue(`UPDATE halfway_records SET value = $2 WHERE key = $1`, []byte(epoch.Key), store.AppendSealed(nil, epoch.Key, epoch.Value))
+	return d.commit(ctx, d.control, &statements)
+}

@@ -1,0 +1,131 @@
+//go:build integration
+
+package pgstore_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/stretchr/testify/require"
+
+	"github.com/halfway/halfway/internal/pgtest"
+	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/pgstore"
+	"github.com/halfway/halfway/store/storetest"
+)
+
+func open(t *testing.T, url string) *pgstore.Database {
+	database, err := pgstore.Open(url)
+	require.NoError(t, err)
+	t.Cleanup(database.Close)
+	require.NoError(t, database.Prepare(t.Context()))
+	return database
+}
+
+func acquire(t *testing.T, database *pgstore.Database, node string) *pgstore.Store {
+	records, err := database.Acquire(t.Context(), store.DefaultNamespace, node)
+	require.NoError(t, err)
+	return records
+}
+
+func exec(t *testing.T, url, sql string) {
+	conn, err := pgx.Connect(t.Context(), url)
+	require.NoError(t, err)
+	defer conn.Close(t.Context())
+	_, err = conn.Exec(t.Context(), sql)
+	require.NoError(t, err)
+}
+
+func put(key, value string) []store.Write { return []store.Write{{Key: key, Value: []byte(value)}} }
+
+func TestPostgres(t *testing.T) {
+	server := pgtest.Start(t)
+
+	t.Run("contract", func(t *testing.T) {
+		storetest.Run(t, func(t *testing.T) func() store.Store {
+			database := open(t, server.NewDatabase(t))
+			return func() store.Store { return acquire(t, database, "a") }
+		})
+	})
+
+	t.Run("a live owner keeps its namespace until it releases it", func(t *testing.T) {
+		database := open(t, server.NewDatabase(t))
+		_, err := database.Beat(t.Context(), pgstore.Node{ID: "a"}, time.Hour)
+		require.NoError(t, err)
+		first := acquire(t, database, "a")
+		_, err = database.Acquire(t.Context(), store.DefaultNamespace, "b")
+		require.ErrorIs(t, err, pgstore.ErrTaken)
+		require.NoError(t, database.Release(t.Context(), first.Position()))
+		require.Greater(t, acquire(t, database, "b").Position().Term, first.Position().Term)
+	})
+
+	t.Run("a former owner neither writes nor confirms", func(t *testing.T) {
+		database := open(t, server.NewDatabase(t))
+		writing := acquire(t, database, "a")
+		require.NoError(t, writing.Apply(put("k", "first")))
+		reading := acquire(t, database, "b")
+		require.NoError(t, reading.Confirm())
+		owner := acquire(t, database, "c")
+
+		require.ErrorIs(t, writing.Apply(append(put("new", "late"), store.Write{Key: "k"})), store.ErrUnavailable)
+		require.ErrorIs(t, reading.Confirm(), store.ErrUnavailable)
+		require.Equal(t, "first", string(storetest.Get(t, owner, "k")))
+		require.Nil(t, storetest.Get(t, owner, "new"))
+		holds, err := database.Holds(t.Context(), writing.Position())
+		require.NoError(t, err)
+		require.True(t, holds, "a takeover is no loss")
+	})
+
+	t.Run("a database that lost a batch takes no later one, and is reported once", func(t *testing.T) {
+		url := server.NewDatabase(t)
+		database := open(t, url)
+		records := acquire(t, database, "a")
+		require.NoError(t, records.Apply(put("epoch", "old")))
+		require.NoError(t, records.Apply(put("k", "lost")))
+		exec(t, url, `UPDATE halfway_namespaces SET seq = seq - 1`)
+		require.ErrorIs(t, records.Apply(put("k", "later")), store.ErrUnavailable)
+
+		// The next owner's writes pass the lost position, and must not hide the loss.
+		next := acquire(t, database, "b")
+		require.NoError(t, next.Apply(put("x", "1")))
+		require.NoError(t, next.Apply(put("x", "2")))
+		holds, err := database.Holds(t.Context(), records.Position())
+		require.NoError(t, err)
+		require.False(t, holds)
+
+		require.NoError(t, database.Rewound(t.Context(), records.Position(), put("epoch", "new")[0]))
+		require.ErrorIs(t, next.Confirm(), store.ErrUnavailable)
+		require.Equal(t, "new", string(storetest.Get(t, acquire(t, database, "b"), "epoch")))
+		holds, err = database.Holds(t.Context(), records.Position())
+		require.NoError(t, err)
+		require.True(t, holds)
+	})
+
+	t.Run("an altered value is named", func(t *testing.T) {
+		url := server.NewDatabase(t)
+		records := acquire(t, open(t, url), "a")
+		require.NoError(t, records.Apply(put("k", "value")))
+		exec(t, url, `UPDATE halfway_records SET value = set_bit(value, 0, 1 - get_bit(value, 0))`)
+		_, err := records.Get("k")
+		require.ErrorIs(t, err, store.ErrCorrupt)
+		require.NoError(t, records.Apply(put("other", "value")))
+	})
+
+	t.Run("newer tables are refused by name", func(t *testing.T) {
+		url := server.NewDatabase(t)
+		database := open(t, url)
+		exec(t, url, `UPDATE halfway_schema SET version = 2`)
+		require.ErrorContains(t, database.Prepare(t.Context()), "tables are version 2")
+	})
+
+	t.Run("commits are synchronous whatever the database's default", func(t *testing.T) {
+		url := server.NewDatabase(t)
+		records := acquire(t, open(t, url+"&synchronous_commit=off"), "a")
+		exec(t, url, `
+			CREATE FUNCTION insist() RETURNS trigger LANGUAGE plpgsql AS $$
+			BEGIN ASSERT current_setting('synchronous_commit') = 'on'; RETURN NULL; END $$;
+			CREATE CONSTRAINT TRIGGER at_commit AFTER INSERT ON halfway_records INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION insist()`)
+		require.NoError(t, records.Apply(put("k", "value")))
+	})
+}
