@@ -1,10 +1,14 @@
 package e2e
 
 import (
+	"bufio"
+	"fmt"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -111,5 +115,196 @@ func TestEveryOperationAgainstEveryKindOfToken(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestProducerTokenKeepsToItsOwnTransactions(t *testing.T) {
+	g := startWithLogin(t, "--check-after", "1ms")
+	g.Do("PUT", "/producers/orders", "{}").Expect(200)
+	g.Do("PUT", "/topics/orders/groups/inventory", "{}").Expect(200)
+	g.Do("POST", "/half", `{"txId":"theirs","topic":"orders","key":"k","body":1}`).Expect(201)
+	own := granted(g, api.Grant{Producer: "orders", Publish: []string{"orders*"}})
+
+	const body = `{"b": 1.0,  "a":"\u00e9"}`
+	half := gatewaytest.As[api.Transaction](own.Do("POST", "/half", `{"txId":"mine","topic":"orders","key":"k","body":`+body+`}`).Expect(201))
+	assert.Equal(t, "orders", half.Producer)
+	for _, query := range []string{"overdue=true", "", "key=k", "topic=orders", "producer=orders"} {
+		list := gatewaytest.Await(own, "/tx?"+query, func(list api.TransactionList) bool { return len(list.Items) > 0 })
+		require.Len(t, list.Items, 1, query)
+		assert.Equal(t, "mine", list.Items[0].TxID)
+	}
+	own.Do("GET", "/tx?producer=default", nil).Problem(403, api.CodeForbidden)
+	own.Do("GET", "/tx/theirs", nil).Problem(404, api.CodeTxNotFound)
+	own.Do("PUT", "/tx/theirs", "rollback").Problem(404, api.CodeTxNotFound)
+	own.Do("POST", "/tx/theirs/recheck", nil).Problem(404, api.CodeTxNotFound)
+	assert.Empty(t, own.Do("POST", "/publish", `{"txId":"theirs","topic":"orders","key":"k","body":1}`).Problem(409, api.CodeTxIDTaken).State)
+	own.Do("PUT", "/tx/mine", `{"decision":"commit","operator":true}`).Problem(403, api.CodeForbidden)
+	own.Do("POST", "/tx/mine/recheck", nil).Expect(200)
+
+	var statuses []int
+	for _, result := range gatewaytest.As[api.BatchResults](own.Do("POST", "/batch", `{"operations":[
+		{"half":{"topic":"billing","body":1}},
+		{"publish":{"messages":[{"topic":"orders","body":1},{"topic":"billing","body":1}]}},
+		{"publish":{"producer":"default","topic":"orders","body":1}},
+		{"resolve":{"txId":"mine","decision":"rollback","operator":true}},
+		{"resolve":{"txId":"theirs","decision":"commit"}},
+		{"publish":{"messages":[]}},
+		{"publish":{"messages":[{"topic":"orders.eu","body":1}]}},
+		{"resolve":{"txId":"mine","decision":"commit"}}]}`).Expect(200)).Results {
+		statuses = append(statuses, result.Status)
+	}
+	assert.Equal(t, []int{403, 403, 403, 403, 404, 400, 201, 200}, statuses)
+	assert.Equal(t, api.StatePending, gatewaytest.Get[api.Transaction](g, "/tx/theirs").State)
+
+	full, seen := gatewaytest.Get[api.Transaction](g, "/tx/mine"), gatewaytest.Get[api.Transaction](own, "/tx/mine")
+	require.Len(t, full.Messages[0].Groups, 1)
+	full.Messages[0].Groups = nil
+	assert.Equal(t, full, seen)
+
+	watcher := granted(g, api.Grant{Producer: "orders", Viewer: true})
+	watcher.Do("GET", "/tx/theirs", nil).Expect(200)
+	watcher.Do("PUT", "/tx/theirs", "commit").Problem(404, api.CodeTxNotFound)
+}
+
+func TestLowDiskNamesItsHolderOnlyToThoseWhoMayRead(t *testing.T) {
+	g := startWithLogin(t)
+	const message = `{"topic":"orders","body":1}`
+	g.Do("POST", "/publish", `{"topic":"payroll","body":1}`).Expect(201)
+	producer := granted(g, api.Grant{Producer: "default", Publish: []string{"orders"}})
+	g.Args = append(g.Args, "--min-free-disk", "1EB")
+	g.Restart()
+	assert.Contains(t, g.Do("POST", "/half", message).Problem(507, api.CodeDiskLow).Detail, "payroll")
+	assert.NotContains(t, producer.Do("POST", "/half", message).Problem(507, api.CodeDiskLow).Detail, "payroll")
+	assert.NotContains(t, string(producer.Do("POST", "/batch", `{"operations":[{"half":`+message+`}]}`).Expect(200).Body), "payroll")
+}
+
+func TestStreamsKeepToTheirScopes(t *testing.T) {
+	g := startWithLogin(t)
+	g.Do("POST", "/publish", `{"topic":"orders","body":1}`).Expect(201)
+	member, viewer := granted(g, api.Grant{Consume: []string{"orders/*3"}}), granted(g, api.Grant{Viewer: true})
+	socket, _ := member.Subscribe("topic=orders&group=v3")
+	delivery := socket.Receive(1)[0]
+
+	assert.Equal(t, 4401, holding(g, "").Dial("topic=orders").CloseCode())
+	assert.Equal(t, 4403, member.Dial("topic=orders").CloseCode())
+	assert.Equal(t, 4403, member.Dial("topic=orders&group=v4").CloseCode())
+	assert.Equal(t, 4404, viewer.Dial("topic=absent").CloseCode())
+	member.Do("POST", "/topics/orders/groups/v%43/pull", `{"wait":"0s"}`).Problem(403, api.CodeForbidden) // it means "vC"
+
+	refused := viewer.Dial("topic=orders&group=v3")
+	require.NoError(t, refused.Conn.WriteJSON(api.ConsumerFrame{Type: api.FrameAck, Receipts: []string{delivery.Receipt}}))
+	assert.Equal(t, 4403, refused.CloseCode())
+	tail, _ := viewer.Subscribe("topic=orders&from=earliest")
+	require.NoError(t, tail.Conn.WriteJSON(api.ConsumerFrame{Type: api.FrameAck, Receipts: []string{tail.Receive(1)[0].ID, delivery.Receipt}}))
+	tail.Expect(api.FrameError)
+
+	assert.Len(t, gatewaytest.Get[api.TopicList](g, "/topics").Items, 1)
+	groups := gatewaytest.Get[api.GroupList](g, "/groups").Items
+	require.Len(t, groups, 1)
+	assert.Equal(t, 1, groups[0].InFlight)
+}
+
+func TestTickets(t *testing.T) {
+	g := startWithLogin(t)
+	issuer, browser := granted(g, api.Grant{Consume: []string{"orders", "orders/inventory", "billing"}}), holding(g, "")
+	g.Do("POST", "/publish", `{"messages":[{"topic":"orders","key":"theirs","body":1},{"topic":"orders","key":"заказ 1","body":2}]}`).Expect(201)
+	issuer.Do("POST", "/tickets", `{"topic":"payroll"}`).Problem(403, api.CodeForbidden)
+	issuer.Do("POST", "/tickets", `{"topic":"orders","group":"mail"}`).Problem(403, api.CodeForbidden)
+	issuer.Do("POST", "/tickets", `{"topic":"orders","key":""}`).Problem(400, api.CodeInvalidRequest)
+	issuer.Do("POST", "/tickets", `{"topic":"orders","group":"inventory","key":"k"}`).Problem(400, api.CodeInvalidRequest)
+	keyed := "&ticket=" + issueTicket(issuer, `{"topic":"orders","key":"заказ 1","ttl":"1h"}`)
+	grouped := "&ticket=" + issueTicket(g, `{"topic":"orders","group":"inventory","ttl":"1h"}`)
+	expired := "&ticket=" + issueTicket(issuer, `{"topic":"orders","ttl":"1ns"}`)
+
+	g.Kill()
+	g.Start()
+	tail, _ := browser.Subscribe("topic=orders&from=earliest" + keyed)
+	assert.Equal(t, "заказ 1", tail.Receive(1)[0].Key)
+	member, ready := browser.Subscribe("topic=orders" + grouped)
+	assert.Equal(t, "inventory", ready.Group)
+	member.Ack(member.Receive(2)...)
+	for query, code := range map[string]int{
+		"topic=billing" + keyed: 4403, "topic=orders&key=theirs" + keyed: 4403, "topic=orders&key=" + keyed: 4403,
+		"topic=orders&group=inventory" + keyed: 4403, "topic=orders&group=mail" + grouped: 4403,
+		"topic=orders" + expired: 4401, "topic=orders" + keyed + "x": 4401, "topic=orders&ticket=": 4401,
+		"topic=orders&ticket=" + issuer.Token: 4401, "topic=orders&ticket=" + rootToken: 4401,
+	} {
+		assert.Equal(t, code, browser.Dial(query).CloseCode(), query)
+	}
+	browser.Do("GET", "/topics/orders/messages?"+keyed[1:], nil).Problem(401, api.CodeUnauthorized)
+
+	g.Args = []string{"--admin-token", "a-new-root-admin-token"}
+	g.Restart()
+	assert.Equal(t, 1001, tail.CloseCode())
+	assert.Equal(t, 4401, browser.Dial("topic=orders"+grouped).CloseCode())
+}
+
+func TestRevocationEndsWhatTheTokenHolds(t *testing.T) {
+	g := startWithLogin(t)
+	grant := api.Grant{Consume: []string{"*", "*/*"}}
+	token := issueToken(g, grant)
+	consumer, browser := holding(g, token.Token), holding(g, "")
+	ticket := "topic=orders&ticket=" + issueTicket(consumer, `{"topic":"orders"}`)
+	member, _ := consumer.Subscribe("topic=orders&group=inventory")
+	tail, _ := browser.Subscribe(ticket)
+	bystander, _ := granted(g, grant).Subscribe("topic=orders")
+	g.Do("POST", "/publish", `{"topic":"orders","body":1}`).Expect(201)
+	held := member.Receive(1)[0]
+	g.Do("PUT", "/topics/quiet/groups/waiting", "{}").Expect(200)
+	pulled, pull := make(chan int, 1), consumer.Request("POST", "/topics/quiet/groups/waiting/pull", `{"wait":"5m"}`)
+	go func() {
+		response, _ := consumer.Try(pull)
+		pulled <- response.Status
+	}()
+	gatewaytest.Await(g, "/topics/quiet/groups/waiting", func(group api.Group) bool { return group.Members == 1 })
+
+	g.Do("DELETE", "/tokens/"+token.ID, nil).Expect(204)
+	_ = member.Conn.WriteJSON(api.ConsumerFrame{Type: api.FrameAck, Receipts: []string{held.Receipt}}) // it may be closed already
+	assert.Equal(t, 4401, member.CloseCode())
+	assert.Equal(t, 4401, tail.CloseCode())
+	assert.Equal(t, 401, <-pulled)
+	assert.Equal(t, 4401, browser.Dial(ticket).CloseCode())
+	left := gatewaytest.Await(g, "/topics/orders/groups/inventory", func(group api.Group) bool { return group.Members == 0 })
+	assert.EqualValues(t, 1, left.Lag, "an ack after the revocation does not count")
+	g.Do("POST", "/publish", `{"topic":"orders","body":2}`).Expect(201)
+	bystander.Receive(2)
+
+	g.Kill()
+	g.Start()
+	consumer.Do("GET", "/topics/orders/messages", nil).Problem(401, api.CodeUnauthorized)
+	g.Do("DELETE", "/tokens/"+token.ID, nil).Problem(404, api.CodeTokenNotFound)
+}
+
+func TestTokensMadeWithNoLoginWorkOnceThereIsOne(t *testing.T) {
+	t.Parallel()
+	g := gatewaytest.Start(t)
+	first, second := issueToken(g, api.Grant{Viewer: true}), issueToken(g, api.Grant{Producer: "orders", Publish: []string{"a*"}, Consume: []string{"b", "c/d"}})
+	viewer := holding(g, first.Token)
+	viewer.Do("PUT", "/topics/orders", "{}").Problem(403, api.CodeForbidden)
+	holding(g, "a-placeholder").Do("PUT", "/topics/orders", "{}").Expect(200)
+	assert.Equal(t, "producer", g.Do("POST", "/tokens", `{"name":"n","publish":["orders"]}`).Problem(400, api.CodeInvalidRequest).Field)
+
+	g.Kill()
+	g.Env = []string{"HALFWAY_ADMIN_TOKEN=" + rootToken + "\r\n"}
+	g.Start()
+	assert.Equal(t, "Bearer", g.Do("GET", "/tokens", nil).Expect(401).Header.Get("WWW-Authenticate"))
+	first.Token, second.Token = "", ""
+	page := gatewaytest.Get[api.TokenList](viewer, "/tokens?limit=1")
+	assert.Equal(t, []api.Token{first}, page.Items)
+	assert.Equal(t, api.TokenList{Items: []api.Token{second}}, gatewaytest.Get[api.TokenList](holding(g, rootToken), "/tokens?cursor="+page.NextCursor))
+}
+
+func TestStrangerIsRefusedBeforeItsBodyArrives(t *testing.T) {
+	g := startWithLogin(t)
+	for _, size := range []int{100, 4 << 20} {
+		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(g.URL, "http://"))
+		require.NoError(t, err)
+		_, err = fmt.Fprintf(conn, "POST /half HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n", size)
+		require.NoError(t, err)
+		require.NoError(t, conn.SetDeadline(time.Now().Add(20*time.Second))) // sooner than the gateway would give up on the body
+		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		require.NoError(t, err)
+		assert.Equal(t, 401, response.StatusCode)
+		_, _ = response.Body.Close(), conn.Close()
 	}
 }
