@@ -1,13 +1,10 @@
 package broker
 
 import (
-	"context"
 	"crypto/rand"
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/internal/access"
@@ -95,20 +92,4 @@ func ensureTicketKey(batch *writer.Batch) ([]byte, error) {
 		batch.Put(record.TicketKey, key)
 	}
 	return key, err
-}
-
-// OwnTransaction is Transaction for a producer's token, which learns nothing of consumers.
-func (b *Broker) OwnTransaction(ctx context.Context, id, owner string) (*Parcel, error) {
-	parcel, err := b.Transaction(ctx, id, owner)
-	if err != nil {
-		return nil, err
-	}
-	var transaction api.Transaction
-	if err = json.Unmarshal(parcel.JSON, &transaction, preserveStrings); err == nil {
-		for i := range transaction.Messages {
-			transaction.Messages[i].Groups = nil
-		}
-		parcel.JSON, err = json.Marshal(transaction, json.Deterministic(true), preserveStrings)
-	}
-	return parcel.unless(err)
 }

@@ -90,11 +90,7 @@ func (c *call) runBatch(body []byte) ([]api.Result, error) {
 }
 
 func (s *server) GetTransaction(c echo.Context, id string) error {
-	describe, owner := brokerOf(c).Transaction, callOf(c).sees()
-	if owner != "" {
-		describe = brokerOf(c).OwnTransaction
-	}
-	parcel, err := describe(c.Request().Context(), id, owner)
+	parcel, err := brokerOf(c).Transaction(c.Request().Context(), id, callOf(c).sees())
 	return answerParcel(c, parcel, err)
 }
 

@@ -114,7 +114,7 @@ func openTail(b *broker.Broker, params api.SubscribeParams, mayCreate bool) (bro
 	if params.Window != nil {
 		return nil, api.Invalidf("window", "is for groups: name a group, or leave it out")
 	}
-	var options broker.TailOptions
+	options := broker.TailOptions{MustExist: !mayCreate} // a viewer changes nothing
 	var faults [4]error
 	options.From, faults[0] = queue.ParsePosition(params.From, queue.Latest)
 	options.Epoch, faults[1] = api.OptionalText("epoch", params.Epoch)
@@ -122,11 +122,6 @@ func openTail(b *broker.Broker, params api.SubscribeParams, mayCreate bool) (bro
 	options.Tag, faults[3] = api.OptionalText("tag", params.Tag)
 	if err := cmp.Or(faults[:]...); err != nil {
 		return nil, err
-	}
-	if !mayCreate { // a viewer changes nothing
-		if _, err := b.Topic(params.Topic); err != nil {
-			return nil, err
-		}
 	}
 	return b.Tail(params.Topic, options)
 }

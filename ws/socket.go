@@ -149,6 +149,10 @@ func (s *socket) sendReplies() error {
 	s.replies = nil
 	s.mutex.Unlock()
 	for _, reply := range replies {
+		if reply.Type == api.FrameDrain { // done by the writer, so that no message follows its answer
+			s.reply(reply.Ref, s.stream.Drain())
+			continue
+		}
 		<-s.unanswered
 		if err := s.send(reply); err != nil {
 			return err
@@ -205,13 +209,17 @@ func (s *socket) read(ctx context.Context) {
 
 func (s *socket) settle(kind int, text []byte) {
 	settlement, ref, err := s.parse(kind, text)
-	if err != nil {
+	switch {
+	case err != nil:
 		s.reply(ref, err)
-		return
+	case settlement == nil:
+		s.enqueue(api.GatewayFrame{Type: api.FrameDrain, Ref: ref})
+	default:
+		s.broker.Settle(settlement, func(err error) { s.reply(ref, err) })
 	}
-	s.broker.Settle(settlement, func(err error) { s.reply(ref, err) })
 }
 
+// parse returns neither a settlement nor an error for a drain.
 func (s *socket) parse(kind int, text []byte) (settlement *queue.Settlement, ref *string, err error) {
 	if kind != websocket.TextMessage {
 		return nil, nil, api.Problemf(api.CodeInvalidRequest, "the frame is binary: send JSON in a text frame")
@@ -235,6 +243,10 @@ func (s *socket) parse(kind int, text []byte) (settlement *queue.Settlement, ref
 	case frame.Ref != nil && len(*frame.Ref) > maxRefBytes:
 		return nil, nil, api.CheckSize("ref", len(*frame.Ref), maxRefBytes)
 	case err != nil:
+	case frame.Type == api.FrameDrain:
+		if frame.Receipts != nil || frame.Delay != nil || frame.Reason != "" || frame.Dead {
+			err = api.Invalidf("type", `is "drain", which takes only ref: settle messages in a frame of their own`)
+		}
 	case s.address.Group == "":
 		err = api.Problemf(api.CodeInvalidRequest, "a tail takes no frames: connect with a group to ack")
 	default:
@@ -253,6 +265,11 @@ func (s *socket) reply(ref *string, err error) {
 		<-s.unanswered
 		return
 	}
+	s.enqueue(frame)
+}
+
+// enqueue hands a reply to the writer.
+func (s *socket) enqueue(frame api.GatewayFrame) {
 	s.mutex.Lock()
 	s.replies = append(s.replies, frame)
 	s.mutex.Unlock()
