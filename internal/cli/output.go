@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+	"unicode/utf16"
+
+	"github.com/halfway/halfway/api"
+)
+
+// Output chooses between people and scripts.
+type Output struct {
+	JSON bool `env:"-" help:"Print JSON, one object a line."`
+}
+
+// print writes value as a line of JSON, or else the table that draw makes.
+func (o Output) print(value any, draw func(*table)) error {
+	if o.JSON {
+		return printJSON(value)
+	}
+	out := newTable()
+	draw(out)
+	return out.Flush()
+}
+
+func printJSON(value any) error {
+	var line strings.Builder
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := fmt.Println(safe(strings.TrimSuffix(line.String(), "\n")))
+	return err
+}
+
+// table aligns rows until an empty one. A wide character counts as one column, so users' text goes last.
+type table struct{ *tabwriter.Writer }
+
+func newTable() *table { return &table{tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)} }
+
+func (t *table) row(cells ...string) {
+	for i, cell := range cells {
+		cells[i] = safe(cell)
+	}
+	fmt.Fprintln(t, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+}
+
+// field is a row that is left out when it has no value.
+func (t *table) field(name, value string) {
+	if value != "" {
+		t.row(name, value)
+	}
+}
+
+// note tells the person, and stays out of a pipe.
+func note(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, "gateway:", safe(fmt.Sprintf(format, args...)))
+}
+
+// safe escapes whatever could steer a terminal, break a line or reorder it. The
+// escapes are JSON's, so compact JSON keeps its meaning.
+func safe(text string) string {
+	const zeroWidthNonJoiner, zeroWidthJoiner = '\u200c', '\u200d' // part of Persian words and of emoji
+	var shown strings.Builder
+	for _, r := range text {
+		switch {
+		case unicode.IsGraphic(r) || r == zeroWidthNonJoiner || r == zeroWidthJoiner:
+			shown.WriteRune(r)
+		case r == '\n':
+			shown.WriteString(`\n`)
+		default:
+			for _, unit := range utf16.AppendRune(nil, r) {
+				fmt.Fprintf(&shown, `\u%04x`, unit)
+			}
+		}
+	}
+	return shown.String()
+}
+
+// oneLine words an error for a person: a problem's detail, without its code.
+func oneLine(err error) error {
+	if err == nil {
+		return nil
+	}
+	text := err.Error()
+	if problem, ok := errors.AsType[*api.Problem](err); ok {
+		detail := problem.Detail
+		if problem.Code == api.CodeUnauthorized {
+			detail = "the gateway needs a valid token: give one with --token or HALFWAY_TOKEN"
+		}
+		text = strings.Replace(text, problem.Error(), detail, 1)
+	}
+	return errors.New(safe(text))
+}
+
+func showTime(at time.Time) string {
+	if at.IsZero() {
+		return ""
+	}
+	return at.UTC().Format(time.RFC3339)
+}
+
+func showBody(body json.RawMessage, binary []byte) string {
+	if binary != nil {
+		return "base64:" + base64.StdEncoding.EncodeToString(binary)
+	}
+	var compact bytes.Buffer
+	_ = json.Compact(&compact, body) // leaves nothing for a body that retention has removed
+	return compact.String()
+}
+
+// labelled joins the values that are set, each after its label.
+func labelled(labelsAndValues ...string) string {
+	var parts []string
+	for i := 0; i < len(labelsAndValues); i += 2 {
+		if value := labelsAndValues[i+1]; value != "" {
+			parts = append(parts, labelsAndValues[i]+value)
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// nonZero shows a count, or nothing for zero.
+func nonZero[N int | int64](count N) string {
+	if count == 0 {
+		return ""
+	}
+	return fmt.Sprint(count)
+}

@@ -1,0 +1,80 @@
+// Package cli holds the subcommands for daily work with a running gateway.
+//
+// Every flag would get a HALFWAY_ variable by default. Only those that say where
+// the gateway is and how to get in keep one: a stray HALFWAY_KEY or HALFWAY_TOPIC
+// must not change what is sent or hide what is listed.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"os"
+	"time"
+	"unicode/utf8"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/client"
+)
+
+// patience outlasts a restart, and still tells a person quickly that nothing is there.
+const patience = 3 * time.Second
+
+// Remote says where the gateway is.
+type Remote struct {
+	URL   []string `default:"http://127.0.0.1:8080" help:"The gateway, or several that share a store."`
+	Token string   `help:"A token, if the gateway has a login."`
+}
+
+// Validate refuses two slips in any of the command's arguments: text that kong
+// would garble, and an empty flag. That is usually an unset shell variable, and
+// as a filter would match everything.
+func (Remote) Validate(parsed *kong.Context) error {
+	for _, arg := range parsed.Args {
+		if !utf8.ValidString(arg) {
+			return errors.New("an argument is not UTF-8 text: set the terminal to UTF-8, and give a binary body with --file")
+		}
+	}
+	for _, step := range parsed.Path {
+		if step.Flag != nil && step.Flag.Name != "token" && parsed.FlagValue(step.Flag) == "" {
+			return fmt.Errorf("--%s is empty: give a value, or leave it out", step.Flag.Name)
+		}
+	}
+	return nil
+}
+
+// with does work with a client, and words its error.
+func (r Remote) with(retryFor time.Duration, work func(*client.Client) error) error {
+	gateway, err := client.New(client.Config{URLs: r.URL, Token: r.Token, RetryFor: retryFor, Logger: slog.New(slog.NewTextHandler(os.Stderr, nil))})
+	if err == nil {
+		defer gateway.Close()
+		err = work(gateway)
+	}
+	if _, unreached := errors.AsType[*url.Error](err); unreached {
+		err = fmt.Errorf("%w; check --url or HALFWAY_URL, and that the gateway runs", err)
+	}
+	return oneLine(err)
+}
+
+// Health asks once whether the gateway is ready.
+type Health struct{ Remote }
+
+func (h *Health) Run(ctx context.Context) error {
+	return h.with(-1, func(gateway *client.Client) error {
+		health, err := ready(ctx, gateway)
+		if err == nil {
+			_, err = fmt.Println(safe(health.Status))
+		}
+		return err
+	})
+}
+
+func ready(ctx context.Context, gateway *client.Client) (health api.Health, err error) {
+	err = gateway.Do(ctx, http.MethodGet, "/readyz", nil, &health)
+	return health, err
+}
