@@ -1,0 +1,113 @@
+# Prometheus alert rules. docs/monitoring.md has a section for each, under its name.
+groups:
+  - name: halfway-gateway
+    rules:
+      - alert: HalfwayDown
+        expr: up{job="halfway"} == 0 or absent(up{job="halfway"})
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Prometheus cannot scrape the gateway.
+
+      - alert: HalfwayDiskLow
+        expr: halfway_disk_low == 1
+        labels: {severity: critical}
+        annotations:
+          summary: New messages are refused for want of disk.
+
+      - alert: HalfwayDiskFilling
+        expr: predict_linear(halfway_disk_free_bytes[1h], 6 * 3600) < halfway_disk_min_free_bytes and halfway_disk_low == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: At this rate new messages will be refused within six hours.
+
+      # A problem's series begins at 1, which increase() does not see: hence the second clause.
+      - alert: HalfwayInternalErrors
+        expr: |
+          increase(halfway_problems_total{status="500"}[10m]) > 0
+            or (halfway_problems_total{status="500"} unless halfway_problems_total offset 10m)
+        labels: {severity: critical}
+        annotations:
+          summary: Requests fail with {{ $labels.code }}.
+
+      - alert: HalfwayRefusingWork
+        expr: rate(halfway_problems_total{status=~"429|503"}[2m]) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Requests keep being turned away with {{ $labels.code }}.
+
+      - alert: HalfwaySlowSync
+        expr: histogram_quantile(0.99, rate(halfway_sync_duration_seconds_bucket[5m])) > 0.25
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: One sync in a hundred takes over 250 ms.
+
+      # Sockets and waiting pulls are refused from 75%.
+      - alert: HalfwayConnectionsNearLimit
+        expr: halfway_connections / halfway_connections_limit > 0.65
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $value | humanizePercentage }} of the connections are in use.'
+
+  - name: halfway-transactions
+    rules:
+      - alert: HalfwayConflicts
+        expr: halfway_conflicts > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The gateway and a producer's database may disagree ({{ $value }} open).
+
+      - alert: HalfwayParked
+        expr: halfway_producer_parked > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Transactions of {{ $labels.producer }} ran out of checks ({{ $value }} parked).
+
+      # The flag tells of the latest call, however old, so it matters only while halves wait.
+      - alert: HalfwayCheckFailing
+        expr: halfway_producer_check_failing == 1 and halfway_producer_pending + halfway_producer_parked > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The check URL of {{ $labels.producer }} brings no answers.
+
+      - alert: HalfwayUndecided
+        expr: halfway_oldest_undecided_age_seconds > 1800 and halfway_parked == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A half has been pending for over 30 minutes.
+
+  - name: halfway-groups
+    rules:
+      - alert: HalfwayDeadLetters
+        expr: halfway_group_dead_letters > 0
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.topic }}/{{ $labels.group }} has dead letters ({{ $value }}).'
+
+      - alert: HalfwayGroupBehind
+        expr: halfway_group_oldest_unacked_age_seconds > 900 and halfway_group_paused == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.topic }}/{{ $labels.group }} owes a message that is over 15 minutes old.'
+
+      - alert: HalfwayGroupBlocked
+        expr: halfway_group_blocked == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: '{{ $labels.topic }}/{{ $labels.group }} holds too many unsettled messages to read on.'
+
+      - alert: HalfwayGroupLeftPaused
+        expr: halfway_group_paused == 1 and halfway_group_oldest_unacked_age_seconds > 86400
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.topic }}/{{ $labels.group }} is paused, and owes a message that is over a day old.'
