@@ -300,3 +300,17 @@ func TestProbeExitCodes(t *testing.T) {
 	assert.Equal(t, 80, s.try("probe", producer.URL, "--secret", "hunter2").code)
 	s.refuses("whole http or https URL", "probe", "/check")
 }
+
+func TestTokens(t *testing.T) {
+	s := newShell(t, "--admin-token", "the-admins-own-token")
+	assert.Equal(t, "ok\n", s.run("health"))
+	s.refuses("--token or HALFWAY_TOKEN", "tx", "list")
+	s.refuses("--token or HALFWAY_TOKEN", "tail", "orders", "--token", "wrong")
+
+	s.Token = "the-admins-own-token"
+	grant := s.Do(http.MethodPost, "/tokens", `{"name":"shop","producer":"default","publish":["orders"]}`).Expect(http.StatusCreated)
+	s.env = append(s.env, "HALFWAY_TOKEN="+gatewaytest.As[api.Token](grant).Token+"\r\n")
+	s.run("send", "orders", "1", "--half", "--tx-id", "a")
+	s.refuses("admin", "tx", "resolve", "commit", "a")
+	assert.Equal(t, "a  committed\n", s.run("tx", "resolve", "commit", "a", "--as-producer"))
+}

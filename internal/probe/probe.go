@@ -66,7 +66,6 @@ func (r *Report) add(test string, finding Finding) (passed bool) {
 // Run makes up to five calls. It stops after the first if that brings no answer.
 func Run(ctx context.Context, target Target) Report {
 	calls := checker.New(checker.Guard{}, 1)
-	defer calls.Close()
 	report := Report{Sound: true}
 
 	check, messages := target.check(madeUpID())
