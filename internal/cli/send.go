@@ -41,19 +41,25 @@ func (s *Send) Run(ctx context.Context) error {
 	if err != nil {
 		return oneLine(err)
 	}
-	return s.with(patience, func(gateway *client.Client) error {
+	var inDoubt string
+	err = s.with(patience, func(gateway *client.Client) error {
 		store := gateway.Publish
 		if s.Half {
 			store = gateway.Half
 		}
 		stored, err := store(ctx, half)
 		if errors.Is(err, client.ErrUnavailable) || errors.Is(err, context.Canceled) {
-			return fmt.Errorf("repeat with --tx-id %s, in case it was stored: %w", stored.TxID, err)
-		} else if err != nil {
+			inDoubt = stored.TxID
+		}
+		if err != nil {
 			return err
 		}
 		return s.printOutcome(stored)
 	})
+	if inDoubt != "" {
+		return fmt.Errorf("%w; repeat with --tx-id %s, in case it was stored", err, inDoubt)
+	}
+	return err
 }
 
 func (s *Send) half() (half api.Half, err error) {
