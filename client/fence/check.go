@@ -1,0 +1,75 @@
+package fence
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/client"
+)
+
+// CheckHandler answers the gateway's checks. Serve it at the producer's check
+// URL. The secret is the one that registering the producer returned.
+func (f *Fence) CheckHandler(secret string) (http.Handler, error) {
+	return client.CheckHandler(secret, f.Check)
+}
+
+// Check is the fence as a [client.Checker], for [client.Client.AnswerOverdue].
+func (f *Fence) Check(ctx context.Context, check api.CheckRequest) (api.Decision, error) {
+	// Another producer's transaction has no row here, and must not be rolled back for that.
+	if own := f.client.Producer(); own != "" && check.Producer != own {
+		return api.DecisionUnknown, fmt.Errorf("this endpoint answers for the producer %q, not %q", own, check.Producer)
+	}
+	return f.Outcome(ctx, check.TxID)
+}
+
+// Outcome says whether a transaction committed, and makes the answer final: after
+// a rollback it can no longer commit. It waits up to CheckWait for an open one.
+// With an error the decision is unknown.
+func (f *Fence) Outcome(ctx context.Context, txID string) (api.Decision, error) {
+	if err := api.CheckName("txId", txID); err != nil {
+		return api.DecisionUnknown, err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, f.options.CheckWait, errStillOpen)
+	defer cancel()
+	var winner api.Decision
+	failure := make(chan error, 1)
+	// On a goroutine, since SQLite does not stop waiting for a lock when a context ends.
+	go func() {
+		err := f.race(ctx, txID, &winner)
+		// When a transaction rolls back under two that wait for its key, InnoDB fails one of them as a deadlock.
+		if err != nil && ctx.Err() == nil {
+			err = f.race(ctx, txID, &winner)
+		}
+		failure <- err
+	}()
+	select {
+	case err := <-failure:
+		if err == nil {
+			return winner, nil
+		} else if ctx.Err() == nil {
+			return api.DecisionUnknown, fmt.Errorf("run the fence: %w", err)
+		}
+	case <-ctx.Done():
+	}
+	return api.DecisionUnknown, context.Cause(ctx)
+}
+
+var errStillOpen = errors.New("the local transaction is still open, or the database is slow")
+
+// race reads only after its insert has committed, so that it reports a row that is there to stay.
+func (f *Fence) race(ctx context.Context, txID string, winner *api.Decision) error {
+	if err := f.exec(ctx, f.dialect.insertIfAbsent("{prefix}_fence (tx_id, outcome) VALUES (?, 'rollback')"), txID); err != nil {
+		return err
+	}
+	err := f.query(ctx, func(row *sql.Rows) error { return row.Scan(winner) }, selectOutcome, txID)
+	if err == nil && *winner != api.DecisionCommit && *winner != api.DecisionRollback {
+		return errors.New("the row that won cannot be read back: connect to the primary")
+	}
+	return err
+}
+
+const selectOutcome = "SELECT outcome FROM {prefix}_fence WHERE tx_id = ?"

@@ -1,0 +1,132 @@
+package fence_test
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"net/http"
+	"os"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/client"
+	"github.com/halfway/halfway/client/fence"
+	"github.com/halfway/halfway/internal/gatewaytest"
+)
+
+const (
+	keep      = 30 * 24 * time.Hour
+	groupPath = "/topics/orders/groups/inventory"
+)
+
+func record(ctx context.Context, tx *sql.Tx, message api.Delivery) error {
+	return insert(message.Key)(ctx, tx)
+}
+
+func testOnce(t *testing.T, db database) {
+	s := openShop(t, db, fence.Options{})
+	message := api.Delivery{ID: "a:0", Topic: "orders", Key: "a"}
+	_, err := s.Once(t.Context(), "billing", message, func(ctx context.Context, tx *sql.Tx, m api.Delivery) error {
+		return errors.Join(record(ctx, tx, m), errLocal)
+	})
+	require.ErrorIs(t, err, errLocal)
+	var all sync.WaitGroup
+	var firsts atomic.Int64
+	for _, group := range []string{"billing", "billing", "billing", "Billing"} {
+		all.Go(func() {
+			// A database may fail one of two that race, and the gateway would then deliver it again.
+			assert.Eventually(t, func() bool {
+				first, err := s.Once(t.Context(), group, message, record)
+				if first {
+					firsts.Add(1)
+				}
+				return err == nil
+			}, gatewaytest.Patience, time.Millisecond)
+		})
+	}
+	all.Wait()
+	require.EqualValues(t, 2, firsts.Load())
+
+	_, err = s.client.Publish(t.Context(), order("b"))
+	require.NoError(t, err)
+	s.gateway.Do(http.MethodPut, groupPath, "{}").Expect(http.StatusOK)
+	ctx, stop := context.WithCancel(t.Context())
+	all.Go(func() {
+		assert.NoError(t, s.Consume(ctx, client.Subscription{Topic: "orders", Group: "inventory"}, record))
+	})
+	for acks := range int64(2) {
+		gatewaytest.Await(s.gateway, "/stats", func(stats api.Stats) bool { return stats.Acks > acks })
+		s.gateway.Do(http.MethodPost, groupPath+"/seek", `{"from":"earliest"}`).Expect(http.StatusOK)
+	}
+	stop()
+	all.Wait()
+	require.ElementsMatch(t, []string{"a", "a", "b"}, s.orders())
+}
+
+func (s *shop) purgeAt(now time.Time) fence.Purged {
+	purged, err := fence.PurgeAt(s.Fence, s.t.Context(), now, keep)
+	require.NoError(s.t, err)
+	return purged
+}
+
+func testPurgeFence(t *testing.T, db database) {
+	s := openShop(t, db, fence.Options{CheckWait: time.Minute})
+	_, err := s.Purge(t.Context(), time.Minute)
+	require.ErrorContains(t, err, "at least 1h5m")
+
+	s.place("early")
+	backup := t.TempDir()
+	reopened, err := s.Send(t.Context(), order("reopened"), insertThen("reopened", func() error {
+		s.gateway.Stop()
+		defer s.gateway.Start()
+		return os.CopyFS(backup, os.DirFS(s.gateway.Data))
+	}))
+	require.NoError(t, err)
+	s.place("forgotten")
+	_, err = s.Outcome(t.Context(), "never-sent")
+	require.NoError(t, err)
+	_, err = s.db.Exec(`INSERT INTO halfway_fence (tx_id, outcome, settled_at, relay_at, messages) VALUES ('carried', 'commit', 1, 9000000000000000, '{}')`)
+	require.NoError(t, err)
+
+	purged, err := s.Purge(t.Context(), keep)
+	require.NoError(t, err)
+	require.Equal(t, fence.Purged{Unproven: 1}, purged)
+	require.Zero(t, s.purgeAt(time.Now().Add(keep-time.Hour)).FenceRows)
+
+	s.gateway.Stop()
+	s.gateway.Data = backup
+	s.gateway.Start()
+	require.Equal(t, fence.Purged{FenceRows: 2, Unproven: 1}, s.purgeAt(time.Now().Add(keep)))
+	require.ElementsMatch(t, []string{reopened.TxID, "never-sent", "carried"}, s.column("SELECT tx_id FROM halfway_fence"))
+
+	// The next purge decides the reopened half, and its row waits a whole keep again.
+	later := time.Now().Add(keep)
+	require.Zero(t, s.purgeAt(later).FenceRows)
+	s.latest("reopened", committed)
+	require.Equal(t, 1, s.purgeAt(later.Add(keep)).FenceRows)
+}
+
+func testPurgeInbox(t *testing.T, db database) {
+	s := openShop(t, db, fence.Options{})
+	_, err := s.client.Publish(t.Context(), order("a"))
+	require.NoError(t, err)
+	message := gatewaytest.As[api.Pulled](s.gateway.Do(http.MethodPost, groupPath+"/pull", "{}")).Messages[0]
+	for _, group := range []string{"inventory", "deleted"} {
+		_, err = s.Once(t.Context(), group, message, record)
+		require.NoError(t, err)
+	}
+	later, receipts := time.Now().Add(keep+time.Minute), []string{message.Receipt}
+	require.Zero(t, s.purgeAt(later).InboxRows, "its ack is lost")
+	s.gateway.Do(http.MethodPost, groupPath+"/nack", api.Nack{Receipts: receipts, Dead: true}).Expect(http.StatusNoContent)
+	require.Zero(t, s.purgeAt(later).InboxRows, "it may be redriven")
+	s.gateway.Do(http.MethodPost, groupPath+"/ack", api.Receipts{Receipts: receipts}).Expect(http.StatusNoContent)
+	require.Zero(t, s.purgeAt(time.Now()).InboxRows, "a backup may owe it")
+	require.Equal(t, 1, s.purgeAt(later).InboxRows)
+	require.Equal(t, []string{"deleted"}, s.column("SELECT consumer_group FROM halfway_inbox"))
+}

@@ -1,0 +1,228 @@
+package fence
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/client"
+	"github.com/halfway/halfway/client/internal/wire"
+)
+
+// maxStarts is how many txIds Send tries, when checks beat it to the fence row.
+const maxStarts = 3
+
+// ErrOutcomeUnknown means that COMMIT failed and the database cannot yet say whether
+// it took effect. The rows and the messages will both exist, or neither:
+// [Fence.Outcome] tells which, once the database answers.
+var ErrOutcomeUnknown = errors.New("it is not known whether the local transaction committed")
+
+// Work is the business transaction. It must not commit or roll back tx.
+type Work func(ctx context.Context, tx *sql.Tx) error
+
+// Sent describes one call of Send.
+type Sent struct {
+	TxID string
+	// Confirmed says that the gateway has the commit. If Send succeeded without
+	// it, the relay or a check brings it there.
+	Confirmed bool
+}
+
+// Send runs work in a database transaction, and has the half's messages delivered
+// if and only if that commits. Work runs at most once. Leave the txId to Send.
+//
+// Nil means that the transaction committed. So does [client.ErrUnconfirmed], for
+// one that the gateway had been made to roll back. After [ErrOutcomeUnknown] it
+// may have. After any other error it has not, and never will.
+func (f *Fence) Send(ctx context.Context, half api.Half, work Work) (Sent, error) {
+	if half.TxID != nil {
+		return Sent{}, api.Invalidf("txId", "is set, but the fence makes one for each attempt: put your own id in key")
+	}
+	if producer := f.client.Producer(); half.Producer == nil && producer != "" {
+		half.Producer = &producer
+	}
+	if half.Producer != nil && f.client.Producer() != "" && *half.Producer != f.client.Producer() {
+		return Sent{}, api.Invalidf("producer", "is %q, but this fence answers checks for %q: leave it out", *half.Producer, f.client.Producer())
+	}
+	for starts := 1; ; starts++ {
+		half.TxID = new(client.NewTxID())
+		a := attempt{Fence: f, half: half, id: *half.TxID}
+		err := a.run(ctx, work)
+		if !a.overtaken || starts == maxStarts || ctx.Err() != nil {
+			return Sent{TxID: a.id, Confirmed: a.confirmed}, err
+		}
+	}
+}
+
+// attempt is the life of one txId.
+type attempt struct {
+	*Fence
+	half     api.Half
+	id       string
+	messages []byte // set if the row carries them
+
+	began, committing bool // work has been called; it has succeeded
+	overtaken         bool // rolled back before work began, so a new txId may try
+	confirmed         bool
+}
+
+func (a *attempt) run(ctx context.Context, work Work) error {
+	// Purge counts on this deadline. It is held to the wall clock too, which runs on while a machine sleeps.
+	deadline := time.Now().Add(a.options.Deadline)
+	bounded, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	if err := a.announce(bounded); err != nil {
+		return err
+	}
+	err := a.transact(bounded, a.options.TxOptions, func(tx *sql.Tx) error { return a.local(bounded, tx, work, deadline.Round(0)) })
+	if err == nil {
+		return a.commit(ctx)
+	}
+	// A failed COMMIT may have happened, so only the fence can say.
+	outcome, unknown := a.Outcome(context.WithoutCancel(ctx), a.id)
+	switch {
+	case outcome == api.DecisionCommit && a.committing:
+		return a.commit(ctx)
+	case outcome == api.DecisionCommit:
+		return errors.Join(fmt.Errorf("%w: work ended it early, and then failed: %w", ErrOutcomeUnknown, err), a.commit(ctx))
+	case outcome == api.DecisionRollback:
+		a.overtaken = !a.began
+		if a.messages == nil {
+			_ = a.tell(ctx, outcome, false) // or else the check does
+		}
+	case a.committing:
+		return fmt.Errorf("%w (txId %s): %w", ErrOutcomeUnknown, a.id, errors.Join(err, unknown))
+	}
+	return err
+}
+
+// announce stores the half, or in an outage prepares to carry it.
+func (a *attempt) announce(ctx context.Context) error {
+	if !a.options.Outage {
+		return a.storeHalf(ctx)
+	}
+	if !a.down.Load() {
+		queued, err := a.mustQueue(ctx)
+		if err != nil {
+			return err
+		}
+		if !queued {
+			patient, cancel := context.WithTimeout(ctx, a.options.Patience)
+			defer cancel()
+			if err := a.storeHalf(patient); !isOutage(err) || ctx.Err() != nil {
+				return err
+			}
+			// The half may have arrived, or may yet. A check of it meets this row as it
+			// would any other, and the relay's publish commits an equal half.
+			a.down.Store(true)
+		}
+	}
+	messages, err := wire.Half(&a.half)
+	if err != nil {
+		return err
+	}
+	a.messages = messages
+	return wire.Check(&a.half)
+}
+
+func (a *attempt) storeHalf(ctx context.Context) error {
+	stored, err := a.client.Half(ctx, a.half)
+	if err == nil && stored.State != api.StatePending && stored.State != api.StateParked {
+		a.overtaken = true
+		return fmt.Errorf("transaction %s was %s before its local transaction could begin: raise checkAfter", a.id, stored.State)
+	}
+	return err
+}
+
+// mustQueue keeps a message with an ordering key from overtaking those that rows still carry.
+func (a *attempt) mustQueue(ctx context.Context) (queued bool, err error) {
+	if !slices.ContainsFunc(wire.Messages(&a.half), func(m api.Message) bool { return m.OrderingKey != "" }) {
+		return false, nil
+	}
+	err = a.query(ctx, func(*sql.Rows) error { queued = true; return nil },
+		"SELECT relay_at FROM {prefix}_fence WHERE relay_at IS NOT NULL ORDER BY relay_at LIMIT 1")
+	return queued, err
+}
+
+// isOutage tells the gateway's trouble, a full disk included, from its refusal of a message.
+func isOutage(err error) bool {
+	if errors.Is(err, client.ErrUnavailable) || errors.Is(err, context.DeadlineExceeded) {
+		return true
+	}
+	problem, ok := errors.AsType[*api.Problem](err)
+	return ok && problem.Status >= http.StatusInternalServerError
+}
+
+func (a *attempt) local(ctx context.Context, tx *sql.Tx, work Work, deadline time.Time) error {
+	var relayAt, messages any
+	if a.messages != nil {
+		relayAt, messages = time.Now().UnixMicro(), a.messages
+	}
+	const insert = "INSERT INTO {prefix}_fence (tx_id, outcome, relay_at, messages) VALUES (?, 'commit', ?, ?)"
+	if _, err := tx.ExecContext(ctx, a.sql(insert), a.id, relayAt, messages); err != nil {
+		return fmt.Errorf("insert the fence row: %w", err)
+	}
+	a.began = true
+	if err := work(ctx, tx); err != nil {
+		return err
+	}
+	a.committing = true
+	// After a deadlock MySQL has rolled back, yet takes more statements and a COMMIT without complaint.
+	if a.dialect == MySQL {
+		var outcome api.Decision
+		if err := tx.QueryRowContext(ctx, a.sql(selectOutcome), a.id).Scan(&outcome); err != nil || outcome != api.DecisionCommit {
+			return errors.Join(errors.New("the transaction ended before its commit: work must return the errors of its statements"), err)
+		}
+	}
+	if time.Now().After(deadline) {
+		return context.DeadlineExceeded
+	}
+	return nil
+}
+
+// commit gets the news of a committed local transaction to the gateway.
+func (a *attempt) commit(ctx context.Context) error {
+	if a.messages != nil {
+		a.wakeRelay()
+		return nil
+	}
+	err := a.tell(ctx, api.DecisionCommit, !a.options.Outage)
+	if a.confirmed = err == nil; a.confirmed {
+		return nil
+	}
+	if client.Code(err) == api.CodeAlreadyDecided {
+		return fmt.Errorf("%w (txId %s): %w", client.ErrUnconfirmed, a.id, err)
+	}
+	if isOutage(err) {
+		a.down.Store(true)
+	}
+	// A check would do, but not for a gateway that was restored to before the half.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), a.options.CheckWait)
+	defer cancel()
+	messages, _ := wire.Half(&a.half) // it has been encoded once already
+	if failure := a.exec(ctx, "UPDATE {prefix}_fence SET relay_at = ?, messages = ? WHERE tx_id = ?", time.Now().UnixMicro(), messages, a.id); failure != nil {
+		a.client.Logger().Warn("halfway: a commit is left for the check", "txId", a.id, "error", errors.Join(err, failure))
+	}
+	a.wakeRelay()
+	return nil
+}
+
+// tell sends a decision. It tries for Patience even if the caller has gone, and
+// if it is to insist, for as long as the caller and the client allow.
+func (a *attempt) tell(ctx context.Context, decision api.Decision, insist bool) error {
+	verdict := api.Resolve{TxID: a.id, Decision: decision}
+	if insist {
+		if _, err := a.client.Resolve(ctx, verdict); err == nil || ctx.Err() == nil {
+			return err
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), a.options.Patience)
+	defer cancel()
+	_, err := a.client.Resolve(ctx, verdict)
+	return err
+}
