@@ -1,0 +1,108 @@
+// The real gateway, and mock servers, for tests. web_test.go builds the binary and names it in GATEWAY_BINARY.
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { randomInt } from "node:crypto";
+import { once } from "node:events";
+import { mkdtemp, rm } from "node:fs/promises";
+import { createServer } from "node:http";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
+import { inspect } from "node:util";
+import WebSocket from "ws";
+import { Halfway } from "../halfway.js";
+
+export const PATIENCE = 60_000;
+const endings = new WeakMap();
+
+// The runner ends a file that overruns with SIGTERM. Exiting by hand lets each gateway be stopped too.
+process.on("SIGTERM", () => process.exit(1));
+const children = new Set();
+process.on("exit", () => children.forEach((child) => child.kill("SIGKILL")));
+
+/** Runs `undo` when the test ends, before whatever was set up earlier is undone. */
+export function atEnd(t, undo) {
+  if (!endings.has(t)) {
+    endings.set(t, []);
+    t.after(async () => {
+      const failures = [];
+      for (const ending of endings.get(t)) await (async () => ending())().catch((error) => failures.push(error));
+      if (failures.length > 0) throw failures[0];
+    });
+  }
+  endings.get(t).unshift(undo);
+}
+
+/** Starts a gateway that keeps its address and data across restarts. */
+export async function startGateway(t, { token, flags = [] } = {}) {
+  assert.ok(process.env.GATEWAY_BINARY, "run these tests with: go test -tags integration ./web");
+  const data = await mkdtemp(join(tmpdir(), "halfway-web-"));
+  let child, exited;
+  const gateway = {
+    async start() {
+      const args = ["--listen", new URL(gateway.url).host, "--data", data, ...flags, ...(token ? ["--admin-token", token] : [])];
+      child = spawn(process.env.GATEWAY_BINARY, args, { stdio: ["ignore", "ignore", "pipe"] });
+      children.add(child);
+      exited = once(child, "close");
+      let log = "";
+      await new Promise((resolve, reject) => {
+        child.stderr.on("data", (text) => /msg\W+listening/.test((log += text)) && resolve());
+        exited.then(() => reject(new Error(log)), reject);
+      });
+    },
+    signal: (name) => child.kill(name),
+    async stop(signal = "SIGKILL") {
+      child.kill(signal);
+      await exited;
+    },
+    client: (options) => new Halfway({ url: gateway.url, token, WebSocket, ...options }),
+    call: (method, path, body) => gateway.client().request(method, path, { body }),
+    /** Gets a path until its answer satisfies `done`, for state that no event announces. */
+    async until(path, done) {
+      for (const deadline = Date.now() + PATIENCE; ; await setTimeout(10)) {
+        const answer = await gateway.call("GET", path);
+        if (done(answer)) return answer;
+        if (Date.now() > deadline) assert.fail(`GET ${path} last gave ${inspect(answer, { depth: 5 })}`);
+      }
+    },
+  };
+  atEnd(t, () => gateway.stop().then(() => rm(data, { recursive: true })));
+  for (;;) {
+    // Below the ports that the system hands out, so that it is still free at a restart.
+    gateway.url = `http://127.0.0.1:${randomInt(10_000, 32_000)}`;
+    try {
+      await gateway.start();
+      return gateway;
+    } catch (error) {
+      if (!error.message.includes("already in use")) throw error;
+    }
+  }
+}
+
+/** Serves `handle(request, body, response)` on loopback. */
+export async function startMock(t, handle) {
+  const server = createServer(async (request, response) => handle(request, Buffer.concat(await request.toArray()), response));
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  atEnd(t, () => server.close().closeAllConnections());
+  return Object.assign(server, { url: `http://127.0.0.1:${server.address().port}` });
+}
+
+/** Collects values, and hands them out as they come. */
+export function inbox() {
+  const items = [];
+  let wake = () => {};
+  return {
+    items,
+    put: (item) => void (items.push(item), wake()),
+    async take(count) {
+      while (items.length < count) await new Promise((resolve) => (wake = resolve));
+      return items.splice(0, count);
+    },
+  };
+}
+
+/** A promise that the test resolves with `open`. */
+export function gate() {
+  let open;
+  return Object.assign(new Promise((resolve) => (open = resolve)), { open });
+}
