@@ -1,0 +1,61 @@
+/**
+ * @template T
+ * @typedef {{ value?: T, error?: unknown, refresh(): Promise<void> }} Loaded
+ */
+
+/** One visit to one address: what it loads, and for how long. */
+export class Page {
+  #stop = new AbortController();
+  /** @type {Loaded<unknown>[]} */
+  #loads = [];
+  /** Aborts when the user moves on. */
+  signal = this.#stop.signal;
+
+  /** @param {() => void} redraw @param {Record<string, string | undefined>} [query] */
+  constructor(redraw, query = {}) {
+    this.redraw = redraw;
+    this.query = query;
+  }
+
+  /**
+   * Loads now, and again `every` so many milliseconds while the tab is visible. A slow gateway is asked less often.
+   * @template T
+   * @param {() => Promise<T>} fetch @param {number} [every]
+   * @returns {Loaded<T>}
+   */
+  load(fetch, every) {
+    let timer = 0;
+    let latest = 0;
+    const poll = () => {
+      if (document.hidden) document.addEventListener("visibilitychange", poll, { once: true, signal: this.signal });
+      else void loaded.refresh();
+    };
+    /** @type {Loaded<T>} */
+    const loaded = {
+      refresh: async () => {
+        if (this.signal.aborted) return;
+        clearTimeout(timer);
+        const [turn, started] = [++latest, performance.now()];
+        const outcome = await fetch().then(
+          (value) => ({ value, error: undefined }),
+          (error) => (error.temporary ? { error } : { error, value: undefined }),
+        );
+        if (turn !== latest) return;
+        Object.assign(loaded, outcome);
+        this.redraw();
+        const wait = outcome.error ? outcome.error.temporary && 2000 : every;
+        if (wait) timer = setTimeout(poll, wait + 4 * (performance.now() - started));
+      },
+    };
+    this.#loads.push(loaded);
+    void loaded.refresh();
+    return loaded;
+  }
+
+  /** Loads everything again, after a change. */
+  refresh = () => Promise.all(this.#loads.map((loaded) => loaded.refresh()));
+
+  leave() {
+    this.#stop.abort();
+  }
+}

@@ -1,0 +1,116 @@
+// The rules for what needs a person.
+import { ago, bytes, number, plural } from "../format.js";
+import { href, route } from "../session.js";
+
+/**
+ * @import { API } from "../session.js"
+ * @typedef {{ tone: "bad" | "warn", title: string, text: string, address?: string }} Concern
+ */
+
+const LAGGING_AFTER = 60_000;
+const MOST_OF_A_KIND = 4;
+
+/** @param {API["Group"]} group */
+export const isLagging = ({ blocked, oldestUnackedAt }) =>
+  blocked || (oldestUnackedAt !== undefined && Date.now() - Date.parse(oldestUnackedAt) > LAGGING_AFTER);
+
+/**
+ * The worst come first.
+ * @param {API["Stats"]} stats @param {API["Producer"][]} producers @param {API["Group"][]} groups
+ * @param {import("./overview.js").Cluster} [cluster]
+ * @returns {Concern[]}
+ */
+export function concerns({ disk, conflicts, parked }, producers, groups, cluster) {
+  const toProducer = (/** @type {API["Producer"]} */ { name }) => href(route`/producers/${name}`);
+  const toGroup = (/** @type {API["Group"]} */ { topic, name }) => href(route`/topics/${topic}/groups/${name}`);
+  const unowned = cluster?.namespaces?.filter(({ owner }) => !owner) ?? [];
+  /** @type {(Concern | false | undefined)[]} */
+  const found = [
+    disk &&
+      disk.freeBytes < 2 * disk.minFreeBytes && {
+        tone: disk.low ? "bad" : "warn",
+        title: disk.low ? "The disk is low: new messages are refused" : "The disk is filling up",
+        text: `${bytes(disk.freeBytes)} free, and the floor is ${bytes(disk.minFreeBytes)}. Add space, or see which topics hold the most.`,
+        address: href("/topics"),
+      },
+    unowned.length > 0 && {
+      tone: "bad",
+      title: `${plural(unowned.length, "namespace has", "namespaces have")} no owner`,
+      text: "Requests there get 503 until a gateway takes over.",
+    },
+    conflicts > 0 && {
+      tone: "bad",
+      title: plural(conflicts, "conflict"),
+      text: "An opposite decision came late. The producer’s database and the gateway may disagree.",
+      address: href("/tx", { show: "conflicts" }),
+    },
+    parked > 0 && {
+      tone: "warn",
+      title: plural(parked, "parked transaction"),
+      text: "Every check went unanswered. Nothing is lost or delivered until there is a decision.",
+      address: href("/tx", { show: "parked" }),
+    },
+    ...first(
+      producers.filter(({ failing }) => failing),
+      "failing check URL",
+      "/producers",
+      (producer) => ({
+        tone: "bad",
+        title: `The check URL of ${producer.name} is failing`,
+        text: producer.recentChecks[0]?.error ?? "Its latest call brought no answer.",
+        address: toProducer(producer),
+      }),
+    ),
+    ...first(
+      groups.filter(({ dead }) => dead > 0).sort((a, b) => b.dead - a.dead),
+      "dead letter queue",
+      "/groups",
+      (group) => ({
+        tone: "bad",
+        title: `${plural(group.dead, "dead letter")} in ${group.topic} / ${group.name}`,
+        text: "The group gave up on them. Mend the cause, then redrive.",
+        address: toGroup(group),
+      }),
+    ),
+    ...first(
+      groups.filter(isLagging).sort((a, b) => b.lag - a.lag),
+      "lagging group",
+      "/groups",
+      (group) => ({
+        tone: "warn",
+        title: `${group.topic} / ${group.name} is ${plural(group.lag, "message")} behind`,
+        text: `${whyBehind(group)}${group.oldestUnackedAt ? ` The oldest arrived ${ago(group.oldestUnackedAt)}.` : ""}`,
+        address: toGroup(group),
+      }),
+    ),
+    ...first(
+      producers.filter(({ checkUrl, pending }) => !checkUrl && pending > 0),
+      "unchecked producer",
+      "/producers",
+      (producer) => ({
+        tone: "warn",
+        title: `${producer.name} has ${plural(producer.pending, "pending half", "pending halves")} and no check URL`,
+        text: "If it goes silent, the gateway has nobody to ask.",
+        address: toProducer(producer),
+      }),
+    ),
+  ];
+  return found.filter((concern) => !!concern).sort((a, b) => a.tone.localeCompare(b.tone));
+}
+
+/** @param {API["Group"]} group */
+function whyBehind({ paused, blocked, members, retrying }) {
+  if (paused) return "It is paused.";
+  if (blocked) return "It holds too many unsettled messages to read on.";
+  if (members === 0) return "No consumer is connected.";
+  return retrying > 0 ? `${number(retrying)} await a retry.` : "Its consumers are not keeping up.";
+}
+
+/** @template T @param {T[]} items @param {string} kind @param {string} path @param {(item: T) => Concern} describe @returns {Concern[]} */
+function first(items, kind, path, describe) {
+  const listed = items.slice(0, MOST_OF_A_KIND).map(describe);
+  const rest = items.length - listed.length;
+  return rest > 0
+    ? [...listed, { tone: listed[0].tone, title: plural(rest, `more ${kind}`), text: "See the whole list.", address: href(path) }]
+    : listed;
+}

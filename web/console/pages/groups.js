@@ -1,0 +1,291 @@
+import { ask, confirmName } from "../dialog.js";
+import { directory } from "../directory.js";
+import { bytes, moment, number, plural } from "../format.js";
+import { messageList } from "../message.js";
+import {
+  badge,
+  button,
+  card,
+  count,
+  empty,
+  facts,
+  figures,
+  go,
+  groupLink,
+  header,
+  link,
+  notice,
+  pager,
+  said,
+  shown,
+  topicLink,
+  when,
+} from "../parts.js";
+import { absent, call, get, href, route } from "../session.js";
+import { h } from "../view.js";
+import { isLagging } from "./attention.js";
+
+/**
+ * @import { Field } from "../dialog.js"
+ * @import { Loaded, Page } from "../page.js"
+ * @import { API } from "../session.js"
+ * @typedef {API["Group"]} Group
+ */
+
+const POSITIONS = "earliest, latest, an offset, or a time such as 2027-01-02T09:30:00Z.";
+
+/** @param {{ topic: string, name: string }} group */
+const pathOf = ({ topic, name }) => route`/topics/${topic}/groups/${name}`;
+
+/** @param {Group} group */
+function health(group) {
+  if (group.paused) return badge("plain", "Paused", "parked");
+  if (group.blocked) return badge("bad", "Blocked");
+  if (isLagging(group)) return badge("warn", "Lagging");
+  return group.lag > 0 ? badge("info", group.members > 0 ? "Working" : "Waiting") : badge("good", "Caught up");
+}
+
+/** @param {Page} page @param {string} path */
+export const groupDirectory = (page, path) =>
+  directory(page, {
+    path,
+    noun: "groups",
+    name: (/** @type {Group} */ { topic, name }) => `${topic}/${name}`,
+    order: (a, b) => b.dead - a.dead || Number(isLagging(b)) - Number(isLagging(a)),
+    columns: [
+      ["Group", ({ topic, name }) => [h("span.hint", `${topic} / `), h("strong", groupLink(topic, name))], "wide"],
+      ["Status", health],
+      ["Consumers", ({ members }) => count(members), "number"],
+      ["Lag", ({ lag }) => count(lag), "number"],
+      ["In flight", ({ inFlight }) => count(inFlight), "number"],
+      ["Retrying", ({ retrying }) => count(retrying, "warn"), "number"],
+      ["Dead", ({ dead }) => count(dead, "bad"), "number"],
+      ["Oldest owed", ({ oldestUnackedAt }) => when(oldestUnackedAt)],
+    ],
+    none: empty("group", "No groups yet", [
+      "A group appears when a consumer first connects, such as to ",
+      h("code", "/ws?topic=orders&group=inventory"),
+      ".",
+    ]),
+  });
+
+/** @param {Page} page */
+export function groupsPage(page) {
+  const list = groupDirectory(page, "/groups");
+  return () => [
+    header({
+      title: "Groups",
+      lead: "Each shares a topic’s messages among its consumers, and remembers what they acknowledged.",
+    }),
+    list(),
+  ];
+}
+
+/** @param {Partial<Group>} group @returns {Field[]} */
+const settings = ({ ackTimeout, maxAttempts, retryDelays, tags }) => [
+  { name: "ackTimeout", label: "Time to acknowledge", value: ackTimeout, placeholder: "60s", narrow: true },
+  { name: "maxAttempts", label: "Most attempts", type: "number", value: maxAttempts, placeholder: "17", narrow: true },
+  {
+    name: "retryDelays",
+    label: "Retry delays",
+    type: "list",
+    value: retryDelays,
+    placeholder: "1s, 5s, 10s, …",
+    hint: "The wait after each failed attempt. The last repeats.",
+  },
+  {
+    name: "tags",
+    label: "Tags",
+    type: "list",
+    value: tags,
+    placeholder: "All",
+    hint: "Separated by commas. Messages with other tags are skipped.",
+  },
+];
+
+/** @param {string} topic */
+export function newGroup(topic) {
+  ask({
+    title: `New group on ${topic}`,
+    text: "The topic keeps every message that the group has yet to acknowledge.",
+    fields: [
+      { name: "name", label: "Name", required: true },
+      { name: "from", label: "Start from", placeholder: "earliest", hint: POSITIONS },
+      ...settings({}),
+    ],
+    confirm: "Create",
+    async run({ name, ...body }) {
+      const path = pathOf({ topic, name });
+      const existing = await get(path).catch(absent);
+      if (existing) throw new Error(`${topic} already has a group named ${name}`);
+      await call("PUT", path, { body });
+      go(href(path));
+    },
+  });
+}
+
+/** @param {Page} page @param {string} topic @param {string} name */
+export function groupPage(page, topic, name) {
+  const path = pathOf({ topic, name });
+  /** @type {Loaded<Group>} */
+  const loaded = page.load(() => get(path), 2000);
+  const dead = deadLetters(page, path, loaded);
+  return () => [
+    header({
+      trail: [link(href("/topics"), "Topics"), topicLink(topic)],
+      title: [name, loaded.value && health(loaded.value)],
+      actions: loaded.value && groupActions(loaded.value, page.refresh),
+    }),
+    h(
+      "div.stack",
+      shown(loaded, (group) => [
+        group.blocked &&
+          notice("bad", "The group holds 100,000 unsettled messages, and reads no further until some are settled."),
+        figures([
+          ["Consumers", count(group.members)],
+          ["Lag", count(group.lag)],
+          ["In flight", count(group.inFlight)],
+          ["Retrying", count(group.retrying, "warn")],
+          ["Dead letters", count(group.dead, "bad")],
+          ["Oldest owed", when(group.oldestUnackedAt)],
+        ]),
+        dead(),
+        h(
+          "div.columns.even",
+          card(
+            "Settings",
+            facts([
+              ["Time to acknowledge", group.ackTimeout],
+              ["Most attempts", number(group.maxAttempts)],
+              ["Retry delays", group.retryDelays.join(", ")],
+              ["Tags", said(group.tags.join(", ") || "All")],
+            ]),
+          ),
+          card(
+            "Place in the log",
+            facts([
+              ["Started from", group.from],
+              [
+                "Next to read",
+                link(href(route`/topics/${topic}`, { tab: "browse", from: group.next }), `Offset ${number(group.next)}`),
+              ],
+              ["Kept for it", bytes(group.pinnedBytes)],
+            ]),
+          ),
+        ),
+      ]),
+    ),
+  ];
+}
+
+/** @param {Group} group @param {() => unknown} after */
+function groupActions(group, after) {
+  const { name, topic, paused } = group;
+  const path = pathOf(group);
+  // A PUT replaces every setting, so it starts from the latest.
+  const update = async (/** @type {object} */ changes) => call("PUT", path, { body: { ...(await get(path)), ...changes } });
+  const toggle = () =>
+    ask({
+      title: `${paused ? "Resume" : "Pause"} ${name}?`,
+      text: paused
+        ? "Its consumers are offered messages again."
+        : "Its consumers are offered nothing new. Acks still count, and its messages are kept.",
+      confirm: paused ? "Resume" : "Pause",
+      run: () => update({ paused: !paused }).then(() => (paused ? "Resumed." : "Paused.")),
+      after,
+    });
+  const seek = () =>
+    ask({
+      title: `Move ${name} in the log`,
+      text: "The group will owe everything from there on, and nothing before. Going back delivers messages again; going forward skips them.",
+      fields: [{ name: "from", label: "Position", hint: POSITIONS, required: true }],
+      confirm: "Seek",
+      danger: true,
+      run: (body) => call("POST", `${path}/seek`, { body }).then(({ lag }) => `Moved. It owes ${plural(lag, "message")}.`),
+      after,
+    });
+  const fields = settings(group);
+  const cleared = Object.fromEntries(fields.map(({ name }) => [name, undefined]));
+  const edit = () =>
+    ask({
+      title: `Settings of ${name}`,
+      fields,
+      confirm: "Save",
+      run: (values) => update({ ...cleared, ...values }).then(() => "Saved."),
+      after,
+    });
+  const remove = () =>
+    ask({
+      title: `Delete ${name}?`,
+      text: "Its place in the log and its dead letters are lost. A consumer that connects again starts a new group.",
+      fields: [confirmName(name)],
+      confirm: "Delete group",
+      danger: true,
+      run: () => call("DELETE", path).then(() => (go(href(route`/topics/${topic}`)), `Deleted ${name}.`)),
+    });
+  return [
+    button(paused ? "Resume" : "Pause", toggle, paused ? "primary" : ""),
+    button("Seek", seek),
+    button("Settings", edit),
+    button("Delete", remove, "danger"),
+  ];
+}
+
+/** @param {Page} page @param {string} path @param {Loaded<Group>} group */
+function deadLetters(page, path, group) {
+  /** @type {Loaded<API["DeadLetterList"]>} */
+  const loaded = page.load(() => get(`${path}/dead`, { limit: 25, cursor: page.query.cursor }), 5000);
+  const nameOf = (/** @type {API["DeadLetter"] | undefined} */ letter) =>
+    letter ? `the dead letter at offset ${letter.offset}` : "every dead letter";
+
+  /** @param {API["DeadLetter"]} [letter] */
+  const redrive = (letter) =>
+    ask({
+      title: `Redrive ${nameOf(letter)}?`,
+      text: "Delivery starts again at attempt 1, to this group alone.",
+      confirm: "Redrive",
+      async run() {
+        const { redriven, remaining } = await call("POST", `${path}/redrive`, { body: { ids: letter && [letter.id] } });
+        return `Redrove ${plural(redriven, "message")}.${!letter && remaining > 0 ? ` ${number(remaining)} remain: redrive again once the group has caught up.` : ""}`;
+      },
+      after: page.refresh,
+    });
+
+  /** @param {API["DeadLetter"]} [letter] */
+  const discard = (letter) =>
+    ask({
+      title: `Discard ${nameOf(letter)}?`,
+      text: "The group will never handle what is discarded. This cannot be undone.",
+      confirm: "Discard",
+      danger: true,
+      run: () => call("DELETE", `${path}/dead`, { query: { id: letter?.id } }).then(() => "Discarded."),
+      after: page.refresh,
+    });
+
+  const list = messageList(page.redraw, (/** @type {API["DeadLetter"]} */ letter) => ({
+    summary: letter.reason,
+    facts: [
+      ["Gave up", `${moment(letter.deadAt)}, after ${plural(letter.attempts, "attempt")}`],
+      ["Reason", said(letter.reason)],
+    ],
+    tools: [button("Redrive", () => redrive(letter), "small"), button("Discard", () => discard(letter), "small")],
+  }));
+
+  return () =>
+    card(
+      "Dead letters",
+      shown(loaded, ({ items, nextCursor }) => [
+        items.length > 0
+          ? list(items)
+          : empty(
+              "good",
+              "No dead letters",
+              "A message comes here when the group runs out of attempts, or a consumer gives it up.",
+            ),
+        pager(path, page.query, nextCursor),
+      ]),
+      group.value?.dead
+        ? [button("Redrive all", () => redrive(), "primary"), button("Discard all", () => discard(), "danger")]
+        : undefined,
+    );
+}

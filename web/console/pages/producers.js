@@ -1,0 +1,216 @@
+import { ask, confirmName, reveal } from "../dialog.js";
+import { directory } from "../directory.js";
+import { number, plural } from "../format.js";
+import {
+  badge,
+  button,
+  card,
+  count,
+  empty,
+  facts,
+  figures,
+  go,
+  header,
+  link,
+  notice,
+  producerLink,
+  said,
+  shown,
+  table,
+  txLink,
+  when,
+} from "../parts.js";
+import { absent, call, get, href, route } from "../session.js";
+import { h } from "../view.js";
+import { checkOutcome } from "./transaction.js";
+
+/**
+ * @import { Loaded, Page } from "../page.js"
+ * @typedef {import("../session.js").API["Producer"]} Producer
+ */
+
+/** @param {Producer} producer */
+function health({ checkUrl, failing, recentChecks }) {
+  if (!checkUrl) return badge("plain", "No check URL");
+  if (failing) return badge("bad", "Failing", "alert");
+  return recentChecks.length > 0 ? badge("good", "Answering", "good") : badge("info", "Not asked yet");
+}
+
+/** @param {Partial<Producer>} producer @returns {import("../dialog.js").Field[]} */
+function settings({ checkUrl, checkAfter, checkInterval, checkMax, checkTimeout, checkConcurrency, onExhausted }) {
+  const optional = { placeholder: "Default", narrow: true };
+  return [
+    {
+      name: "checkUrl",
+      label: "Check URL",
+      value: checkUrl,
+      placeholder: "http://orders.internal/check",
+      hint: "Where the gateway asks what became of an undecided half.",
+    },
+    { name: "checkAfter", label: "First check after", value: checkAfter, ...optional },
+    { name: "checkInterval", label: "Longest gap", value: checkInterval, ...optional },
+    { name: "checkMax", label: "Most checks", type: "number", value: checkMax, ...optional },
+    { name: "checkTimeout", label: "Time for a call", value: checkTimeout, ...optional },
+    { name: "checkConcurrency", label: "Calls at once", type: "number", value: checkConcurrency, ...optional },
+    {
+      name: "onExhausted",
+      label: "When checks run out",
+      value: onExhausted ?? "",
+      choices: [
+        ["", "Default"],
+        ["park", "Park"],
+        ["rollback", "Roll back"],
+      ],
+      narrow: true,
+    },
+  ];
+}
+
+/** @param {Producer} producer */
+const revealSecret = ({ name, secret = "" }) =>
+  reveal(
+    `Signing secret of ${name}`,
+    "The check endpoint verifies each call with this. Keep it with that service’s other secrets.",
+    secret,
+  );
+
+/** @param {Page} page */
+export function producersPage(page) {
+  const list = directory(page, {
+    path: "/producers",
+    noun: "producers",
+    name: (/** @type {Producer} */ { name }) => name,
+    order: (a, b) => Number(b.failing) - Number(a.failing),
+    columns: [
+      [
+        "Producer",
+        ({ name, checkUrl }) => [h("strong", producerLink(name)), checkUrl && h("div.mono.hint.clip", said(checkUrl))],
+        "wide",
+      ],
+      ["Checks", health],
+      ["Pending", ({ pending }) => count(pending), "number"],
+      ["Parked", ({ parked }) => count(parked, "warn"), "number"],
+    ],
+    none: empty("send", "No producers", "Register one to have its halves checked."),
+  });
+  const register = () =>
+    ask({
+      title: "Register a producer",
+      fields: [{ name: "name", label: "Name", required: true }, ...settings({})],
+      confirm: "Register",
+      async run({ name, ...body }) {
+        if (await get(route`/producers/${name}`).catch(absent)) throw new Error(`a producer named ${name} is already registered`);
+        revealSecret(await call("PUT", route`/producers/${name}`, { body }));
+      },
+      after: page.refresh,
+    });
+  return () => [
+    header({
+      title: "Producers",
+      lead: "Who sends halves, and where the gateway asks when one goes silent.",
+      actions: button("Register a producer", register, "primary"),
+    }),
+    list(),
+  ];
+}
+
+/** @param {Page} page @param {string} name */
+export function producerPage(page, name) {
+  /** @type {Loaded<Producer>} */
+  const loaded = page.load(() => get(route`/producers/${name}`), 2000);
+  const toTransactions = (/** @type {string} */ show) => href("/tx", { producer: name, show });
+  return () => [
+    header({
+      trail: [link(href("/producers"), "Producers")],
+      title: [name, loaded.value && health(loaded.value)],
+      actions: loaded.value && producerActions(loaded.value, page.refresh),
+    }),
+    h(
+      "div.stack",
+      shown(loaded, (producer) => [
+        !producer.checkUrl &&
+          notice(
+            "info",
+            "With no check URL, a half stays pending until the producer or an operator decides it. Set one under Settings.",
+          ),
+        figures([
+          ["Pending", link(toTransactions("pending"), count(producer.pending))],
+          ["Parked", link(toTransactions("parked"), count(producer.parked, "warn"))],
+          ["Last check", when(producer.recentChecks[0]?.at)],
+        ]),
+        h(
+          "div.columns",
+          card("Recent checks", recentChecks(producer), link(toTransactions(""), "All its transactions")),
+          card(
+            "Settings",
+            facts([
+              ["Check URL", h("span.mono", said(producer.checkUrl))],
+              ["First check after", producer.checkAfter],
+              ["Longest gap", producer.checkInterval],
+              ["Most checks", number(producer.checkMax)],
+              ["Time for a call", producer.checkTimeout],
+              ["Calls at once", number(producer.checkConcurrency)],
+              ["When checks run out", producer.onExhausted === "park" ? "Park" : "Roll back"],
+            ]),
+          ),
+        ),
+      ]),
+    ),
+  ];
+}
+
+/** @param {Producer} producer */
+function recentChecks({ recentChecks }) {
+  if (recentChecks.length === 0)
+    return empty("send", "No checks since the gateway started", "The gateway asks only about a half that stays undecided.");
+  return table(
+    recentChecks.map((check, index) => ({ ...check, index })),
+    ({ index }) => String(index),
+    [
+      [
+        "Result",
+        (check) => [h("div.wrap", { class: check.error && "toned bad" }, said(checkOutcome(check))), txLink(check.txId)],
+        "wide",
+      ],
+      ["When", ({ at }) => when(at)],
+    ],
+  );
+}
+
+/** @param {Producer} producer @param {() => unknown} after */
+function producerActions(producer, after) {
+  const { name, checkUrl, pending, parked } = producer;
+  const path = route`/producers/${name}`;
+  const recheck = () =>
+    ask({
+      title: `Recheck ${plural(pending + parked, "undecided transaction")}?`,
+      text: "The gateway asks the check URL about each now. Parked ones become pending, with a fresh budget of checks.",
+      confirm: "Recheck",
+      run: () => call("POST", `${path}/recheck`).then(({ rechecked }) => `Asking about ${plural(rechecked, "transaction")}.`),
+      after,
+    });
+  const edit = () =>
+    ask({
+      title: `Settings of ${name}`,
+      text: "A corrected URL also serves halves that are already waiting.",
+      fields: [...settings(producer), { name: "showSecret", label: "Show the signing secret after saving", type: "checkbox" }],
+      confirm: "Save",
+      run: ({ showSecret, ...body }) =>
+        call("PUT", path, { body }).then((saved) => (showSecret ? revealSecret(saved) : "Saved.")),
+      after,
+    });
+  const remove = () =>
+    ask({
+      title: `Delete ${name}?`,
+      text: "Its new halves will be refused, and its signing secret is lost.",
+      fields: [confirmName(name)],
+      confirm: "Delete producer",
+      danger: true,
+      run: () => call("DELETE", path).then(() => (go(href("/producers")), `Deleted ${name}.`)),
+    });
+  return [
+    checkUrl && pending + parked > 0 && button("Recheck all", recheck, "primary"),
+    button("Settings", edit),
+    name !== "default" && button("Delete", remove, "danger"),
+  ];
+}

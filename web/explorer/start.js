@@ -1,0 +1,24 @@
+const gateway = new URL("..", import.meta.url).href.replace(/\/$/, "");
+
+/** The spec names the default address, but "Try it out" must call the gateway that served this page. */
+const thisGateway = () => ({
+  statePlugins: {
+    spec: {
+      wrapActions: {
+        updateJsonSpec: (/** @type {(spec: object) => unknown} */ update) => (/** @type {object} */ spec) =>
+          update({ ...spec, servers: [{ url: gateway }] }),
+      },
+    },
+  },
+});
+
+Reflect.get(
+  globalThis,
+  "SwaggerUIBundle",
+)({
+  dom_id: "#explorer",
+  url: `${gateway}/openapi.yaml`,
+  plugins: [thisGateway],
+  deepLinking: true,
+  validatorUrl: null, // the default is an outside service
+});
