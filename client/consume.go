@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/halfway/halfway/api"
@@ -70,13 +71,16 @@ func (c *Client) Consume(ctx context.Context, sub Subscription, handle Handler) 
 	}
 	working, interrupt := context.WithCancel(context.WithoutCancel(ctx))
 	defer interrupt()
-	m := &member{
-		client: c, stopTimeout: cmp.Or(sub.StopTimeout, defaultStopTimeout), interrupt: interrupt,
-		desk: newDesk(working, sub.Concurrency, handle, c.config.Logger),
-	}
+	ctx, leave := context.WithCancel(ctx)
+	context.AfterFunc(ctx, func() {
+		sleep(working, cmp.Or(sub.StopTimeout, defaultStopTimeout))
+		interrupt()
+	})
+	m := &member{client: c, desk: newDesk(working, sub.Concurrency, handle, c.config.Logger)}
 	query := queryOf("topic", sub.Topic, "group", sub.Group, "window", strconv.Itoa(sub.Window))
 	err := c.stream(ctx, func() url.Values { return query }, func(s *socket) error { return m.serve(ctx, s) })
-	<-m.finish()
+	leave()
+	m.desk.wait()
 	if unsettled := m.settleOverHTTP(context.WithoutCancel(ctx), group); err == nil && unsettled != nil {
 		return fmt.Errorf("the last acks were not confirmed, so their messages may come again: %w", unsettled)
 	}
@@ -85,40 +89,25 @@ func (c *Client) Consume(ctx context.Context, sub Subscription, handle Handler) 
 
 // member joins a desk to one socket after another.
 type member struct {
-	client      *Client
-	desk        *desk
-	stopTimeout time.Duration
-	interrupt   context.CancelFunc
-	finished    chan struct{}
-}
-
-// finish starts the stop, and returns a channel that is closed once no handler runs.
-func (m *member) finish() <-chan struct{} {
-	if m.finished == nil {
-		m.finished = make(chan struct{})
-		impatience := time.AfterFunc(m.stopTimeout, m.interrupt)
-		go func() {
-			m.desk.close()
-			impatience.Stop()
-			close(m.finished)
-		}()
-	}
-	return m.finished
+	client *Client
+	desk   *desk
 }
 
 func (m *member) serve(ctx context.Context, s *socket) error {
 	var lost error
-	ended := make(chan struct{})
+	ended, finished := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(ended)
-		lost = m.receive(s)
+		lost = m.receive(s, sync.OnceFunc(func() {
+			m.desk.wait()
+			close(finished)
+		}))
 	}()
-	if err := m.transmit(ctx, s, ended); err != nil {
-		// Give the reader a moment to learn why, as the reason may be a refusal.
-		select {
-		case <-ended:
-		case <-time.After(lastChance):
-		}
+	m.transmit(ctx, s, ended, finished)
+	// The reader needs a moment for the last confirmations, or to learn why a write failed.
+	select {
+	case <-ended:
+	case <-time.After(lastChance):
 	}
 	_ = s.conn.Close()
 	<-ended
@@ -126,7 +115,8 @@ func (m *member) serve(ctx context.Context, s *socket) error {
 	return lost
 }
 
-func (m *member) receive(s *socket) error {
+// receive starts finish once the gateway has promised to send no more.
+func (m *member) receive(s *socket, finish func()) error {
 	for {
 		frame, err := s.read()
 		switch {
@@ -136,7 +126,10 @@ func (m *member) receive(s *socket) error {
 			m.desk.accept(frame.Messages)
 		case frame.Type == api.FrameError && frame.Code == api.CodeUnavailable:
 			return &transient{cause: s.last}
-		case frame.Ref != nil:
+		case frame.Ref == nil:
+		case *frame.Ref == api.FrameDrain:
+			go finish()
+		default:
 			m.desk.confirm(*frame.Ref)
 			if frame.Type == api.FrameError {
 				m.client.config.Logger.Warn("halfway: an ack or nack was refused", "topic", s.ready.Topic, "group", s.ready.Group, "error", s.last)
@@ -145,40 +138,33 @@ func (m *member) receive(s *socket) error {
 	}
 }
 
-// transmit sends acks as they come and renews leases, until the socket or the member ends.
-func (m *member) transmit(ctx context.Context, s *socket, ended <-chan struct{}) error {
+// transmit sends acks as they come and renews leases, until the socket fails or the member has finished.
+func (m *member) transmit(ctx context.Context, s *socket, ended, finished <-chan struct{}) {
 	period := longestRenewal
 	if ackTimeout, err := api.ParseDuration("ackTimeout", s.ready.AckTimeout); err == nil {
 		period = min(period, max(ackTimeout/3, time.Millisecond))
 	}
 	renewals := time.NewTicker(period)
 	defer renewals.Stop()
-	stopping, settled := ctx.Done(), m.desk.settled
-	var finished <-chan struct{}
-	err := s.writeAll(m.desk.unconfirmedFrames())
-	for err == nil {
+	stopping := ctx.Done()
+	for err := s.writeAll(m.desk.unconfirmedFrames()); err == nil; {
 		select {
-		case <-settled:
-			if ctx.Err() == nil {
-				err = s.writeAll(m.desk.newFrames())
-			}
+		case <-m.desk.settled:
+			err = s.writeAll(m.desk.newFrames())
 		case <-renewals.C:
 			err = s.writeAll(framesOf(api.FrameExtend, m.desk.receipts()))
 		case <-stopping:
-			// Acks are held back from here on, since each would bring a new message.
-			stopping, settled, finished = nil, nil, m.finish()
+			stopping, err = nil, s.write(api.ConsumerFrame{Type: api.FrameDrain, Ref: new(api.FrameDrain)})
 		case <-finished:
-			if err = cmp.Or(s.writeAll(m.desk.newFrames()), s.sayGoodbye()); err == nil {
-				err = errGoodbye
+			if s.writeAll(m.desk.newFrames()) == nil {
+				s.sayGoodbye()
 			}
+			return
 		case <-ended:
-			return nil
+			return
 		}
 	}
-	return err
 }
-
-var errGoodbye = errors.New("the member has left")
 
 func (s *socket) writeAll(frames []api.ConsumerFrame) error {
 	for _, frame := range frames {
@@ -195,7 +181,7 @@ func (m *member) settleOverHTTP(ctx context.Context, group route) error {
 	defer cancel()
 	m.desk.newFrames()
 	for _, frame := range m.desk.unconfirmedFrames() {
-		if frame.Type == api.FrameAck { // a closed socket has given the others back
+		if frame.Type == api.FrameAck { // a nack is stale once its socket has closed
 			if err := m.client.callRoute(ctx, http.MethodPost, group.to("/ack"), api.Receipts{Receipts: frame.Receipts}, nil); err != nil {
 				return err
 			}

@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -85,6 +86,29 @@ func TestStopFinishesHeldMessagesWithBoundedConcurrency(t *testing.T) {
 	require.NoError(t, next(t, result))
 	require.EqualValues(t, 6, handled.Load())
 	require.Zero(t, gatewaytest.Get[api.Group](g, groupPath).Lag)
+}
+
+func TestStoppingMidStreamSpendsNoAttempt(t *testing.T) {
+	g, c := start(t)
+	putGroup(t, c, api.GroupSettings{MaxAttempts: new(1)})
+	backlog := api.Half{Messages: slices.Repeat([]api.Message{{Topic: "orders", Body: []byte("1")}}, api.MaxMessages)}
+	for range 30 {
+		_, err := c.Publish(t.Context(), backlog)
+		require.NoError(t, err)
+	}
+	var handled atomic.Int64
+	for handled.Load() < 3000 {
+		ctx, cancel := context.WithCancel(t.Context())
+		require.NoError(t, c.Consume(ctx, inventory, func(context.Context, api.Delivery) error {
+			if handled.Add(1)%200 == 0 {
+				cancel()
+			}
+			return nil
+		}))
+		cancel()
+		group := gatewaytest.Get[api.Group](g, groupPath)
+		require.Equal(t, []int64{3000 - handled.Load(), 0, 0}, []int64{group.Lag, group.Dead, int64(group.InFlight)})
+	}
 }
 
 func TestStopInterruptsAHandlerThatTakesTooLong(t *testing.T) {

@@ -25,7 +25,6 @@ type desk struct {
 
 	mutex       sync.Mutex
 	idle        sync.Cond
-	closed      bool
 	workers     int
 	waiting     []api.Delivery
 	held        map[string]string // the latest receipt of each waiting or running message, by id
@@ -48,9 +47,6 @@ func newDesk(ctx context.Context, concurrency int, handle Handler, log *slog.Log
 func (d *desk) accept(messages []api.Delivery) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	if d.closed {
-		return
-	}
 	for _, message := range messages {
 		// One that is offered again while its handler runs only takes the new lease.
 		if _, known := d.held[message.ID]; !known {
@@ -75,7 +71,7 @@ func (d *desk) next() (message api.Delivery, ok bool) {
 	defer d.mutex.Unlock()
 	if len(d.waiting) == 0 || d.ctx.Err() != nil {
 		d.workers--
-		d.idle.Signal()
+		d.idle.Broadcast()
 		return message, false
 	}
 	message, d.waiting[0] = d.waiting[0], api.Delivery{}
@@ -140,15 +136,11 @@ func (d *desk) unconfirmedFrames() []api.ConsumerFrame {
 	return slices.Collect(maps.Values(d.unconfirmed))
 }
 
-// receipts names every lease that must not lapse, also those whose outcome is not sent yet.
+// receipts names the leases that must not lapse.
 func (d *desk) receipts() []string {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	receipts := slices.AppendSeq(slices.Clone(d.acks), maps.Values(d.held))
-	for _, frame := range d.nacks {
-		receipts = append(receipts, frame.Receipts...)
-	}
-	return receipts
+	return slices.Collect(maps.Values(d.held))
 }
 
 // disconnected drops the messages that have not begun, as the gateway now offers them to others.
@@ -161,14 +153,13 @@ func (d *desk) disconnected() {
 	d.waiting = nil
 }
 
-// close waits until no handler runs, and lets no other begin.
-func (d *desk) close() {
+// wait returns once no handler runs.
+func (d *desk) wait() {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	for d.workers > 0 {
 		d.idle.Wait()
 	}
-	d.closed = true
 }
 
 func framesOf(kind string, receipts []string) (frames []api.ConsumerFrame) {

@@ -155,6 +155,6 @@ func (s *socket) write(frame api.ConsumerFrame) error {
 	return s.conn.WriteMessage(websocket.TextMessage, text)
 }
 
-func (s *socket) sayGoodbye() error {
-	return s.conn.WriteControl(websocket.CloseMessage, websocket.FormatCloseMessage(websocket.CloseNormalClosure, ""), time.Now().Add(s.patience))
+func (s *socket) sayGoodbye() {
+	_ = s.conn.WriteControl(websocket.CloseMessage, websocket.FormatCloseMessage(websocket.CloseNormalClosure, ""), time.Now().Add(s.patience))
 }
