@@ -304,6 +304,7 @@ function subscribe(reader, { signal, onStatus, onError, timeout, silence }, dial
         clearTimeout(timer);
         stop.signal.removeEventListener("abort", finish);
         socket.onmessage = socket.onclose = null;
+        socket.onerror = () => {}; // `ws` throws an error that nobody listens for
         socket.close();
         // `ws` would otherwise wait for a dead peer's farewell.
         if (error) /** @type {any} */ (socket).terminate?.();
@@ -311,7 +312,7 @@ function subscribe(reader, { signal, onStatus, onError, timeout, silence }, dial
       };
       const link = { send: (/** @type {object} */ frame) => socket.send(JSON.stringify(frame)), hangUp: () => end() };
       const finish = () => reader.finish().then(link.hangUp, link.hangUp);
-      socket.onerror = () => {}; // a close always follows
+      socket.onerror = () => end(lost("the socket could not connect, or broke"));
       socket.onclose = ({ code }) =>
         end(
           problem && code >= 4400

@@ -57,7 +57,7 @@ function open(path, page) {
 function navigate() {
   const [, path, search] = /** @type {string[]} */ (location.hash.match(/^#?([^?]*)\??(.*)$/s));
   const page = new Page(redraw, Object.fromEntries([...new URLSearchParams(search)].filter(([, value]) => value)));
-  const moved = current && current.path !== path;
+  const moved = current && (current.path !== path || current.page.query.cursor !== page.query.cursor);
   current?.page.leave();
   const { title, ...opened } = session.locked ? { title: "Sign in", view: signInPage(page) } : open(path || "/", page);
   current = { path, page, ...opened };

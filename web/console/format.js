@@ -7,6 +7,7 @@ const timeOfDay = new Intl.DateTimeFormat("en-GB", {
   second: "2-digit",
   fractionalSecondDigits: 3,
 });
+const day = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short" });
 const dateAndTime = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "long" });
 
 /** @param {number} value */
@@ -18,8 +19,11 @@ export const rounded = (value) => compact.format(value);
 /** @param {number} count @param {string} one */
 export const plural = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
 
-/** @param {string} time */
-export const clock = (time) => timeOfDay.format(new Date(time));
+/** The time of day, after the day unless it is today. @param {string} time */
+export function clock(time) {
+  const date = new Date(time);
+  return (date.toDateString() === new Date().toDateString() ? "" : `${day.format(date)}, `) + timeOfDay.format(date);
+}
 
 /** @param {string} time */
 export const moment = (time) => dateAndTime.format(new Date(time));

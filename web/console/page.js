@@ -3,6 +3,9 @@
  * @typedef {{ value?: T, error?: unknown, refresh(): Promise<void> }} Loaded
  */
 
+/** Whether asking again may help. @param {import("../halfway.js").HalfwayError} error */
+const mayPass = ({ temporary, status = 0 }) => temporary || status >= 500;
+
 /** One visit to one address: what it loads, and for how long. */
 export class Page {
   #stop = new AbortController();
@@ -38,12 +41,12 @@ export class Page {
         const [turn, started] = [++latest, performance.now()];
         const outcome = await fetch().then(
           (value) => ({ value, error: undefined }),
-          (error) => (error.temporary ? { error } : { error, value: undefined }),
+          (error) => (mayPass(error) ? { error } : { error, value: undefined }),
         );
         if (turn !== latest) return;
         Object.assign(loaded, outcome);
         this.redraw();
-        const wait = outcome.error ? outcome.error.temporary && 2000 : every;
+        const wait = outcome.error ? mayPass(outcome.error) && 2000 : every;
         if (wait) timer = setTimeout(poll, wait + 4 * (performance.now() - started));
       },
     };

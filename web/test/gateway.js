@@ -1,4 +1,4 @@
-// The real gateway, and mock servers, for tests. web_test.go builds the binary and names it in GATEWAY_BINARY.
+// The real gateway, and mock servers, for tests. javascript_test.go builds the binary and names it in GATEWAY_BINARY.
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { randomInt } from "node:crypto";

@@ -8,11 +8,15 @@ import { href, route } from "../session.js";
  */
 
 const LAGGING_AFTER = 60_000;
+/** Younger halves are only the ordinary traffic between a half and its decision. */
+const WAITING_AFTER = 10_000;
 const MOST_OF_A_KIND = 4;
 
+/** @param {number} age @param {string} [time] */
+const olderThan = (age, time) => time !== undefined && Date.now() - Date.parse(time) > age;
+
 /** @param {API["Group"]} group */
-export const isLagging = ({ blocked, oldestUnackedAt }) =>
-  blocked || (oldestUnackedAt !== undefined && Date.now() - Date.parse(oldestUnackedAt) > LAGGING_AFTER);
+export const isLagging = ({ blocked, oldestUnackedAt }) => blocked || olderThan(LAGGING_AFTER, oldestUnackedAt);
 
 /**
  * The worst come first.
@@ -20,7 +24,7 @@ export const isLagging = ({ blocked, oldestUnackedAt }) =>
  * @param {import("./overview.js").Cluster} [cluster]
  * @returns {Concern[]}
  */
-export function concerns({ disk, conflicts, parked }, producers, groups, cluster) {
+export function concerns({ disk, conflicts, parked, oldestUndecidedAt }, producers, groups, cluster) {
   const toProducer = (/** @type {API["Producer"]} */ { name }) => href(route`/producers/${name}`);
   const toGroup = (/** @type {API["Group"]} */ { topic, name }) => href(route`/topics/${topic}/groups/${name}`);
   const unowned = cluster?.namespaces?.filter(({ owner }) => !owner) ?? [];
@@ -41,13 +45,13 @@ export function concerns({ disk, conflicts, parked }, producers, groups, cluster
     conflicts > 0 && {
       tone: "bad",
       title: plural(conflicts, "conflict"),
-      text: "An opposite decision came late. The producer’s database and the gateway may disagree.",
+      text: "The producer’s database and the gateway may disagree.",
       address: href("/tx", { show: "conflicts" }),
     },
     parked > 0 && {
       tone: "warn",
       title: plural(parked, "parked transaction"),
-      text: "Every check went unanswered. Nothing is lost or delivered until there is a decision.",
+      text: "The checks ran out. Nothing is delivered or lost while you decide.",
       address: href("/tx", { show: "parked" }),
     },
     ...first(
@@ -63,7 +67,7 @@ export function concerns({ disk, conflicts, parked }, producers, groups, cluster
     ),
     ...first(
       groups.filter(({ dead }) => dead > 0).sort((a, b) => b.dead - a.dead),
-      "dead letter queue",
+      "failing group",
       "/groups",
       (group) => ({
         tone: "bad",
@@ -84,7 +88,7 @@ export function concerns({ disk, conflicts, parked }, producers, groups, cluster
       }),
     ),
     ...first(
-      producers.filter(({ checkUrl, pending }) => !checkUrl && pending > 0),
+      producers.filter(({ checkUrl, pending }) => !checkUrl && pending > 0 && olderThan(WAITING_AFTER, oldestUndecidedAt)),
       "unchecked producer",
       "/producers",
       (producer) => ({

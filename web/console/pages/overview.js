@@ -1,4 +1,4 @@
-import { bytes, number, plural, rounded } from "../format.js";
+import { bytes, number, rounded } from "../format.js";
 import { icon } from "../icons.js";
 import { badge, card, count, empty, facts, header, link, said, shown, table, when } from "../parts.js";
 import { CHART_SPAN, COUNTERS, rates } from "../pulse.js";
@@ -12,6 +12,9 @@ import { concerns } from "./attention.js";
  * @typedef {{ id: string, url: string, startedAt: string, self?: boolean }} ClusterNode
  * @typedef {{ nodes?: ClusterNode[], namespaces?: { name: string, owner?: string, term: number }[] }} Cluster
  */
+
+/** A chart stretches what it has, down to this, until it has two minutes. */
+const SHORTEST_SPAN = 10_000;
 
 /** Cleared once the gateway says that it stands alone, or that this token may not know. */
 let mayBeCluster = true;
@@ -29,7 +32,7 @@ export function overviewPage(page, stats) {
   const lists = page.load(() => Promise.all([getAll("/producers"), getAll("/groups")]), 5000);
   const cluster = page.load(loadCluster, 5000);
   return () => [
-    header({ title: "Overview", lead: "Traffic over the last two minutes, and anything that needs a person." }),
+    header({ title: "Overview", lead: "Traffic as it happens, and anything that needs a person." }),
     h(
       "div.stack",
       shown(stats, (now) => [
@@ -56,8 +59,9 @@ export function overviewPage(page, stats) {
 function chart(counter, total) {
   const points = rates(counter);
   const peak = Math.max(0, ...points.map(({ rate }) => rate));
+  const span = Math.min(Math.max(points[0]?.age ?? 0, SHORTEST_SPAN), CHART_SPAN);
   const places = points.map(({ age, rate }) =>
-    [100 - (100 * age) / CHART_SPAN, 39 - (36 * rate) / Math.max(peak, 1)].map((n) => n.toFixed(2)),
+    [100 - (100 * age) / span, 39 - (36 * rate) / Math.max(peak, 1)].map((n) => n.toFixed(2)),
   );
   const line = places.length > 0 && `M${places.join("L")}`;
   return h(
@@ -133,9 +137,12 @@ function clusterCards({ nodes = [], namespaces }) {
     card(
       "Gateways",
       table(nodes, ({ id }) => id, [
-        ["Address", ({ url, self }) => h("span.actions", said(url), self && badge("info", "Answering")), "wide"],
-        ["Id", ({ id }) => h("span.mono.clip", id)],
-        ["Owns", ({ id }) => plural(owned(id), "namespace")],
+        [
+          "Gateway",
+          ({ id, url, self }) => [h("div.actions", said(url), self && badge("info", "This one")), h("div.mono.hint.clip", id)],
+          "wide",
+        ],
+        ["Namespaces", ({ id }) => count(owned(id)), "number"],
         ["Started", ({ startedAt }) => when(startedAt)],
       ]),
     ),

@@ -4,7 +4,7 @@ import { input, valuesOf } from "../dialog.js";
 import { clock, explain, plural } from "../format.js";
 import { icon } from "../icons.js";
 import { body } from "../message.js";
-import { button, card, empty, header, link, notice, said, shown, snippet, stateBadge, txLink } from "../parts.js";
+import { button, card, empty, header, link, notice, said, shown, snippet, stateBadge, STATES, txLink } from "../parts.js";
 import { call, get, href, route, session } from "../session.js";
 import { LiveTail } from "../tail.js";
 import { h } from "../view.js";
@@ -24,10 +24,10 @@ const CHECK_AFTER = "1h";
 const LESSONS = {
   start: [
     "Begin with a half",
-    "You are a service that is about to save an order. You want others to hear of it if, and only if, your database commits. So tell the gateway first.",
+    "You are about to save an order. Others must hear of it if, and only if, your database commits. So tell the gateway first.",
   ],
   pending: [
-    "Stored, but the consumer has heard nothing",
+    "Stored, but no consumer can see it",
     "The half is on the gateway’s disk, and would outlive a crash. Now your service runs its database transaction. Did it commit?",
   ],
   committed: [
@@ -122,7 +122,7 @@ export function playgroundPage(page) {
       h(
         "div.lesson",
         { class: stage, "aria-live": "polite" },
-        icon(MARKS[stage] ?? "ring"),
+        icon(stage === "start" ? "ring" : STATES[stage].mark),
         h("div", h("h2", title), h("p", text)),
       ),
       failure && notice("bad", failure),
@@ -146,9 +146,6 @@ export function playgroundPage(page) {
     ];
   };
 }
-
-/** @type {Record<string, import("../icons.js").IconName>} */
-const MARKS = { pending: "half", committed: "whole", rolled_back: "void" };
 
 /** @param {string} name @param {string} role @param {View} content @param {View} [status] */
 const lane = (name, role, content, status) =>
@@ -174,7 +171,7 @@ function inbox({ messages }, waiting) {
       h(
         "div.line",
         h("strong.clip", said(message.key)),
-        h("span.hint.mono", `#${message.offset} · ${clock(message.committedAt).slice(0, 8)}`),
+        h("span.hint.mono", `#${message.offset} · ${clock(message.committedAt).slice(0, -4)}`),
       ),
       body(message),
     );

@@ -169,7 +169,7 @@ function recentChecks({ recentChecks }) {
     [
       [
         "Result",
-        (check) => [h("div.wrap", { class: check.error && "toned bad" }, said(checkOutcome(check))), txLink(check.txId)],
+        (check) => [h("div.wrap", check.error && badge("bad", "No answer"), " ", said(checkOutcome(check))), txLink(check.txId)],
         "wide",
       ],
       ["When", ({ at }) => when(at)],

@@ -13,8 +13,6 @@ import (
 	"github.com/halfway/halfway/internal/gatewaytest"
 )
 
-func TestMain(m *testing.M) { gatewaytest.Main(m) }
-
 // TestJavaScript runs each file in test/ against the real gateway. It needs Node, Chromium and `npm ci`.
 func TestJavaScript(t *testing.T) {
 	require.DirExists(t, "node_modules", "run `npm ci` in web/ first")
