@@ -1,5 +1,6 @@
 import { explain } from "./format.js";
-import { button, notice, snippet, toast, VERBATIM } from "./parts.js";
+import { button, go, notice, snippet, toast, VERBATIM } from "./parts.js";
+import { call, href } from "./session.js";
 import { h, render } from "./view.js";
 
 /**
@@ -133,10 +134,20 @@ export function reveal(title, text, secret) {
   dialog.showModal();
 }
 
-/** The field that makes one type a name before it is deleted. @param {string} name @returns {Field} */
-export const confirmName = (name) => ({
-  name: "name",
-  label: `Type “${name}” to confirm`,
-  pattern: name.replaceAll(".", "\\."),
-  required: true,
-});
+/**
+ * A button that deletes something once its name is typed, then leaves its page.
+ * @param {{ kind: string, name: string, text: string, path: string, back: string }} thing
+ */
+export function deleter({ kind, name, text, path, back }) {
+  const fields = [{ name: "name", label: `Type “${name}” to confirm`, pattern: name.replaceAll(".", "\\."), required: true }];
+  async function run() {
+    await call("DELETE", path);
+    go(href(back));
+    return `Deleted ${name}.`;
+  }
+  return button(
+    "Delete",
+    () => ask({ title: `Delete ${name}?`, text, fields, confirm: `Delete ${kind}`, danger: true, run }),
+    "danger",
+  );
+}

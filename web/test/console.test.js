@@ -92,6 +92,21 @@ test("a group's dead letter is redriven, and the group is paused, set and moved"
   assert.deepEqual({ paused, maxAttempts, tags, lag }, { paused: true, maxAttempts: 3, tags: ["eu", "日本"], lag: 0 });
 });
 
+test("a topic is set, gains and loses a group, and is deleted", async (t) => {
+  const gateway = await startGateway(t);
+  await gateway.call("PUT", "/topics/eu.orders", {});
+  const page = await visit(t, gateway, "/#/topics/eu.orders", { expected: /status of 404.*\/topics\/eu.orders/ });
+  await page.confirm("Settings", { Retention: "2h" });
+  await page.confirm("New group", { Name: "audit" });
+  await page.see("No dead letters");
+  const { retention, groups } = await gateway.call("GET", "/topics/eu.orders");
+  assert.deepEqual([retention, groups], ["2h", 1]);
+  await page.confirm("Delete", { "to confirm": "audit" });
+  await page.see("No groups yet");
+  await page.confirm("Delete", { "to confirm": "eu.orders" });
+  await page.see("No topics yet");
+});
+
 test("a producer is registered and set, and a refusal keeps what was typed", async (t) => {
   const gateway = await startGateway(t);
   const page = await visit(t, gateway, "/#/producers", { expected: /status of 40[04].*producers\/billing/ });

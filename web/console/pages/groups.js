@@ -1,4 +1,4 @@
-import { ask, confirmName } from "../dialog.js";
+import { ask, deleter } from "../dialog.js";
 import { directory } from "../directory.js";
 import { bytes, moment, number, plural } from "../format.js";
 import { messageList } from "../message.js";
@@ -214,20 +214,18 @@ function groupActions(group, after) {
       run: (values) => update({ ...cleared, ...values }).then(() => "Saved."),
       after,
     });
-  const remove = () =>
-    ask({
-      title: `Delete ${name}?`,
-      text: "Its place in the log and its dead letters are lost. A consumer that connects again starts a new group.",
-      fields: [confirmName(name)],
-      confirm: "Delete group",
-      danger: true,
-      run: () => call("DELETE", path).then(() => (go(href(route`/topics/${topic}`)), `Deleted ${name}.`)),
-    });
+  const remove = deleter({
+    kind: "group",
+    name,
+    text: "Its place in the log and its dead letters are lost. A consumer that connects again starts a new group.",
+    path,
+    back: route`/topics/${topic}`,
+  });
   return [
     button(paused ? "Resume" : "Pause", toggle, paused ? "primary" : ""),
     button("Seek", seek),
     button("Settings", edit),
-    button("Delete", remove, "danger"),
+    remove,
   ];
 }
 

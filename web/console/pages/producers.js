@@ -1,4 +1,4 @@
-import { ask, confirmName, reveal } from "../dialog.js";
+import { ask, deleter, reveal } from "../dialog.js";
 import { directory } from "../directory.js";
 import { number, plural } from "../format.js";
 import {
@@ -9,7 +9,6 @@ import {
   empty,
   facts,
   figures,
-  go,
   header,
   link,
   notice,
@@ -199,18 +198,16 @@ function producerActions(producer, after) {
         call("PUT", path, { body }).then((saved) => (showSecret ? revealSecret(saved) : "Saved.")),
       after,
     });
-  const remove = () =>
-    ask({
-      title: `Delete ${name}?`,
-      text: "Its new halves will be refused, and its signing secret is lost.",
-      fields: [confirmName(name)],
-      confirm: "Delete producer",
-      danger: true,
-      run: () => call("DELETE", path).then(() => (go(href("/producers")), `Deleted ${name}.`)),
-    });
+  const remove = deleter({
+    kind: "producer",
+    name,
+    text: "Its new halves will be refused, and its signing secret is lost.",
+    path,
+    back: "/producers",
+  });
   return [
     checkUrl && pending + parked > 0 && button("Recheck all", recheck, "primary"),
     button("Settings", edit),
-    name !== "default" && button("Delete", remove, "danger"),
+    name !== "default" && remove,
   ];
 }

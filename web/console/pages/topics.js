@@ -1,9 +1,9 @@
-import { ask, confirmName } from "../dialog.js";
+import { ask, deleter } from "../dialog.js";
 import { directory } from "../directory.js";
 import { bytes, number } from "../format.js";
 import { messageList } from "../message.js";
 import { button, count, empty, figures, filters, go, header, link, pager, shown, tabs, topicLink } from "../parts.js";
-import { absent, call, get, href, route } from "../session.js";
+import { call, get, href, route } from "../session.js";
 import { LiveTail, MOST_KEPT } from "../tail.js";
 import { h } from "../view.js";
 import { groupDirectory, newGroup } from "./groups.js";
@@ -96,19 +96,14 @@ function topicActions({ name, retention, maxBytes, messages, groups }, page) {
       run: (body) => call("PUT", path, { body }).then(() => "Saved."),
       after: page.refresh,
     });
-  const remove = () =>
-    ask({
-      title: `Delete ${name}?`,
-      text: `Its messages (${number(messages)}) and groups (${number(groups)}) go with it, even what is not yet acknowledged. This cannot be undone.`,
-      fields: [confirmName(name)],
-      confirm: "Delete topic",
-      danger: true,
-      run: () =>
-        call("DELETE", path)
-          .catch(absent)
-          .then(() => (go(href("/topics")), `Deleted ${name}.`)),
-    });
-  return [button("New group", () => newGroup(name)), button("Settings", edit), button("Delete", remove, "danger")];
+  const remove = deleter({
+    kind: "topic",
+    name,
+    text: `Its messages (${number(messages)}) and groups (${number(groups)}) go with it, even what is not yet acknowledged. This cannot be undone.`,
+    path,
+    back: "/topics",
+  });
+  return [button("New group", () => newGroup(name)), button("Settings", edit), remove];
 }
 
 /** @param {Page} page @param {string} topic */
