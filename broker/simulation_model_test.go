@@ -1,0 +1,336 @@
+package broker_test
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/record"
+	"github.com/halfway/halfway/queue"
+	"github.com/halfway/halfway/store"
+)
+
+// The model is the promises at their plainest: whole logs, and a debt for each
+// message in each group. It holds only what is durable.
+
+type txState int
+
+const (
+	absent txState = iota
+	undecided
+	committed
+	rolledBack
+)
+
+type tx struct {
+	id, producer string
+	messages     []*message
+
+	state              txState
+	decidedAt          time.Time
+	conflict, repaired bool
+	checks             int
+	retired            bool // it may expire at any moment, so no request names it
+}
+
+type message struct {
+	api.Message
+	id    string
+	tx    *tx
+	delay time.Duration
+
+	topic    *topic
+	offset   int64
+	joinedAt time.Time // while it is delayed, when it is due
+}
+
+type topic struct {
+	log       []*message
+	first     int64
+	groups    map[string]*group
+	retention time.Duration
+	maxBytes  int64
+	deleted   bool
+}
+
+type group struct {
+	groupSettings
+	address    queue.Address
+	topic      *topic
+	tag        string
+	generation int
+	owed       map[int64]*debt
+	dead       map[int64]bool
+	deleted    bool
+}
+
+type groupSettings struct {
+	ackTimeout  time.Duration
+	retryDelays []time.Duration
+	maxAttempts int
+	paused      bool
+}
+
+var defaultGroup = groupSettings{ackTimeout: time.Minute, maxAttempts: 17, retryDelays: []time.Duration{
+	time.Second, 5 * time.Second, 10 * time.Second, 30 * time.Second, time.Minute, 2 * time.Minute,
+	5 * time.Minute, 10 * time.Minute, 30 * time.Minute, time.Hour, 2 * time.Hour,
+}}
+
+type debt struct {
+	*message
+	spent, lapses int
+	notBefore     time.Time
+	redriven      bool // so it may follow a later message of its key
+	lease         *lease
+}
+
+type lease struct {
+	receipt    string
+	member     *member
+	generation int
+	offset     int64
+	givenAt    time.Time
+	deadline   time.Time
+}
+
+func sortedValues[K int64 | string, V any](m map[K]V) (values []V) {
+	for _, key := range slices.Sorted(maps.Keys(m)) {
+		values = append(values, m[key])
+	}
+	return values
+}
+
+func (w *world) groups() (groups []*group) {
+	for _, t := range sortedValues(w.topics) {
+		groups = append(groups, sortedValues(t.groups)...)
+	}
+	return groups
+}
+
+func (w *world) decide(t *tx, decision api.Decision) (code string) {
+	outcome := map[api.Decision]txState{api.DecisionCommit: committed, api.DecisionRollback: rolledBack}[decision]
+	switch {
+	case t.state == absent:
+		return api.CodeTxNotFound
+	case decision == api.DecisionUnknown || t.state == outcome:
+	case t.state == undecided:
+		w.conclude(t, outcome)
+	default:
+		w.seen["conflict"]++
+		t.conflict = true
+		return api.CodeAlreadyDecided
+	}
+	return ""
+}
+
+func (w *world) conclude(t *tx, outcome txState) {
+	if t.state, t.decidedAt = outcome, time.Now(); outcome == rolledBack {
+		return
+	}
+	for _, m := range t.messages {
+		if m.joinedAt = time.Now().Add(m.delay); m.delay == 0 {
+			w.append(m)
+		} else {
+			w.delayed = append(w.delayed, m)
+		}
+	}
+}
+
+// expired reports that only its messages can still be keeping the transaction.
+func (w *world) expired(t *tx) bool {
+	return t.state >= committed && !t.conflict && time.Since(t.decidedAt) >= w.retention
+}
+
+func (w *world) ensureTopic(name string) *topic {
+	if w.topics[name] == nil {
+		w.topics[name] = &topic{first: 1, groups: map[string]*group{}}
+	}
+	return w.topics[name]
+}
+
+func (t *topic) next() int64 { return int64(len(t.log)) + 1 }
+
+func (w *world) append(m *message) {
+	t := w.ensureTopic(m.Topic)
+	m.topic, m.offset, m.joinedAt = t, t.next(), time.Now()
+	t.log = append(t.log, m)
+	for _, g := range t.groups {
+		g.owe(m)
+	}
+}
+
+// kept reports that a committed message must still be stored.
+func (m *message) kept() bool {
+	return m.topic == nil || !m.topic.deleted && (m.offset >= m.topic.first ||
+		slices.ContainsFunc(sortedValues(m.topic.groups), func(g *group) bool { return g.dead[m.offset] || g.owed[m.offset] != nil }))
+}
+
+func (w *world) findGroup(address queue.Address) (g *group, code string) {
+	switch t := w.topics[address.Topic]; {
+	case t == nil:
+		return nil, api.CodeTopicNotFound
+	case t.groups[address.Group] == nil:
+		return nil, api.CodeGroupNotFound
+	default:
+		return t.groups[address.Group], ""
+	}
+}
+
+func (w *world) ensureGroup(address queue.Address, tag string, latest bool) *group {
+	t := w.ensureTopic(address.Topic)
+	if t.groups[address.Group] == nil {
+		g := &group{groupSettings: defaultGroup, address: address, topic: t, tag: tag, dead: map[int64]bool{}}
+		if g.seek(t.first); latest {
+			g.seek(t.next())
+		}
+		t.groups[address.Group] = g
+	}
+	return t.groups[address.Group]
+}
+
+func (g *group) owe(m *message) {
+	if g.tag == "" || g.tag == m.Tag {
+		g.owed[m.offset] = &debt{message: m}
+	}
+}
+
+func (g *group) seek(offset int64) {
+	g.generation++
+	g.owed = map[int64]*debt{}
+	for _, m := range g.topic.log[offset-1:] {
+		g.owe(m)
+	}
+}
+
+func (g *group) delete() {
+	g.deleted = true
+	delete(g.topic.groups, g.address.Group)
+}
+
+func (g *group) leased() (leases []*lease) {
+	for _, d := range sortedValues(g.owed) {
+		if d.lease != nil {
+			leases = append(leases, d.lease)
+		}
+	}
+	return leases
+}
+
+func (g *group) retryDelay(d *debt) time.Duration {
+	return g.retryDelays[min(d.spent, len(g.retryDelays)-1)]
+}
+
+func (w *world) spendAttempt(g *group, d *debt, delay time.Duration, dead bool) {
+	d.spent++
+	d.lease, d.notBefore = nil, time.Now().Add(delay)
+	if dead || d.spent >= g.maxAttempts {
+		w.seen["dead letter"]++
+		delete(g.owed, d.offset)
+		g.dead[d.offset] = true
+	}
+}
+
+func (w *world) redrive(g *group, offset int64) {
+	w.seen["redrive"]++
+	delete(g.dead, offset)
+	if g.owed[offset] == nil {
+		g.owed[offset] = &debt{message: g.topic.log[offset-1], redriven: true}
+	}
+}
+
+// passTimers does what the broker does by itself at the end of a batch.
+func (w *world) passTimers() {
+	now := time.Now()
+	slices.SortStableFunc(w.delayed, func(a, b *message) int { return a.joinedAt.Compare(b.joinedAt) })
+	for ; len(w.delayed) > 0 && !w.delayed[0].joinedAt.After(now); w.delayed = w.delayed[1:] {
+		w.seen["delayed message"]++
+		w.append(w.delayed[0])
+	}
+	for _, g := range w.groups() {
+		for _, d := range g.owed {
+			if d.lease != nil && !d.lease.deadline.After(now) {
+				w.seen["lapse"]++
+				d.lapses++
+				w.spendAttempt(g, d, g.retryDelay(d)*time.Duration(min(d.lapses-1, 1)), false)
+			}
+		}
+	}
+	w.followRetention()
+}
+
+// followRetention judges what was removed. When that happens is the broker's
+// choice, and asking it would queue behind the next batch, so this reads the disk.
+func (w *world) followRetention() {
+	stored := 0
+	err := record.Each(w.disk, record.Topic, func(pair store.Pair) error {
+		fields := record.Read(pair.Value)
+		name, first, next := fields.Text(), fields.Int(), fields.Int()
+		_, _, _, _ = fields.Int(), fields.Int(), fields.Int(), fields.Int()
+		if deleted := fields.Bool(); deleted {
+			return nil
+		}
+		stored++
+		t := w.topics[name]
+		w.expect(t != nil && t.next() == next, "topic %s ends at %d, where the committed messages do not", name, next)
+		for ; t.first < first; t.first++ {
+			w.judgeRemoval(t, t.log[t.first-1])
+		}
+		return nil
+	})
+	w.expect(err == nil && stored == len(w.topics), "%d topics are stored, not %d: %v", stored, len(w.topics), err)
+}
+
+func (w *world) judgeRemoval(t *topic, m *message) {
+	w.seen["removal"]++
+	retention := t.retention
+	for _, g := range t.groups {
+		w.expect(g.owed[m.offset] == nil, "%s was removed while %v owes it", m.id, g.address)
+		if retention == 0 {
+			retention = w.retention
+		}
+	}
+	w.expect(t.maxBytes != 0 || retention != 0 && time.Since(m.joinedAt) >= retention, "%s was removed before its time", m.id)
+}
+
+// obstacle says why a message may not be offered to a member now, if it may not.
+func (g *group) obstacle(d *debt, to *member) string {
+	switch {
+	case g.paused:
+		return "the group is paused"
+	case d.lease != nil:
+		return "it is leased"
+	case time.Now().Before(d.notBefore):
+		return "its retry is not due"
+	}
+	holds := 0
+	for _, other := range g.owed {
+		sameKey := d.OrderingKey != "" && other.OrderingKey == d.OrderingKey
+		if sameKey && (other.lease != nil || other.offset < d.offset && !other.redriven) {
+			return "another message of its ordering key goes first"
+		}
+		if other.lease != nil && other.lease.member == to {
+			if holds++; d.lapses > 1 && other.lapses > 1 {
+				return "the member already holds a message that keeps lapsing"
+			}
+		}
+	}
+	if holds >= to.window {
+		return "the member's window is full"
+	}
+	return ""
+}
+
+// expectNothingWithheld is progress: at rest, no member has room for a message that is ready.
+func (w *world) expectNothingWithheld() {
+	for _, m := range w.members {
+		w.expect(!m.group.deleted, "a member of the deleted %v was not dismissed", m.address)
+		debts := sortedValues(m.group.owed)
+		for _, d := range debts {
+			orderIsOpen := d.OrderingKey != "" && slices.ContainsFunc(debts, func(other *debt) bool {
+				return other.redriven && other.OrderingKey == d.OrderingKey
+			})
+			w.expect(orderIsOpen || m.group.obstacle(d, m) != "", "%v withholds %s from a member with room", m.address, d.id)
+		}
+	}
+}
