@@ -222,6 +222,14 @@ type CheckResult struct {
 	TxID     string   `json:"txId"`
 }
 
+// Cluster Example: {"namespaces":[{"name":"default","owner":"01KDXR5Z8Q3M7V2B9C4N6T1HGA","term":1798882200123456}],"nodes":[{"id":"01KDXR5Z8Q3M7V2B9C4N6T1HGA","self":true,"startedAt":"2027-01-02T09:30:00.123Z","url":"http://gateway-1:8080"}]}
+type Cluster struct {
+	Namespaces []Ownership `json:"namespaces"`
+
+	// Nodes The gateways that hold a lease. Empty for a gateway on Badger.
+	Nodes []Node `json:"nodes"`
+}
+
 // DeadLetter defines model for DeadLetter.
 type DeadLetter struct {
 	Attempts int `json:"attempts"`
@@ -514,6 +522,26 @@ type Nack struct {
 	Receipts []string `json:"receipts"`
 }
 
+// Namespace defines model for Namespace.
+type Namespace struct {
+	Name string `json:"name"`
+
+	// Token An admin token that works in this namespace alone.
+	Token   string `json:"token"`
+	TokenID string `json:"tokenId"`
+}
+
+// Node defines model for Node.
+type Node struct {
+	// ID New at each start.
+	ID string `json:"id"`
+
+	// Self It is the gateway that answered.
+	Self      bool      `json:"self"`
+	StartedAt time.Time `json:"startedAt"`
+	URL       string    `json:"url"`
+}
+
 // OnExhausted What becomes of a transaction whose last check decides nothing.
 type OnExhausted string
 
@@ -529,6 +557,20 @@ type Operation struct {
 	// Example: {"body":{"qty":2,"sku":"A1"},"key":"order-8812","topic":"orders"}
 	Publish *Half    `json:"publish,omitempty"`
 	Resolve *Resolve `json:"resolve,omitempty"`
+}
+
+// Ownership defines model for Ownership.
+type Ownership struct {
+	Name string `json:"name"`
+
+	// Owner A node's id. Absent while the namespace has no owner, and on Badger.
+	Owner string `json:"owner,omitempty,omitzero"`
+
+	// RewoundAt When the database was last found to have lost acknowledged writes of this namespace.
+	RewoundAt time.Time `json:"rewoundAt,omitempty,omitzero"`
+
+	// Term Grows each time the namespace is taken or reloaded.
+	Term int64 `json:"term,omitempty,omitzero"`
 }
 
 // Problem An RFC 9457 problem. Each response lists its codes.

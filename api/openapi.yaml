@@ -15,7 +15,7 @@ info:
     - Every 2xx is sent after its write has been synced to disk.
     - An operation's `x-access` lists who may call it besides an `admin`: a `viewer`; a token with a `producer`, or with the
       `named-producer` of the path; a `consumer` of the stream asked for, or of the path's topic (`tail`) or `group`; a `monitor`,
-      which is a viewer in the `default` namespace; or, if it is `public`, anyone.
+      which is a viewer in the `default` namespace; or, if it is `public`, anyone. `root` admits the root admin token alone.
 servers:
   - url: http://127.0.0.1:8080
 security:
@@ -968,12 +968,55 @@ paths:
       operationId: backup
       x-access: [admin]
       summary: Download one consistent snapshot
+      description: The root admin token gets every namespace, and any other admin its own.
       responses:
         '200':
           description: A file for `gateway restore`.
           content:
             application/octet-stream:
               schema: {type: string, format: binary}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /namespaces/{name}:
+    parameters:
+      - name: name
+        in: path
+        required: true
+        schema: {type: string, pattern: '^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$'}
+        example: payments
+    put:
+      tags: [access]
+      operationId: putNamespace
+      x-access: [root]
+      summary: Create a namespace, and issue an admin token for it
+      description: A namespace is a separate set of topics, producers, transactions and tokens, and a request's token picks
+        it. Each call issues another token, so a lost answer can be asked for again.
+      responses:
+        '200':
+          description: The secret is shown this once.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Namespace'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /cluster:
+    get:
+      tags: [gateway]
+      operationId: getCluster
+      x-access: [monitor]
+      summary: List gateways, namespaces and their owners
+      responses:
+        '200':
+          description: As of this gateway's latest heartbeat.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Cluster'}
         '400': {$ref: '#/components/responses/BadRequest'}
         '401': {$ref: '#/components/responses/Unauthorized'}
         '403': {$ref: '#/components/responses/Forbidden'}
@@ -2143,6 +2186,59 @@ components:
           type: boolean
           description: New messages get 507.
       x-go-type-skip-optional-pointer: false
+    Namespace:
+      type: object
+      required: [name, tokenId, token]
+      properties:
+        name: {type: string}
+        tokenId: {type: string}
+        token:
+          type: string
+          description: An admin token that works in this namespace alone.
+    Cluster:
+      type: object
+      required: [nodes, namespaces]
+      properties:
+        nodes:
+          type: array
+          description: The gateways that hold a lease. Empty for a gateway on Badger.
+          items: {$ref: '#/components/schemas/Node'}
+        namespaces:
+          type: array
+          items: {$ref: '#/components/schemas/Ownership'}
+      example:
+        nodes:
+          - {id: 01KDXR5Z8Q3M7V2B9C4N6T1HGA, url: 'http://gateway-1:8080', startedAt: '2027-01-02T09:30:00.123Z', self: true}
+        namespaces:
+          - {name: default, owner: 01KDXR5Z8Q3M7V2B9C4N6T1HGA, term: 1798882200123456}
+    Node:
+      type: object
+      required: [id, url, startedAt, self]
+      properties:
+        id:
+          type: string
+          description: New at each start.
+        url: {type: string}
+        startedAt: {type: string, format: date-time}
+        self:
+          type: boolean
+          description: It is the gateway that answered.
+    Ownership:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string}
+        owner:
+          type: string
+          description: A node's id. Absent while the namespace has no owner, and on Badger.
+        term:
+          type: integer
+          format: int64
+          description: Grows each time the namespace is taken or reloaded.
+        rewoundAt:
+          type: string
+          format: date-time
+          description: When the database was last found to have lost acknowledged writes of this namespace.
     Health:
       type: object
       required: [status]

@@ -50,7 +50,7 @@ func issueTicket(g *gatewaytest.Gateway, request string) string {
 // The table is kept apart from the spec's x-access, so that opening a route takes two edits.
 func TestEveryOperationAgainstEveryKindOfToken(t *testing.T) {
 	g := startWithLogin(t)
-	const anyone = "anyone"
+	const anyone, rootAlone = "anyone", "root alone"
 	admittedBesidesAdmins := map[string]string{
 		"getHealth": anyone, "getReadiness": anyone,
 
@@ -64,11 +64,11 @@ func TestEveryOperationAgainstEveryKindOfToken(t *testing.T) {
 		"pull": "member", "ack": "member", "nack": "member", "extend": "member",
 
 		"listProducers": "viewer", "listTopics": "viewer", "getTopic": "viewer", "listAllGroups": "viewer",
-		"listGroups": "viewer", "listTokens": "viewer", "getStats": "viewer", "getMetrics": "viewer",
+		"listGroups": "viewer", "listTokens": "viewer", "getStats": "viewer", "getMetrics": "viewer", "getCluster": "viewer",
 
 		"repair": "", "dismissConflict": "", "putProducer": "", "deleteProducer": "", "putTopic": "", "deleteTopic": "",
 		"putGroup": "", "deleteGroup": "", "seek": "", "deleteDeadLetters": "", "redrive": "",
-		"createToken": "", "deleteToken": "", "backup": "",
+		"createToken": "", "deleteToken": "", "backup": "", "putNamespace": rootAlone,
 	}
 	valid := map[string]string{"root": rootToken}
 	for kind, grant := range map[string]api.Grant{
@@ -96,9 +96,6 @@ func TestEveryOperationAgainstEveryKindOfToken(t *testing.T) {
 			id := operation.OperationID
 			admitted, listed := admittedBesidesAdmins[id]
 			require.True(t, listed, "say in this test who may call %s", id)
-			if id == "backup" {
-				continue
-			}
 			status := func(token string) int { return holding(g, token).Do(method, fill.Replace(path), bodies[id]).Status }
 			for kind, token := range invalid {
 				if admitted == anyone {
@@ -108,7 +105,7 @@ func TestEveryOperationAgainstEveryKindOfToken(t *testing.T) {
 				}
 			}
 			for kind, token := range valid {
-				if admitted == anyone || slices.Contains(strings.Fields(admitted+" root admin"), kind) {
+				if admitted == anyone || kind == "root" || admitted != rootAlone && slices.Contains(strings.Fields(admitted+" admin"), kind) {
 					assert.Contains(t, []int{200, 201, 204, 400, 404, 409}, status(token), "%s with %s", id, kind)
 				} else {
 					assert.Equal(t, http.StatusForbidden, status(token), "%s with %s", id, kind)

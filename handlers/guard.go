@@ -10,6 +10,7 @@ import (
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
 	"github.com/halfway/halfway/internal/access"
+	"github.com/halfway/halfway/store"
 )
 
 // call is a request that has passed the guard. It is the only way to a broker,
@@ -32,7 +33,7 @@ func (s *server) guard(o *operation) echo.MiddlewareFunc {
 		switch o.Access[0] {
 		case rulePublic:
 			return next
-		case ruleMonitor:
+		case ruleMonitor, ruleRoot:
 			return s.guardProcess(o, next)
 		}
 		return func(c echo.Context) error {
@@ -45,9 +46,7 @@ func (s *server) guard(o *operation) echo.MiddlewareFunc {
 			case err != nil:
 				return err
 			case forward != nil:
-				clear(c.Response().Header()) // the owner sets its own for CORS
-				forward.ServeHTTP(c.Response(), c.Request())
-				return nil
+				return forwardTo(forward, c)
 			case !o.admits(call):
 				return o.refusal
 			}
@@ -72,7 +71,7 @@ func (s *server) credential(c echo.Context, o *operation) (access.Credential, er
 
 // locate verifies a credential, or returns the way to the gateway that can.
 func (s *server) locate(c echo.Context, credential access.Credential) (*call, http.Handler, error) {
-	local, forward, err := s.Route(credential.Namespace)
+	local, forward, err := s.Namespaces.Route(credential.Namespace)
 	switch {
 	case err != nil || forward != nil:
 		return nil, forward, err
@@ -83,8 +82,8 @@ func (s *server) locate(c echo.Context, credential access.Credential) (*call, ht
 	return &call{Context: c, namespace: credential.Namespace, broker: local, rights: rights}, nil, err
 }
 
-// guardProcess is the guard of a route about this process, which no other
-// gateway can answer. The root admin token gets in even while no broker runs.
+// guardProcess is the guard of a route about this process or the whole cluster,
+// which is not forwarded. The root admin token gets in even while no broker runs.
 func (s *server) guardProcess(o *operation, next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		credential, err := s.credential(c, o)
@@ -96,7 +95,7 @@ func (s *server) guardProcess(o *operation, next echo.HandlerFunc) echo.HandlerF
 			if err != nil {
 				return err
 			}
-			if !viewer || credential.Namespace != access.DefaultNamespace {
+			if o.Access[0] == ruleRoot || !viewer || credential.Namespace != store.DefaultNamespace {
 				return o.refusal
 			}
 		}

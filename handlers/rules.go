@@ -9,19 +9,21 @@ import (
 	"github.com/halfway/halfway/internal/access"
 )
 
-// These two stand alone in an operation's x-access, and the guard knows them.
+// These three stand alone in an operation's x-access, and the guard knows them.
 const (
 	rulePublic  = "public"
 	ruleMonitor = "monitor"
+	ruleRoot    = "root"
 )
 
-// rules are the words of x-access. An admin passes every one.
+// rules are the words of x-access. An admin passes all but the last two of those.
 var rules = map[string]struct {
 	needs  string
 	admits func(*call) bool
 }{
 	rulePublic:  {},
-	ruleMonitor: {needs: "viewer, in the default namespace"},
+	ruleMonitor: {needs: "admin or viewer, in the default namespace"},
+	ruleRoot:    {needs: "the root admin token"},
 	"admin":     {admits: func(c *call) bool { return c.rights.Admin() }},
 	"viewer":    {"viewer", func(c *call) bool { return c.rights.Viewer() }},
 	// The handler goes on to judge the topics, and to hide other producers' transactions.
@@ -51,7 +53,10 @@ func (o *operation) readAccess() error {
 	if len(o.Access) == 0 {
 		return fmt.Errorf("operation %s has no x-access in the spec", o.ID)
 	}
-	needs := []string{"admin"}
+	var needs []string
+	if o.Access[0] != ruleRoot && o.Access[0] != ruleMonitor {
+		needs = []string{"admin"}
+	}
 	for _, word := range o.Access {
 		rule, known := rules[word]
 		if !known || rule.admits == nil && len(o.Access) > 1 {

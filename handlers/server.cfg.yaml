@@ -8,4 +8,3 @@ additional-imports:
 output-options:
   name-normalizer: ToCamelCaseWithInitialisms
   prefer-skip-optional-pointer: true
-  exclude-tags: [backup]

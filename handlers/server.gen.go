@@ -14,9 +14,15 @@ import (
 
 // ServerInterface represents all server handlers.
 type ServerInterface interface {
+	// Backup Download one consistent snapshot
+	// (GET /backup)
+	Backup(ctx echo.Context) error
 	// Batch Run many halves, publishes and decisions
 	// (POST /batch)
 	Batch(ctx echo.Context) error
+	// GetCluster List gateways, namespaces and their owners
+	// (GET /cluster)
+	GetCluster(ctx echo.Context) error
 	// ListAllGroups List the groups of every topic
 	// (GET /groups)
 	ListAllGroups(ctx echo.Context, params ListAllGroupsParams) error
@@ -29,6 +35,9 @@ type ServerInterface interface {
 	// GetMetrics Metrics for Prometheus
 	// (GET /metrics)
 	GetMetrics(ctx echo.Context) error
+	// PutNamespace Create a namespace, and issue an admin token for it
+	// (PUT /namespaces/{name})
+	PutNamespace(ctx echo.Context, name string) error
 	// ListProducers List producers
 	// (GET /producers)
 	ListProducers(ctx echo.Context, params ListProducersParams) error
@@ -144,12 +153,30 @@ type ServerInterfaceWrapper struct {
 	Handler ServerInterface
 }
 
+// Backup converts echo context to params.
+func (w *ServerInterfaceWrapper) Backup(ctx echo.Context) error {
+	var err error
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.Backup(ctx)
+	return err
+}
+
 // Batch converts echo context to params.
 func (w *ServerInterfaceWrapper) Batch(ctx echo.Context) error {
 	var err error
 
 	// Invoke the callback with all the unmarshaled arguments
 	err = w.Handler.Batch(ctx)
+	return err
+}
+
+// GetCluster converts echo context to params.
+func (w *ServerInterfaceWrapper) GetCluster(ctx echo.Context) error {
+	var err error
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.GetCluster(ctx)
 	return err
 }
 
@@ -202,6 +229,22 @@ func (w *ServerInterfaceWrapper) GetMetrics(ctx echo.Context) error {
 
 	// Invoke the callback with all the unmarshaled arguments
 	err = w.Handler.GetMetrics(ctx)
+	return err
+}
+
+// PutNamespace converts echo context to params.
+func (w *ServerInterfaceWrapper) PutNamespace(ctx echo.Context) error {
+	var err error
+	// ------------- Path parameter "name" -------------
+	var name string
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", ctx.Param("name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: ctx.Request().URL.RawPath == ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter name: %s", err))
+	}
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.PutNamespace(ctx, name)
 	return err
 }
 
@@ -1111,6 +1154,9 @@ func RegisterHandlersWithOptions(router EchoRouter, si ServerInterface, options 
 	router.POST(options.BaseURL+"/tokens", wrapper.CreateToken, options.OperationMiddlewares["createToken"]...)
 	router.DELETE(options.BaseURL+"/tokens/:id", wrapper.DeleteToken, options.OperationMiddlewares["deleteToken"]...)
 	router.POST(options.BaseURL+"/tickets", wrapper.CreateTicket, options.OperationMiddlewares["createTicket"]...)
+	router.GET(options.BaseURL+"/backup", wrapper.Backup, options.OperationMiddlewares["backup"]...)
+	router.PUT(options.BaseURL+"/namespaces/:name", wrapper.PutNamespace, options.OperationMiddlewares["putNamespace"]...)
+	router.GET(options.BaseURL+"/cluster", wrapper.GetCluster, options.OperationMiddlewares["getCluster"]...)
 	router.GET(options.BaseURL+"/stats", wrapper.GetStats, options.OperationMiddlewares["getStats"]...)
 	router.GET(options.BaseURL+"/metrics", wrapper.GetMetrics, options.OperationMiddlewares["getMetrics"]...)
 	router.GET(options.BaseURL+"/healthz", wrapper.GetHealth, options.OperationMiddlewares["getHealth"]...)

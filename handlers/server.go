@@ -12,7 +12,6 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/broker"
 	"github.com/halfway/halfway/internal/access"
 	"github.com/halfway/halfway/internal/capacity"
 	"github.com/halfway/halfway/internal/metrics"
@@ -21,11 +20,7 @@ import (
 
 // Config is what the handlers serve.
 type Config struct {
-	// Route finds a namespace, for each request: its broker if this gateway owns it,
-	// the way to its owner if another does, and neither if there is no such namespace.
-	Route func(namespace string) (local *broker.Broker, forward http.Handler, err error)
-	// Ready reports whether the gateway takes requests.
-	Ready       func() bool
+	Namespaces  Namespaces
 	Sockets     *ws.Server
 	Metrics     *metrics.Metrics
 	Descriptors *capacity.Descriptors
@@ -40,9 +35,10 @@ type Config struct {
 // server implements the generated ServerInterface.
 type server struct {
 	Config
-	login  access.Login
-	bodies *capacity.Bodies
-	scrape http.Handler
+	login   access.Login
+	bodies  *capacity.Bodies
+	scrape  http.Handler
+	backups chan struct{}
 }
 
 // New returns the handler for every route.
@@ -51,7 +47,10 @@ func New(config Config) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &server{Config: config, login: access.NewLogin(config.AdminToken), bodies: capacity.NewBodies(), scrape: config.Metrics.Handler()}
+	s := &server{
+		Config: config, login: access.NewLogin(config.AdminToken), bodies: capacity.NewBodies(),
+		scrape: config.Metrics.Handler(), backups: make(chan struct{}, maxBackups),
+	}
 	router := echo.New()
 	router.HTTPErrorHandler = s.answerError
 	router.Pre(guardOrigin(config.AllowOrigins, s.login.Required()))
@@ -84,10 +83,10 @@ func (s *server) GetMetrics(c echo.Context) error {
 func (s *server) GetHealth(c echo.Context) error { return answer(c, api.Health{Status: "ok"}, nil) }
 
 func (s *server) GetReadiness(c echo.Context) error {
-	if s.Ready() {
+	if s.Namespaces.Ready() {
 		return s.GetHealth(c)
 	}
-	return api.Problemf(api.CodeUnavailable, "the gateway is stopping: try again when it is back")
+	return api.Problemf(api.CodeUnavailable, "the gateway is stopping, or cannot reach its database: try again when it is back")
 }
 
 func (s *server) GetStats(c echo.Context) error {

@@ -32,7 +32,7 @@ func ParseSettlement(address Address, frame api.ConsumerFrame) (*Settlement, err
 			return nil, api.Invalidf("type", "is %q, but delay, reason and dead are for a nack", frame.Type)
 		}
 	default:
-		return nil, api.Invalidf("type", `is %.40q: give "ack", "nack" or "extend"`, frame.Type)
+		return nil, api.Invalidf("type", `is %.40q: give "ack", "nack", "extend" or "drain"`, frame.Type)
 	}
 	if len(frame.Receipts) == 0 || len(frame.Receipts) > api.MaxWindow {
 		return nil, api.Invalidf("receipts", "has %d receipts: give an array of 1 to %d", len(frame.Receipts), api.MaxWindow)

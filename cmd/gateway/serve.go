@@ -16,6 +16,7 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/internal/cluster"
 	"github.com/halfway/halfway/internal/gateway"
 	"github.com/halfway/halfway/txn"
 	"github.com/halfway/halfway/ws"
@@ -42,6 +43,10 @@ type serveCommand struct {
 	AllowOrigin []origin       `group:"Access" placeholder:"ORIGIN" help:"Admit web pages from these origins, such as https://shop.example."`
 	AllowTarget []netip.Prefix `group:"Access" placeholder:"CIDR" help:"Send checks only to addresses in these ranges."`
 
+	Postgres  string   `group:"Several gateways" placeholder:"URL" help:"Keep the data in this PostgreSQL database, in place of --data. The URL may list several hosts."`
+	Advertise origin   `group:"Several gateways" placeholder:"URL" help:"Where the other gateways reach this one. Default: --listen, if that names one address."`
+	Lease     duration `group:"Several gateways" default:"${lease}" help:"How long a silent gateway keeps its namespaces."`
+
 	LogLevel  slog.Level `group:"Logging" default:"info" help:"Least level to log: debug, info, warn or error."`
 	LogFormat string     `group:"Logging" default:"text" enum:"text,json" help:"Format of the log on standard error: text or json."`
 }
@@ -50,6 +55,7 @@ func serveDefaults() kong.Vars {
 	checks := txn.DefaultCheckSettings
 	return kong.Vars{
 		"retention": api.FormatDuration(broker.DefaultRetention), "heartbeat": api.FormatDuration(ws.DefaultHeartbeat),
+		"lease":      api.FormatDuration(cluster.DefaultLease),
 		"checkAfter": api.FormatDuration(checks.CheckAfter), "checkInterval": api.FormatDuration(checks.CheckInterval),
 		"checkMax": strconv.Itoa(checks.CheckMax), "checkTimeout": api.FormatDuration(checks.CheckTimeout),
 	}
@@ -61,6 +67,12 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	if (c.TLSCert == "") != (c.TLSKey == "") {
 		return errors.New("--tls-cert and --tls-key go together: give both, or neither")
 	}
+	if c.Advertise != "" && c.Postgres == "" {
+		return errors.New("--advertise is for several gateways: give --postgres too, or leave it out")
+	}
+	if time.Duration(c.Lease) < cluster.ShortestLease {
+		return fmt.Errorf("--lease is too short to renew: give at least %s", cluster.ShortestLease)
+	}
 	if err := cmp.Or(badCheckMax, badConnections); err != nil {
 		return plain(err)
 	}
@@ -70,6 +82,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 			CheckAfter: time.Duration(c.CheckAfter), CheckInterval: time.Duration(c.CheckInterval),
 			CheckTimeout: time.Duration(c.CheckTimeout), CheckMax: c.CheckMax, OnExhausted: api.OnExhausted(c.OnExhausted),
 		},
+		Postgres: c.Postgres, Advertise: string(c.Advertise), Lease: time.Duration(c.Lease),
 		MinFreeDisk: int64(c.MinFreeDisk), MaxConnections: c.MaxConnections,
 		TLSCert: c.TLSCert, TLSKey: c.TLSKey, AllowTargets: c.AllowTarget, Version: version(), Log: c.logger(),
 	}

@@ -6,10 +6,8 @@ import (
 	"strings"
 
 	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/store"
 )
-
-// DefaultNamespace is where the root admin token works.
-const DefaultNamespace = "default"
 
 // A token is hw_NAMESPACE.ID.SECRET, and a ticket hwt_NAMESPACE.CLAIMS.SIGNATURE.
 // The namespace is in clear so that a request can be routed before it is verified.
@@ -69,7 +67,7 @@ func (l *Login) Required() bool { return l.required }
 // ReadBearer reads an Authorization header. With no login it is optional, but an
 // issued token still means what it will mean once there is one.
 func (l *Login) ReadBearer(header string) (Credential, error) {
-	root := Credential{Namespace: DefaultNamespace, Root: true}
+	root := Credential{Namespace: store.DefaultNamespace, Root: true}
 	scheme, text, _ := strings.Cut(header, " ")
 	if text = strings.TrimSpace(text); text == "" || !strings.EqualFold(scheme, "Bearer") {
 		if l.required {

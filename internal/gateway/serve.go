@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,9 +12,8 @@ import (
 	"time"
 
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/broker"
 	"github.com/halfway/halfway/handlers"
-	"github.com/halfway/halfway/internal/access"
+	"github.com/halfway/halfway/internal/cluster"
 	"github.com/halfway/halfway/ws"
 )
 
@@ -38,40 +38,24 @@ func listen(ctx context.Context, config Config) (net.Listener, error) {
 	return listener, err
 }
 
-// onlyDefault routes for a gateway that has one namespace.
-func onlyDefault(core *broker.Broker) func(string) (*broker.Broker, http.Handler, error) {
-	return func(namespace string) (*broker.Broker, http.Handler, error) {
-		if namespace != access.DefaultNamespace {
-			return nil, nil, nil
-		}
-		return core, nil, nil
-	}
-}
-
-func running(core *broker.Broker) bool {
-	select {
-	case <-core.Draining():
-	case <-core.Stopped():
-	default:
-		return true
-	}
-	return false
-}
-
-func serve(ctx context.Context, config Config, listener net.Listener, parts parts) (err error) {
-	listener, scheme, err := secure(config, parts.descriptors.Limit(listener.(*net.TCPListener), config.TLSCert == ""))
+// serve closes the host. The log's arguments say where the data is.
+func (g *gateway) serve(ctx context.Context, host cluster.Host, where ...any) (err error) {
+	defer func() { err = cmp.Or(err, host.Close()) }()
+	g.metrics.Watch(host.Brokers, g.disk)
+	g.metrics.Gauge("halfway_connections", "Open inbound connections.", g.descriptors.Connections)
+	g.metrics.Gauge("halfway_connections_limit", "Most inbound connections.", g.descriptors.Inbound)
+	listener, scheme, err := secure(g.Config, g.descriptors.Limit(g.listener.(*net.TCPListener), g.TLSCert == ""))
 	if err != nil {
 		return err
 	}
-	root, err := adminToken(config, listener.Addr())
+	root, err := adminToken(g.Config, listener.Addr())
 	if err != nil {
 		return err
 	}
-	core, sockets := parts.core, ws.NewServer(config.Heartbeat, parts.descriptors.Last)
+	sockets := ws.NewServer(g.Heartbeat, g.descriptors.Last)
 	handler, err := handlers.New(handlers.Config{
-		Route: onlyDefault(core), Ready: func() bool { return running(core) },
-		Sockets: sockets, Metrics: parts.metrics, Descriptors: parts.descriptors,
-		Version: config.Version, AllowOrigins: config.AllowOrigins, AdminToken: root, Log: config.Log,
+		Namespaces: host, Sockets: sockets, Metrics: g.metrics, Descriptors: g.descriptors,
+		Version: g.Version, AllowOrigins: g.AllowOrigins, AdminToken: root, Log: g.Log,
 	})
 	if err != nil {
 		return err
@@ -79,19 +63,19 @@ func serve(ctx context.Context, config Config, listener net.Listener, parts part
 	server := &http.Server{
 		Handler: handler, ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, IdleTimeout: idleTimeout,
 		WriteTimeout: requestTimeout + api.MaxWait, MaxHeaderBytes: maxHeaderBytes,
-		ErrorLog: slog.NewLogLogger(config.Log.Handler(), slog.LevelWarn),
+		ErrorLog: slog.NewLogLogger(g.Log.Handler(), slog.LevelWarn),
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
-	config.Log.Info("listening", "url", scheme+"://"+listener.Addr().String(), "data", config.Data, "version", config.Version)
+	g.Log.Info("listening", append([]any{"url", scheme + "://" + listener.Addr().String(), "version", g.Version}, where...)...)
 
 	select {
 	case <-ctx.Done():
-	case <-core.Stopped():
+	case <-host.Failed():
 	case err = <-failed:
 	}
-	config.Log.Info("stopping")
-	core.Drain()
+	g.Log.Info("stopping")
+	host.Drain()
 	deadline, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
 	defer cancel()
 	if server.Shutdown(deadline) != nil {

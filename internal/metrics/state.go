@@ -98,15 +98,18 @@ func (m *Metrics) Watch(brokers func() map[string]*broker.Broker, disk func() *a
 	s.producers.add(gauge, "producer_pending", "Its pending halves.", func(p api.Producer) float64 { return float64(p.Pending) })
 	s.producers.add(gauge, "producer_parked", "Its parked halves.", func(p api.Producer) float64 { return float64(p.Parked) })
 	s.producers.add(gauge, "producer_check_failing", "1 if the latest call to its check URL brought no answer.", func(p api.Producer) float64 { return flag(p.Failing) })
-	m.registry.MustRegister(s)
+	m.registry.MustRegister(collector(s.collect))
 }
 
-// Describe sends nothing, which makes this an unchecked collector.
-func (s *state) Describe(chan<- *prometheus.Desc) {}
+// collector describes nothing in advance, so its series may come and go.
+type collector func(chan<- prometheus.Metric)
 
-// Collect leaves out what a broker cannot tell: the broker logs why, and absent
+func (c collector) Describe(chan<- *prometheus.Desc)     {}
+func (c collector) Collect(out chan<- prometheus.Metric) { c(out) }
+
+// collect leaves out what a broker cannot tell: the broker logs why, and absent
 // series are better than false zeros.
-func (s *state) Collect(out chan<- prometheus.Metric) {
+func (s *state) collect(out chan<- prometheus.Metric) {
 	if disk := s.readDisk(); disk != nil {
 		s.disk.collect(out, disk)
 	}

@@ -64,9 +64,16 @@ func (d *Database) Beat(ctx context.Context, node Node, lease time.Duration) (vi
 	return view, send(ctx, d.control, &statements)
 }
 
-// Leave ends a node's lease now, and clears away nodes that died long ago.
+// Succeed ends the lease of an earlier process at this node's address, so that a
+// restart after a crash need not wait for it. It clears away long-dead nodes too.
+func (d *Database) Succeed(ctx context.Context, node Node) error {
+	_, err := d.control.Exec(ctx, `DELETE FROM halfway_nodes WHERE url = $1 AND id <> $2 OR expires_at < now() - interval '1 hour'`, node.URL, node.ID)
+	return unavailable(err)
+}
+
+// Leave ends a node's lease now.
 func (d *Database) Leave(ctx context.Context, nodeID string) error {
-	_, err := d.control.Exec(ctx, `DELETE FROM halfway_nodes WHERE id = $1 OR expires_at < now() - interval '1 hour'`, nodeID)
+	_, err := d.control.Exec(ctx, `DELETE FROM halfway_nodes WHERE id = $1`, nodeID)
 	return unavailable(err)
 }
 

@@ -1,0 +1,72 @@
+package handlers
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/internal/strictjson"
+	"github.com/halfway/halfway/internal/writer"
+	"github.com/halfway/halfway/store"
+)
+
+// Namespaces is where the brokers run: all in this process, or spread over several gateways.
+type Namespaces interface {
+	// Route returns a namespace's broker if this gateway owns it, the way to its
+	// owner if another does, and neither if there is no such namespace.
+	Route(namespace string) (local *broker.Broker, forward http.Handler, err error)
+	// Create adds a namespace unless it exists, and waits until Route can serve it.
+	Create(ctx context.Context, namespace string) error
+	// Describe lists the gateways, the namespaces and their owners.
+	Describe() (api.Cluster, error)
+	// Snapshot fixes the stored records of every namespace at one moment.
+	Snapshot(ctx context.Context) (store.Snapshot, error)
+	// Ready reports whether the gateway takes requests.
+	Ready() bool
+}
+
+func (s *server) GetCluster(c echo.Context) error {
+	described, err := s.Namespaces.Describe()
+	return answer(c, described, err)
+}
+
+// PutNamespace issues a token each time, so that a lost answer locks nobody out.
+func (s *server) PutNamespace(c echo.Context, name string) error {
+	if err := api.CheckName("name", name); err != nil {
+		return err
+	}
+	if err := s.withBody(c, false, func(body []byte) error {
+		if len(strictjson.Trim(body)) == 0 {
+			return nil
+		}
+		return strictjson.Decode(body, new(api.Namespace))
+	}); err != nil {
+		return err
+	}
+	request := c.Request()
+	if err := s.Namespaces.Create(request.Context(), name); err != nil {
+		return err
+	}
+	local, forward, err := s.Namespaces.Route(name)
+	switch {
+	case err != nil:
+		return err
+	case forward != nil:
+		request.Body, request.ContentLength, request.TransferEncoding = http.NoBody, 0, nil
+		return forwardTo(forward, c)
+	case local == nil:
+		return writer.ErrStopped
+	}
+	token, err := local.CreateToken(name, api.Grant{Name: "admin of " + name[:min(len(name), 100)], Admin: true})
+	c.Response().Header().Set(echo.HeaderCacheControl, "no-store")
+	return answer(c, api.Namespace{Name: name, TokenID: token.ID, Token: token.Token}, err)
+}
+
+func forwardTo(owner http.Handler, c echo.Context) error {
+	clear(c.Response().Header()) // the owner sets its own for CORS
+	owner.ServeHTTP(c.Response(), c.Request())
+	return nil
+}

@@ -1,0 +1,107 @@
+package cluster
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/halfway/halfway/store/pgstore"
+)
+
+const (
+	// forwardedHeader keeps two gateways whose views differ from passing a request back and forth.
+	forwardedHeader = "Halfway-Forwarded"
+	forwardGrace    = 500 * time.Millisecond
+	dialTimeout     = 2 * time.Second
+	idlePerPeer     = 256
+)
+
+func newTransport() *http.Transport {
+	return &http.Transport{
+		DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, TLSHandshakeTimeout: dialTimeout,
+		MaxIdleConns: 4 * idlePerPeer, MaxIdleConnsPerHost: idlePerPeer, IdleConnTimeout: time.Minute, DisableCompression: true,
+	}
+}
+
+// peer forwards requests, with the caller's own credential, to another gateway.
+type peer struct {
+	proxy *httputil.ReverseProxy
+	// alive ends when its lease does, which frees whatever waits on a frozen gateway.
+	alive context.Context
+	drop  context.CancelFunc
+}
+
+// updatePeers needs the mutex held.
+func (n *Node) updatePeers(nodes []pgstore.Node) {
+	maps.DeleteFunc(n.peers, func(id string, p *peer) bool {
+		gone := !slices.ContainsFunc(nodes, func(node pgstore.Node) bool { return node.ID == id })
+		if gone {
+			time.AfterFunc(forwardGrace, p.drop) // if it left in good order, its last answers are on their way
+		}
+		return gone
+	})
+	for _, node := range nodes {
+		if target, err := url.Parse(node.URL); err == nil && node.ID != n.self.ID && n.peers[node.ID] == nil {
+			n.peers[node.ID] = n.newPeer(target)
+		}
+	}
+}
+
+func (n *Node) newPeer(target *url.URL) *peer {
+	p := &peer{proxy: &httputil.ReverseProxy{
+		Transport: n.transport, BufferPool: copyBuffers{}, ErrorLog: slog.NewLogLogger(n.Log.Handler(), slog.LevelDebug),
+		Rewrite: func(request *httputil.ProxyRequest) {
+			request.SetURL(target)
+			request.Out.URL.RawQuery = request.In.URL.RawQuery // the owner names what is malformed
+			request.Out.Header.Set(forwardedHeader, "1")
+			request.Out.Host = request.In.Host // the owner judges Origin by it
+			request.Out.Header.Del("Expect")
+		},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			n.Log.Debug("forwarding failed", "to", target.Host, "error", err)
+			answerMoving(w)
+		},
+	}}
+	p.alive, p.drop = context.WithCancel(context.Background())
+	return p
+}
+
+func (p *peer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Header.Get(forwardedHeader) != "" {
+		answerMoving(w)
+		return
+	}
+	if r.URL.Path == "/backup" {
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Time{}) // the owner bounds its progress
+	}
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(p.alive, cancel)()
+	p.proxy.ServeHTTP(w, r.WithContext(ctx))
+}
+
+func answerMoving(w http.ResponseWriter) {
+	problem := errMoving()
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.Header().Set("Retry-After", "1")
+	w.WriteHeader(problem.Status)
+	_ = json.MarshalWrite(w, problem) // the client has gone
+}
+
+type copyBuffer = [8 << 10]byte
+
+var copyPool = sync.Pool{New: func() any { return new(copyBuffer) }}
+
+type copyBuffers struct{}
+
+func (copyBuffers) Get() []byte       { return copyPool.Get().(*copyBuffer)[:] }
+func (copyBuffers) Put(buffer []byte) { copyPool.Put((*copyBuffer)(buffer)) }

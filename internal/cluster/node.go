@@ -1,0 +1,223 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/pgstore"
+)
+
+const (
+	// DefaultLease is how long a silent gateway keeps its namespaces.
+	DefaultLease = 3 * time.Second
+	// ShortestLease leaves time for a few round trips.
+	ShortestLease = 500 * time.Millisecond
+	beatsInLease  = 12
+	// createWait is how long a new namespace may take to find its owner.
+	createWait = 10 * time.Second
+)
+
+// Config is a node's settings.
+type Config struct {
+	// Advertise is the URL at which the other gateways reach this one.
+	Advertise string
+	Lease     time.Duration
+	Open      Opener
+	Log       *slog.Logger
+}
+
+// Node is the Host of one gateway among several on PostgreSQL.
+type Node struct {
+	Config
+	self      pgstore.Node
+	database  *pgstore.Database
+	transport *http.Transport
+
+	mutex    sync.RWMutex
+	view     pgstore.View
+	leases   map[string]pgstore.Lease
+	peers    map[string]*peer
+	tenants  map[string]*tenant
+	reached  bool          // the database answered the latest heartbeat
+	nextBeat chan struct{} // closed after it
+	served   chan struct{} // closed when a namespace starts to be served here
+	ended    []pgstore.Position
+
+	// Only the heartbeat's goroutine touches these.
+	prepared  bool
+	renewedAt time.Time
+	seen      map[string]pgstore.Position
+
+	serving context.Context
+	stop    context.CancelFunc
+	stopped chan struct{}
+	failure error
+}
+
+// Join starts a node. It fails only for a database that can never serve: one
+// that is merely down is waited for, with 503 for every request meanwhile.
+func Join(database *pgstore.Database, config Config) (*Node, error) {
+	n := &Node{
+		Config: config, database: database, transport: newTransport(),
+		self:  pgstore.Node{ID: ulid.Make().String(), URL: config.Advertise, StartedAt: time.Now()},
+		peers: map[string]*peer{}, tenants: map[string]*tenant{}, seen: map[string]pgstore.Position{},
+		reached: true, nextBeat: make(chan struct{}), served: make(chan struct{}), stopped: make(chan struct{}),
+	}
+	n.serving, n.stop = context.WithCancel(context.Background())
+	if err := n.beat(); errors.Is(err, pgstore.ErrUnusable) {
+		n.stop()
+		return nil, err
+	}
+	go n.run()
+	if n.Ready() {
+		n.awaitOwner(n.serving, store.DefaultNamespace, n.Lease) // spares a first request the 503
+	}
+	return n, nil
+}
+
+// Route implements Host.
+func (n *Node) Route(namespace string) (*broker.Broker, http.Handler, error) {
+	local, forward, err := n.route(namespace)
+	// It may have been made since the last heartbeat, or during it.
+	for tries := 2; local == nil && forward == nil && err == nil && tries > 0; tries-- {
+		n.awaitChange(n.serving)
+		local, forward, err = n.route(namespace)
+	}
+	return local, forward, err
+}
+
+func (n *Node) route(namespace string) (*broker.Broker, http.Handler, error) {
+	n.mutex.RLock()
+	defer n.mutex.RUnlock()
+	lease, known := n.leases[namespace]
+	switch t := n.tenants[namespace]; {
+	case t != nil && t.broker != nil:
+		return t.broker, nil, nil
+	case n.peers[lease.Owner] != nil:
+		return nil, n.peers[lease.Owner], nil
+	case !n.reached || n.serving.Err() != nil:
+		return nil, nil, errUnreachable()
+	case !known:
+		return nil, nil, nil
+	}
+	return nil, nil, errMoving()
+}
+
+func errUnreachable() *api.Problem {
+	return api.Problemf(api.CodeUnavailable, "this gateway is stopping, or cannot reach its database: try again, here or at another gateway")
+}
+
+func errMoving() *api.Problem {
+	return api.Problemf(api.CodeUnavailable, "the namespace is moving to another gateway, so the outcome is unknown: send the request again")
+}
+
+func (n *Node) awaitChange(ctx context.Context) {
+	n.mutex.RLock()
+	next, served := n.nextBeat, n.served
+	n.mutex.RUnlock()
+	select {
+	case <-next:
+	case <-served:
+	case <-ctx.Done():
+	case <-n.serving.Done():
+	}
+}
+
+func (n *Node) awaitOwner(ctx context.Context, namespace string, patience time.Duration) (served bool) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for ; ctx.Err() == nil && n.serving.Err() == nil; n.awaitChange(ctx) {
+		if local, forward, _ := n.route(namespace); local != nil || forward != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// Create implements Host.
+func (n *Node) Create(ctx context.Context, namespace string) error {
+	n.mutex.RLock()
+	_, known := n.leases[namespace]
+	full := len(n.leases) >= MaxNamespaces
+	n.mutex.RUnlock()
+	if !known {
+		if full {
+			return errTooMany()
+		}
+		bounded, cancel := context.WithTimeout(ctx, createWait)
+		defer cancel()
+		if err := n.database.Create(bounded, namespace); err != nil {
+			return err
+		}
+	}
+	if !n.awaitOwner(ctx, namespace, createWait) {
+		return errMoving()
+	}
+	return nil
+}
+
+// Brokers implements Host.
+func (n *Node) Brokers() map[string]*broker.Broker {
+	n.mutex.RLock()
+	defer n.mutex.RUnlock()
+	brokers := map[string]*broker.Broker{}
+	for name, t := range n.tenants {
+		if t.broker != nil {
+			brokers[name] = t.broker
+		}
+	}
+	return brokers
+}
+
+// Describe implements Host, as of the latest heartbeat.
+func (n *Node) Describe() (api.Cluster, error) {
+	n.mutex.RLock()
+	defer n.mutex.RUnlock()
+	if !n.reached {
+		return api.Cluster{}, errUnreachable()
+	}
+	var described api.Cluster
+	for _, node := range n.view.Nodes {
+		described.Nodes = append(described.Nodes, api.Node{ID: node.ID, URL: node.URL, StartedAt: node.StartedAt.UTC(), Self: node.ID == n.self.ID})
+	}
+	for _, lease := range n.view.Leases {
+		ownership := api.Ownership{Name: lease.Namespace, Owner: lease.Owner, Term: lease.Term}
+		if lease.RewoundAt != nil {
+			ownership.RewoundAt = lease.RewoundAt.UTC()
+		}
+		described.Namespaces = append(described.Namespaces, ownership)
+	}
+	return described, nil
+}
+
+// Snapshot implements Host.
+func (n *Node) Snapshot(ctx context.Context) (store.Snapshot, error) { return n.database.Snapshot(ctx) }
+
+// Ready implements Host. A node is ready whether or not it owns anything.
+func (n *Node) Ready() bool {
+	n.mutex.RLock()
+	defer n.mutex.RUnlock()
+	return n.reached && n.serving.Err() == nil
+}
+
+// Failed implements Host.
+func (n *Node) Failed() <-chan struct{} { return n.stopped }
+
+// Drain implements Host. The handover starts at once, and does not wait for slow clients.
+func (n *Node) Drain() { n.stop() }
+
+// Close implements Host.
+func (n *Node) Close() error {
+	n.stop()
+	<-n.stopped
+	return n.failure
+}

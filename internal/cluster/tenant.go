@@ -1,0 +1,108 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/pgstore"
+)
+
+const (
+	// ackGrace lets the acks that are on their way land before a handover.
+	ackGrace = 100 * time.Millisecond
+	// retryAfterFault keeps a namespace that cannot load from flooding the log.
+	retryAfterFault = 5 * time.Second
+)
+
+// tenant is one term of this node's ownership of one namespace. The node's mutex guards its fields.
+type tenant struct {
+	store   *pgstore.Store // once the lease is taken
+	broker  *broker.Broker // while it serves
+	release context.CancelFunc
+	done    chan struct{}
+}
+
+func (t *tenant) abandon(reason error) {
+	if t.store != nil {
+		t.store.Abandon(reason)
+	}
+}
+
+// startTenant needs the mutex held.
+func (n *Node) startTenant(namespace string) {
+	ctx, release := context.WithCancel(n.serving)
+	t := &tenant{release: release, done: make(chan struct{})}
+	n.tenants[namespace] = t
+	go func() {
+		defer close(t.done)
+		defer release()
+		if err := n.own(ctx, namespace, t); err != nil && !errors.Is(err, pgstore.ErrTaken) {
+			n.Log.Warn("stopped serving a namespace", "namespace", namespace, "error", err)
+		}
+		n.mutex.Lock()
+		defer n.mutex.Unlock()
+		delete(n.tenants, namespace)
+		if t.store != nil {
+			n.ended = append(n.ended, t.store.Position())
+		}
+	}()
+}
+
+// own takes the namespace in a new term, so that no earlier write can land after
+// the load, and serves it until it is released or lost.
+func (n *Node) own(ctx context.Context, namespace string, t *tenant) error {
+	acquiring, cancel := context.WithTimeout(ctx, n.Lease)
+	records, err := n.database.Acquire(acquiring, namespace, n.self.ID)
+	cancel()
+	if err != nil {
+		return err
+	}
+	defer records.Close()
+	n.locked(func() { t.store = records })
+	// A shutdown does not wait long for a database that has gone silent.
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(n.Lease, func() { records.Abandon(ctx.Err()) }) })()
+
+	served, err := n.Open(namespace, store.Namespace(records, namespace))
+	if err != nil {
+		select {
+		case <-records.Ended():
+		case <-ctx.Done():
+		case <-time.After(retryAfterFault):
+		}
+		return err
+	}
+	n.locked(func() {
+		t.broker = served
+		close(n.served)
+		n.served = make(chan struct{})
+	})
+	n.Log.Info("serving a namespace", "namespace", namespace, "term", records.Position().Term)
+
+	select {
+	case <-served.Stopped():
+	case <-records.Ended():
+	case <-ctx.Done():
+	}
+	served.Drain()
+	select {
+	case <-served.Stopped():
+	case <-time.After(ackGrace):
+	}
+	n.locked(func() { t.broker = nil })
+	if err := served.Close(); err != nil {
+		return err
+	}
+	n.Log.Info("handing a namespace over", "namespace", namespace)
+	releasing, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	return n.database.Release(releasing, records.Position())
+}
+
+func (n *Node) locked(change func()) {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	change()
+}

@@ -1,0 +1,210 @@
+// Package backup is the file that holds one snapshot of a store.
+//
+// It is a line of text that names the format, then each record in key order as
+// two length-prefixed strings, a zero length, the count of records, and the
+// SHA-256 of all that. Lengths and the count are unsigned varints.
+package backup
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+
+	"github.com/halfway/halfway/store"
+)
+
+const (
+	format       = 1
+	headerLayout = "halfway backup %d\n"
+
+	pageRecords = 2048
+	pageBytes   = 4 << 20
+	bufferBytes = 256 << 10
+)
+
+// ErrInvalid marks a file that is not a whole, unaltered backup.
+var ErrInvalid = errors.New("the backup is not usable")
+
+func invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
+}
+
+// Write streams the records with from <= key < to, and returns their count.
+func Write(out io.Writer, snapshot store.Snapshot, from, to string) (count uint64, err error) {
+	scanner, ok := snapshot.(store.BoundedScanner)
+	if !ok {
+		return 0, errors.New("this store cannot be scanned in bounded memory")
+	}
+	sum := sha256.New()
+	buffer := bufio.NewWriterSize(io.MultiWriter(out, sum), bufferBytes)
+	// The buffer keeps its first error for Flush.
+	number := func(n uint64) { _, _ = buffer.Write(binary.AppendUvarint(buffer.AvailableBuffer(), n)) }
+	_, _ = fmt.Fprintf(buffer, headerLayout, format)
+	for {
+		page, err := scanner.ScanBytes(from, to, pageRecords, pageBytes)
+		if err != nil {
+			return count, err
+		}
+		if len(page) == 0 {
+			break
+		}
+		for _, pair := range page {
+			number(uint64(len(pair.Key)))
+			_, _ = buffer.WriteString(pair.Key)
+			number(uint64(len(pair.Value)))
+			_, _ = buffer.Write(pair.Value)
+		}
+		if err := buffer.Flush(); err != nil {
+			return count, err
+		}
+		count, from = count+uint64(len(page)), page[len(page)-1].Key+"\x00"
+	}
+	number(0)
+	number(count)
+	if err := buffer.Flush(); err != nil {
+		return count, err
+	}
+	_, err = out.Write(sum.Sum(nil))
+	return count, err
+}
+
+// Verify reads a backup through, and returns its count of records.
+func Verify(in io.Reader) (count uint64, err error) {
+	return Read(in, func(store.Pair) error { return nil })
+}
+
+// Load puts a backup's records into an empty store. A file is known to be sound
+// only at its end, so after an error the store must be thrown away.
+func Load(in io.Reader, into store.Store) (count uint64, err error) {
+	if existing, err := into.Scan(store.FirstKey, store.EndKey, 1); err != nil {
+		return 0, err
+	} else if len(existing) > 0 {
+		return 0, errors.New("the store already holds data: restore into an empty one")
+	}
+	var batch []store.Write
+	size := 0
+	flush := func() error {
+		err := into.Apply(batch)
+		batch, size = batch[:0], 0
+		return err
+	}
+	count, err = Read(in, func(pair store.Pair) error {
+		batch, size = append(batch, store.Write(pair)), size+len(pair.Value)
+		if len(batch) == into.MaxWrites() || size >= pageBytes {
+			return flush()
+		}
+		return nil
+	})
+	if err == nil && len(batch) > 0 {
+		err = flush()
+	}
+	return count, err
+}
+
+// Read visits each record of a backup, and then checks the count and the hash.
+func Read(in io.Reader, visit func(store.Pair) error) (count uint64, err error) {
+	r := &reader{in: bufio.NewReaderSize(in, bufferBytes), sum: sha256.New()}
+	if err := r.header(); err != nil {
+		return 0, err
+	}
+	for last := ""; ; count++ {
+		key := string(r.text(store.MaxKeyBytes))
+		if key == "" {
+			return count, r.trailer(count)
+		}
+		value := r.text(store.MaxValueBytes)
+		if r.err != nil {
+			return count, r.err
+		}
+		if key <= last || !store.ValidKey(key) || len(value) == 0 {
+			return count, invalid("it has been altered: record %d is malformed or out of order", count+1)
+		}
+		if err := visit(store.Pair{Key: key, Value: value}); err != nil {
+			return count, err
+		}
+		last = key
+	}
+}
+
+// reader hashes what it reads. After a fault it yields zeros.
+type reader struct {
+	in  *bufio.Reader
+	sum hash.Hash
+	err error
+}
+
+func (r *reader) header() error {
+	start, err := r.in.Peek(len(headerLayout) + 8)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	var found int
+	if _, err := fmt.Sscanf(string(start), headerLayout, &found); err != nil || !bytes.HasPrefix(start, fmt.Appendf(nil, headerLayout, found)) {
+		return invalid("it does not begin as a Halfway backup does")
+	}
+	if found != format {
+		return invalid("it is in format %d, and this gateway reads format %d: run a newer gateway", found, format)
+	}
+	r.take(bytes.IndexByte(start, '\n') + 1)
+	return r.err
+}
+
+func (r *reader) take(size int) []byte {
+	if r.err != nil {
+		return nil
+	}
+	data := make([]byte, size)
+	if _, r.err = io.ReadFull(r.in, data); errors.Is(r.err, io.EOF) || errors.Is(r.err, io.ErrUnexpectedEOF) {
+		r.err = invalid("it is cut short, or has been altered: take it again")
+	}
+	if r.err != nil {
+		return nil
+	}
+	r.sum.Write(data)
+	return data
+}
+
+func (r *reader) number() uint64 {
+	ahead, _ := r.in.Peek(binary.MaxVarintLen64) // take meets the error
+	n, size := binary.Uvarint(ahead)
+	if size <= 0 {
+		r.take(binary.MaxVarintLen64 + 1)
+		r.err = cmp.Or(r.err, invalid("it has been altered: a length is malformed"))
+		return 0
+	}
+	r.take(size)
+	return n
+}
+
+func (r *reader) text(most uint64) []byte {
+	size := r.number()
+	if size > most {
+		r.err = cmp.Or(r.err, invalid("it has been altered: a record claims %d bytes", size))
+		return nil
+	}
+	return r.take(int(size))
+}
+
+func (r *reader) trailer(count uint64) error {
+	stated := r.number()
+	computed := r.sum.Sum(nil)
+	stored := r.take(sha256.Size)
+	_, end := r.in.ReadByte()
+	switch {
+	case r.err != nil:
+		return r.err
+	case stated != count || !bytes.Equal(stored, computed):
+		return invalid("it has been altered: its checksum does not match")
+	case end == nil:
+		return invalid("it has been altered: more follows its end")
+	case !errors.Is(end, io.EOF):
+		return end
+	}
+	return nil
+}
