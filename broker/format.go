@@ -16,6 +16,23 @@ func NewEpoch() store.Write {
 	return store.Write{Key: record.EpochKey, Value: []byte(rand.Text()[:epochLength])}
 }
 
+// RenewEpochs gives every namespace in a stopped store a new history.
+func RenewEpochs(whole store.Store) error {
+	names, err := store.Namespaces(whole)
+	var writes []store.Write
+	for i := 0; i < len(names) && err == nil; i++ {
+		var old []byte
+		write := store.InNamespace(names[i], NewEpoch())
+		if old, err = record.Get(whole, write.Key); old != nil {
+			writes = append(writes, write)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return whole.Apply(writes)
+}
+
 // openFormat checks that this build can read the store, or marks an empty one as its own.
 func openFormat(batch *writer.Batch) (epoch string, err error) {
 	format, err := record.GetNumber(batch, record.FormatKey)

@@ -36,13 +36,6 @@ type Space struct {
 	ReserveInodes int64
 }
 
-// BoundedScanner is a Reader that can also bound a scan in bytes.
-type BoundedScanner interface {
-	// ScanBytes is Scan, but ends with the pair that takes the values past
-	// maxBytes. Only an empty result means that the range holds no more.
-	ScanBytes(from, to string, limit, maxBytes int) ([]Pair, error)
-}
-
 // ValidKey reports whether a store takes key.
 func ValidKey(key string) bool {
 	return key >= FirstKey && key < EndKey && len(key) <= MaxKeyBytes

@@ -70,7 +70,10 @@ func (n namespaceReader) Get(keys ...string) ([][]byte, error) {
 }
 
 func (n namespaceReader) Scan(from, to string, limit int) ([]Pair, error) {
-	pairs, err := n.whole.Scan(n.prefix+from, min(n.prefix+to, n.end), limit)
+	return n.strip(n.whole.Scan(n.prefix+from, min(n.prefix+to, n.end), limit))
+}
+
+func (n namespaceReader) strip(pairs []Pair, err error) ([]Pair, error) {
 	for i := range pairs {
 		pairs[i].Key = pairs[i].Key[len(n.prefix):]
 	}
@@ -114,6 +117,10 @@ func (n *namespace) Close() error   { return nil }
 type namespaceSnapshot struct {
 	namespaceReader
 	snapshot Snapshot
+}
+
+func (n namespaceSnapshot) ScanBytes(from, to string, limit, maxBytes int) ([]Pair, error) {
+	return n.strip(n.snapshot.ScanBytes(n.prefix+from, min(n.prefix+to, n.end), limit, maxBytes))
 }
 
 func (n namespaceSnapshot) Close() { n.snapshot.Close() }

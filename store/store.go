@@ -35,6 +35,9 @@ type Reader interface {
 // Snapshot is a Reader fixed at one moment between two writes.
 type Snapshot interface {
 	Reader
+	// ScanBytes is Scan, but ends with the pair that takes the values past
+	// maxBytes. Only an empty result means that the range holds no more.
+	ScanBytes(from, to string, limit, maxBytes int) ([]Pair, error)
 	Close()
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/halfway/halfway/internal/cluster"
 	"github.com/halfway/halfway/internal/metrics"
 	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/badgerstore"
 	"github.com/halfway/halfway/store/pgstore"
 	"github.com/halfway/halfway/txn/checker"
 )
@@ -47,11 +48,17 @@ func Run(ctx context.Context, config Config) (err error) {
 }
 
 func (g *gateway) runOnBadger(ctx context.Context) (err error) {
-	data, err := openPlain(g.Data)
+	data, err := badgerstore.Open(g.Data, g.Log)
 	if err != nil {
 		return err
 	}
 	defer func() { err = cmp.Or(err, data.Close()) }()
+	if data.Unwitnessed {
+		g.Log.Warn("nothing vouches for the data's latest commits, so it starts a new epoch")
+		if err := broker.RenewEpochs(data); err != nil {
+			return err
+		}
+	}
 	disk := capacity.NewDisk(data.Space, g.MinFreeDisk, g.Log)
 	g.disk = disk.Latest
 	var watching sync.WaitGroup

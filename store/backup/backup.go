@@ -37,17 +37,13 @@ func invalid(format string, args ...any) error {
 
 // Write streams the records with from <= key < to, and returns their count.
 func Write(out io.Writer, snapshot store.Snapshot, from, to string) (count uint64, err error) {
-	scanner, ok := snapshot.(store.BoundedScanner)
-	if !ok {
-		return 0, errors.New("this store cannot be scanned in bounded memory")
-	}
 	sum := sha256.New()
 	buffer := bufio.NewWriterSize(io.MultiWriter(out, sum), bufferBytes)
 	// The buffer keeps its first error for Flush.
 	number := func(n uint64) { _, _ = buffer.Write(binary.AppendUvarint(buffer.AvailableBuffer(), n)) }
 	_, _ = fmt.Fprintf(buffer, headerLayout, format)
 	for {
-		page, err := scanner.ScanBytes(from, to, pageRecords, pageBytes)
+		page, err := snapshot.ScanBytes(from, to, pageRecords, pageBytes)
 		if err != nil {
 			return count, err
 		}

@@ -6,6 +6,7 @@ package memstore
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"sync"
 
 	"github.com/google/btree"
@@ -184,6 +185,10 @@ func (v *view) Get(keys ...string) ([][]byte, error) {
 
 // Scan implements store.Reader.
 func (v *view) Scan(from, to string, limit int) ([]store.Pair, error) {
+	return v.ScanBytes(from, to, limit, math.MaxInt)
+}
+
+func (v *view) ScanBytes(from, to string, limit, maxBytes int) ([]store.Pair, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.closed || v.owner.closed {
@@ -194,7 +199,8 @@ func (v *view) Scan(from, to string, limit int) ([]store.Pair, error) {
 		if len(pairs) < limit {
 			pairs = append(pairs, store.Pair{Key: p.Key, Value: bytes.Clone(p.Value)})
 		}
-		return len(pairs) < limit
+		maxBytes -= len(p.Value)
+		return len(pairs) < limit && maxBytes >= 0
 	})
 	return pairs, nil
 }

@@ -1,6 +1,7 @@
 package pgstore
 
 import (
+	"bytes"
 	"context"
 	"math"
 	"sync"
@@ -54,9 +55,13 @@ func (r reader) Get(keys ...string) ([][]byte, error) {
 	for _, pair := range pairs {
 		found[pair.Key] = pair.Value
 	}
-	values := make([][]byte, len(keys))
+	values, seen := make([][]byte, len(keys)), make(map[string]bool, len(keys))
 	for i, key := range keys {
 		values[i] = found[key]
+		if seen[key] {
+			values[i] = bytes.Clone(values[i])
+		}
+		seen[key] = true
 	}
 	return values, nil
 }
@@ -66,7 +71,7 @@ func (r reader) Scan(from, to string, limit int) ([]store.Pair, error) {
 		[]byte(from), []byte(to), max(limit, 0))
 }
 
-// ScanBytes implements store.BoundedScanner. A value's length is known without reading it.
+// ScanBytes implements store.Snapshot. A value's length is known without reading it.
 func (r reader) ScanBytes(from, to string, limit, maxBytes int) ([]store.Pair, error) {
 	return r.pairs(`SELECT key, value FROM (
 			SELECT key, value, sum(length(value) - $5) OVER (ORDER BY key) - (length(value) - $5) AS before
@@ -78,11 +83,12 @@ func (r reader) ScanBytes(from, to string, limit, maxBytes int) ([]store.Pair, e
 // snapshot is a read-only transaction, which holds a connection until it is closed.
 type snapshot struct {
 	reader
-	mutex sync.Mutex
-	tx    pgx.Tx
+	mutex   sync.Mutex
+	tx      pgx.Tx
+	unwatch func() bool
 }
 
-// Snapshot fixes every namespace's records at this moment.
+// Snapshot fixes every namespace's records at this moment, until it is closed or ctx is done.
 func (d *Database) Snapshot(ctx context.Context) (store.Snapshot, error) {
 	starting, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()
@@ -102,6 +108,9 @@ func (d *Database) Snapshot(ctx context.Context) (store.Snapshot, error) {
 		defer cancel()
 		return send(bounded, s.tx, statements)
 	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.unwatch = context.AfterFunc(ctx, s.Close)
 	return s, nil
 }
 
@@ -113,5 +122,6 @@ func (s *snapshot) Close() {
 		defer cancel()
 		_ = s.tx.Rollback(ctx) // failing, it closes the connection, which does as well
 		s.tx = nil
+		s.unwatch()
 	}
 }

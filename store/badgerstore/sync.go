@@ -1,0 +1,5 @@
+//go:build !nosync
+
+package badgerstore
+
+const syncWrites = true

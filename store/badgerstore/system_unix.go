@@ -1,0 +1,42 @@
+//go:build unix
+
+package badgerstore
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"math"
+	"os"
+	"syscall"
+)
+
+func freeSpace(dir string) (bytes, inodes int64, err error) {
+	var disk syscall.Statfs_t
+	err = syscall.Statfs(dir, &disk)
+	if inodes = int64(disk.Ffree); disk.Files == 0 { // made as needed, as on Btrfs
+		inodes = math.MaxInt64
+	}
+	return int64(disk.Bavail) * int64(disk.Bsize), inodes, err //nolint:unconvert // the types differ between systems
+}
+
+// occupied leaves out the holes of Badger's sparse files.
+func occupied(file fs.FileInfo) int64 { return file.Sys().(*syscall.Stat_t).Blocks * 512 }
+
+func checkFileSizeLimit() error {
+	var limit syscall.Rlimit
+	err := syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit)
+	if err == nil && limit.Cur < math.MaxInt64 {
+		return errors.New("a limit on file size is set, under which the store can silently lose data: lift it with ulimit -f unlimited")
+	}
+	return err
+}
+
+// syncDirectory makes the names of new files durable, which Badger does not.
+func syncDirectory(dir string) error {
+	opened, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(opened.Sync(), opened.Close())
+}

@@ -1,0 +1,152 @@
+package badgerstore
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/table"
+	"github.com/dgraph-io/badger/v4/y"
+	"github.com/dgraph-io/ristretto/v2/z"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/halfway/halfway/store"
+)
+
+// removeEmptyLogs clears what a kill -9 can leave between creating a log and
+// sizing it, which Badger then refuses to open.
+func removeEmptyLogs(dir string) error {
+	files, err := os.ReadDir(dir)
+	for _, file := range files {
+		if kind := filepath.Ext(file.Name()); kind == ".mem" || kind == ".vlog" {
+			if info, failed := file.Info(); failed == nil && info.Size() == 0 {
+				err = cmp.Or(err, os.Remove(filepath.Join(dir, file.Name())))
+			}
+		}
+	}
+	return err
+}
+
+// verifyTables checks every table before Badger sees it. To Badger a damaged
+// block is a key that is not there, and a compaction would make that final. It
+// returns the latest commit in any table, and whether there is a store at all.
+func verifyTables(dir string) (flushed uint64, exists bool, err error) {
+	ids, err := readManifest(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		// Badger would take the tables for leftovers, and delete them.
+		if tables, _ := fs.Glob(os.DirFS(dir), "*.sst"); len(tables) > 0 {
+			return 0, true, damagedFile(badger.ManifestFilename, err)
+		}
+		return 0, false, nil
+	} else if err != nil {
+		return 0, true, damagedFile(badger.ManifestFilename, err)
+	}
+	var group errgroup.Group
+	var mutex sync.Mutex
+	group.SetLimit(4)
+	for _, id := range ids {
+		group.Go(func() error {
+			newest, err := verifyTable(table.NewFilename(id, dir))
+			mutex.Lock()
+			defer mutex.Unlock()
+			flushed = max(flushed, newest)
+			return damagedFile(table.IDToFilename(id), err)
+		})
+	}
+	err = group.Wait()
+	return flushed, true, err
+}
+
+func damagedFile(name string, cause error) error {
+	if cause == nil || errors.Is(cause, fs.ErrPermission) {
+		return cause
+	}
+	return fmt.Errorf("%w: the file %s (%.120s): restore a backup", store.ErrCorrupt, name, firstLine(cause.Error()))
+}
+
+func readManifest(dir string) (tables []uint64, err error) {
+	file, err := os.Open(filepath.Join(dir, badger.ManifestFilename))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	manifest, end, err := badger.ReplayManifestFile(file, 0, badger.Options{})
+	if err != nil {
+		return nil, err
+	}
+	// Badger takes an unfinished last record for a crash. If its checksum fits some
+	// of what follows, the record is whole, and it is its length that is damaged.
+	tail, err := io.ReadAll(io.NewSectionReader(file, end, 1<<40))
+	for sum, i := uint32(0), 8; i < len(tail); i++ {
+		if sum = crc32.Update(sum, y.CastagnoliCrcTable, tail[i:i+1]); sum == binary.BigEndian.Uint32(tail[4:]) {
+			return nil, errors.New("a record has the wrong length")
+		}
+	}
+	return slices.Collect(maps.Keys(manifest.Tables)), err
+}
+
+func verifyTable(path string) (newest uint64, err error) {
+	mapped, err := z.OpenMmapFile(path, os.O_RDONLY, 0)
+	if err != nil {
+		return 0, err
+	}
+	defer mapped.Close(-1)
+	return verifyTableData(mapped.Data)
+}
+
+func verifyTableData(data []byte) (newest uint64, err error) {
+	defer func() {
+		if recover() != nil {
+			err = errors.New("its structure is broken")
+		}
+	}()
+	opened, err := table.OpenInMemoryTable(data, 0, &table.Options{})
+	if err != nil {
+		return 0, err
+	}
+	return opened.MaxVersion(), opened.VerifyChecksum()
+}
+
+// scrub finds the damage that comes while the store is open. It reads copies,
+// since compaction truncates the tables that it has finished with.
+func (s *Store) scrub(stopping func() bool) error {
+	var copied bytes.Buffer
+	for _, info := range s.db.Tables() {
+		if stopping() {
+			break
+		}
+		file, err := os.Open(table.NewFilename(info.ID, s.dir))
+		if err != nil {
+			continue
+		}
+		copied.Reset()
+		_, err = copied.ReadFrom(file)
+		if err = cmp.Or(err, file.Close()); err == nil {
+			_, err = verifyTableData(copied.Bytes())
+		}
+		if err != nil && slices.ContainsFunc(s.db.Tables(), func(live badger.TableInfo) bool { return live.ID == info.ID }) {
+			return damagedFile(table.IDToFilename(info.ID), err)
+		}
+	}
+	return nil
+}
+
+// OpenExisting is Open for a tool that must not create a store where there is none.
+func OpenExisting(dir string, log *slog.Logger) (*Store, error) {
+	if _, err := os.Stat(filepath.Join(dir, badger.ManifestFilename)); errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s holds no gateway's data: give the directory that --data named", dir)
+	}
+	return Open(dir, log)
+}
