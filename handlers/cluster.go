@@ -61,8 +61,11 @@ func (s *server) PutNamespace(c echo.Context, name string) error {
 		return writer.ErrStopped
 	}
 	token, err := local.CreateToken(name, api.Grant{Name: "admin of " + name[:min(len(name), 100)], Admin: true})
+	if err != nil {
+		return local.Problem(err)
+	}
 	c.Response().Header().Set(echo.HeaderCacheControl, "no-store")
-	return answer(c, api.Namespace{Name: name, TokenID: token.ID, Token: token.Token}, err)
+	return answer(c, api.Namespace{Name: name, TokenID: token.ID, Token: token.Token}, nil)
 }
 
 func forwardTo(owner http.Handler, c echo.Context) error {

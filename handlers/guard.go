@@ -98,8 +98,9 @@ func (s *server) guardProcess(o *operation, next echo.HandlerFunc) echo.HandlerF
 			if o.Access[0] == ruleRoot || !viewer || credential.Namespace != store.DefaultNamespace {
 				return o.refusal
 			}
+			return next(c)
 		}
-		return next(c)
+		return next(&call{Context: c, namespace: credential.Namespace, rights: access.Everything})
 	}
 }
 

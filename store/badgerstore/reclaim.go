@@ -30,9 +30,18 @@ const (
 	shortestRest = 2 * time.Second
 	// garbageRatio is how much of a value-log file must be garbage for it to be rewritten.
 	garbageRatio = 0.5
+	// More than fewDeletes in one batch are worth reclaiming, whatever their size.
+	fewDeletes = 16
 )
 
 var flushKey = "\x00flush"
+
+// holdsLargeValue tells the deletes that free space from the few small ones that
+// nearly every batch has.
+func holdsLargeValue(txn *badger.Txn, key []byte) bool {
+	item, err := txn.Get(key)
+	return err == nil && item.ValueSize() >= valueThreshold
+}
 
 // reclaimer is the progress of reclaiming, in commit numbers.
 type reclaimer struct {

@@ -58,7 +58,7 @@ type Store struct {
 	writing   sync.Mutex
 	arena     []byte
 	entries   []badger.Entry
-	deletedAt uint64 // the latest commit that deleted anything
+	deletedAt uint64 // the latest commit whose deletes are worth reclaiming
 
 	versions versions
 	files    atomic.Pointer[census]
@@ -119,6 +119,7 @@ func (s *Store) load() error {
 	}
 	s.Unwitnessed = existed && s.witness.fresh
 	if s.db, err = badger.OpenManaged(badgerOptions(s.dir, s.log)); err != nil {
+		s.db = nil // half open, it cannot be closed
 		if _, ofTheSystem := errors.AsType[*os.PathError](err); !ofTheSystem {
 			err = fmt.Errorf("%w: %.300s", store.ErrCorrupt, firstLine(err.Error()))
 		}
@@ -183,11 +184,14 @@ func (s *Store) commit(writes []store.Write, size int) error {
 	if s.entries = entries; cap(arena) <= keptArena {
 		s.arena = arena
 	}
-	err := txn.Set(commitKey, []byte{1})
+	deletes, err := 0, txn.Set(commitKey, []byte{1})
 	for i := 0; i < len(writes) && err == nil; i++ {
 		key := append(arena[len(arena):], writes[i].Key...)
 		if arena = key; writes[i].Value == nil {
-			s.deletedAt, err = version, txn.Delete(key)
+			if deletes++; s.deletedAt != version && (deletes > fewDeletes || holdsLargeValue(txn, key)) {
+				s.deletedAt = version
+			}
+			err = txn.Delete(key)
 			continue
 		}
 		arena = store.AppendSealed(arena[len(arena):], writes[i].Key, writes[i].Value)

@@ -123,9 +123,9 @@ func TestEmptyLogsLeftByACrashAreRemoved(t *testing.T) {
 
 func TestAnErrorThatBadgerOnlyLogsStopsAllWriting(t *testing.T) {
 	s := openStill(t, t.TempDir())
-	s.db.Opts().Errorf("Unable to read: Key: %v", "k")
+	s.db.Opts().Logger.Errorf("Unable to read: Key: %v", "k")
 	put(t, s, 0, 1, 10)
-	s.db.Opts().Errorf("Error while curlf sync: %v\n", os.ErrInvalid)
+	s.db.Opts().Logger.Errorf("Error while curlf sync: %v\n", os.ErrInvalid)
 	require.ErrorContains(t, s.Apply([]store.Write{{Key: "k", Value: []byte("v")}}), "curlf sync")
 }
 
