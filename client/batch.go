@@ -130,7 +130,7 @@ func (b *batcher) sendAlone(op *operation) {
 		method, path = http.MethodPut, "/tx/"+op.verdict.TxID
 		body, _ = wire.Verdict("", op.verdict) // it has been encoded once already
 	}
-	op.err = b.client.attempt(op.ctx, method, path, body, &op.answer)
+	op.err = b.client.attempt(op.ctx, true, method, path, body, &op.answer)
 	if op.err == nil && !op.answer.State.Valid() {
 		op.err = errNoTransaction()
 	}
@@ -142,7 +142,7 @@ func (b *batcher) send(batch []*operation) {
 		return
 	}
 	answer := api.BatchResults{Results: make([]api.Result, 0, len(batch))}
-	err := b.client.attempt(context.Background(), http.MethodPost, "/batch", encodeBatch(batch), &answer)
+	err := b.client.attempt(context.Background(), true, http.MethodPost, "/batch", encodeBatch(batch), &answer)
 	if err == nil && len(answer.Results) != len(batch) {
 		err = errNoTransaction()
 	}

@@ -8,6 +8,7 @@ package client
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -22,6 +23,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/client/internal/direct"
 )
 
 const (
@@ -56,14 +58,25 @@ type Config struct {
 
 // Client is safe for concurrent use. Share one: only its own calls are merged.
 type Client struct {
-	config  Config
-	urls    []string
-	current atomic.Int64 // index into urls
-	header  http.Header  // never changed
-	http    http.Client
-	dialer  websocket.Dialer
-	batcher batcher
+	config   Config
+	gateways []gateway
+	current  atomic.Int64 // index into gateways
+	header   http.Header  // never changed
+	http     http.Client
+	dialer   websocket.Dialer
+	batcher  batcher
 }
+
+// gateway is one of the configured URLs.
+type gateway struct {
+	url string
+	// write is for halves and decisions. It is pool's, unless that cannot be used; then it is call.
+	call, write exchange
+	pool        *direct.Pool
+}
+
+// An exchange makes one request, within the attempt timeout, and reads the whole reply.
+type exchange func(ctx context.Context, method, path string, body []byte) (*http.Response, []byte, error)
 
 // New checks the configuration. It makes no connection.
 func New(config Config) (*Client, error) {
@@ -73,15 +86,8 @@ func New(config Config) (*Client, error) {
 	if len(config.URLs) == 0 {
 		config.URLs = []string{defaultURL}
 	}
-	c := &Client{config: config, header: http.Header{"User-Agent": {"halfway-go"}}}
+	c := &Client{config: config, header: http.Header{"User-Agent": {"halfway-go"}, "Content-Type": {"application/json"}}}
 	c.batcher.client = c
-	for _, text := range config.URLs {
-		base, err := parseURL(text)
-		if err != nil {
-			return nil, err
-		}
-		c.urls = append(c.urls, base)
-	}
 	if config.Producer != "" {
 		if err := api.CheckName("producer", config.Producer); err != nil {
 			return nil, err
@@ -94,35 +100,32 @@ func New(config Config) (*Client, error) {
 		c.header.Set("Authorization", "Bearer "+token)
 	}
 	c.setTransport()
+	for _, text := range config.URLs {
+		base, err := parseURL(text)
+		if err != nil {
+			return nil, err
+		}
+		c.gateways = append(c.gateways, c.newGateway(base))
+	}
 	return c, nil
 }
 
-func parseURL(text string) (string, error) {
-	base, err := url.Parse(strings.TrimSpace(text))
+func parseURL(text string) (*url.URL, error) {
+	base, err := url.Parse(strings.TrimRight(strings.TrimSpace(text), "/"))
 	switch {
 	case strings.Contains(text, "@"):
-		return "", errors.New("a gateway URL has a login in it: give a token instead")
+		return nil, errors.New("a gateway URL has a login in it: give a token instead")
 	case err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" || strings.ContainsAny(text, "?#"):
-		return "", fmt.Errorf("the gateway URL %q is not of the form http://HOST:PORT or https://HOST:PORT", text)
+		return nil, fmt.Errorf("the gateway URL %q is not of the form http://HOST:PORT or https://HOST:PORT", text)
 	}
-	return strings.TrimRight(base.String(), "/"), nil
+	return base, nil
 }
 
 func (c *Client) setTransport() {
+	c.dialer = websocket.Dialer{Proxy: http.ProxyFromEnvironment, HandshakeTimeout: c.config.AttemptTimeout, ReadBufferSize: bufferBytes}
 	if c.config.HTTPClient != nil {
 		c.http = *c.config.HTTPClient
 	}
-	if c.http.Transport == nil {
-		c.http.Transport = &http.Transport{
-			Proxy: http.ProxyFromEnvironment, TLSClientConfig: c.config.TLS, DisableCompression: true,
-			MaxIdleConnsPerHost: 4 * maxInFlight, IdleConnTimeout: time.Minute,
-			WriteBufferSize: bufferBytes, ReadBufferSize: bufferBytes,
-		}
-	}
-	// A followed redirect turns a POST into a GET.
-	c.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-
-	c.dialer = websocket.Dialer{Proxy: http.ProxyFromEnvironment, HandshakeTimeout: c.config.AttemptTimeout, ReadBufferSize: bufferBytes}
 	secure := c.config.TLS
 	if transport, ok := c.http.Transport.(*http.Transport); ok {
 		c.dialer.Proxy, c.dialer.NetDialContext, c.dialer.NetDialTLSContext = transport.Proxy, transport.DialContext, transport.DialTLSContext
@@ -132,10 +135,35 @@ func (c *Client) setTransport() {
 		c.dialer.TLSClientConfig = secure.Clone()
 		c.dialer.TLSClientConfig.NextProtos = nil // a handshake needs HTTP/1.1
 	}
+	if c.http.Transport == nil {
+		c.http.Transport = &http.Transport{
+			Proxy: http.ProxyFromEnvironment, TLSClientConfig: c.dialer.TLSClientConfig, MaxIdleConnsPerHost: maxInFlight, IdleConnTimeout: time.Minute,
+		}
+	}
+	// A followed redirect turns a POST into a GET.
+	c.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+}
+
+func (c *Client) newGateway(base *url.URL) gateway {
+	g := gateway{url: base.String()}
+	g.call = c.callThroughHTTP(g.url)
+	g.write = g.call
+	if proxy, err := http.ProxyFromEnvironment(&http.Request{URL: base}); c.config.HTTPClient == nil && proxy == nil && err == nil {
+		g.pool = direct.NewPool(base, c.dialer.TLSClientConfig, c.header, c.config.AttemptTimeout, maxInFlight)
+		g.write = g.pool.Do
+	}
+	return g
 }
 
 // Close drops idle connections. Consumers and tails end with their contexts.
-func (c *Client) Close() { c.http.CloseIdleConnections() }
+func (c *Client) Close() {
+	c.http.CloseIdleConnections()
+	for _, g := range c.gateways {
+		if g.pool != nil {
+			g.pool.CloseIdle()
+		}
+	}
+}
 
 // Producer is the configured producer, or empty.
 func (c *Client) Producer() string { return c.config.Producer }
@@ -143,13 +171,7 @@ func (c *Client) Producer() string { return c.config.Producer }
 // Logger is the configured logger.
 func (c *Client) Logger() *slog.Logger { return c.config.Logger }
 
-// gateway returns the one in use, and a way to name it to moveOn.
-func (c *Client) gateway() (base string, index int64) {
-	index = c.current.Load()
-	return c.urls[index], index
-}
-
 // moveOn leaves a gateway that failed, unless another call has left it already.
 func (c *Client) moveOn(failed int64) {
-	c.current.CompareAndSwap(failed, (failed+1)%int64(len(c.urls)))
+	c.current.CompareAndSwap(failed, (failed+1)%int64(len(c.gateways)))
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -93,8 +94,8 @@ func (c *Client) Stats(ctx context.Context) (api.Stats, error) {
 // includes any query. Body and answer are JSON, and may be nil. The request may
 // be repeated, so POST /tokens, for one, may make a second token.
 func (c *Client) Do(ctx context.Context, method, path string, body, answer any) (err error) {
-	if path == "" || path[0] != '/' {
-		return api.Invalidf("path", "is %.40q: begin it with a slash", path)
+	if _, err := http.NewRequestWithContext(ctx, method, path, nil); err != nil || !strings.HasPrefix(path, "/") {
+		return api.Invalidf("the request", "is %.20q %.80q: give a method, and an escaped path that begins with a slash", method, path)
 	}
 	var text []byte
 	if body != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/client/internal/direct"
 )
 
 const (
@@ -50,11 +51,11 @@ func (t *transient) Unwrap() error { return t.cause }
 
 // call repeats a request until it is answered. Answer may be nil.
 func (c *Client) call(ctx context.Context, method, path string, body []byte, answer any) error {
-	return c.retry(ctx, func() error { return c.attempt(ctx, method, path, body, answer) })
+	return c.retry(ctx, func() error { return c.attempt(ctx, false, method, path, body, answer) })
 }
 
 func (c *Client) retry(ctx context.Context, attempt func() error) error {
-	giveUp, pacing := time.Now().Add(c.config.RetryFor), backoff{gateways: len(c.urls)}
+	giveUp, pacing := time.Now().Add(c.config.RetryFor), backoff{gateways: len(c.gateways)}
 	var last *transient
 	for {
 		err := attempt()
@@ -106,37 +107,43 @@ func sleep(ctx context.Context, pause time.Duration) bool {
 }
 
 // attempt makes one request to the gateway in use.
-func (c *Client) attempt(ctx context.Context, method, path string, body []byte, answer any) error {
+func (c *Client) attempt(ctx context.Context, isWrite bool, method, path string, body []byte, answer any) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	base, index := c.gateway()
-	bounded, cancel := context.WithTimeout(ctx, c.config.AttemptTimeout)
-	defer cancel()
-	request, err := http.NewRequestWithContext(bounded, method, base+path, bytes.NewReader(body))
-	if err != nil {
-		return err
+	index := c.current.Load()
+	send := c.gateways[index].call
+	if isWrite {
+		send = c.gateways[index].write
 	}
-	request.Header = c.header.Clone()
-	if body != nil {
-		request.Header["Content-Type"] = []string{"application/json"}
-	}
-	response, err := c.http.Do(request)
-	if err != nil {
+	response, reply, err := send(ctx, method, path, body) //nolint:bodyclose // an exchange closes it
+	switch {
+	case err != nil:
 		return c.unreachable(ctx, index, err)
-	}
-	defer response.Body.Close()
-	reply := bytes.NewBuffer(make([]byte, 0, min(max(response.ContentLength, 0), api.MaxRequestBytes)+bytes.MinRead))
-	if _, err := reply.ReadFrom(response.Body); err != nil {
-		return c.unreachable(ctx, index, err)
-	}
-	if response.StatusCode/100 != 2 {
-		return c.refused(index, response, reply.Bytes())
-	}
-	if answer != nil && json.Unmarshal(reply.Bytes(), answer) != nil {
-		return unexpected(base, response, reply.Bytes())
+	case response.StatusCode/100 != 2:
+		return c.refused(index, response, reply)
+	case answer != nil && json.Unmarshal(reply, answer) != nil:
+		return unexpected(c.gateways[index].url, response, reply)
 	}
 	return nil
+}
+
+func (c *Client) callThroughHTTP(base string) exchange {
+	return func(ctx context.Context, method, path string, body []byte) (*http.Response, []byte, error) {
+		ctx, cancel := context.WithTimeout(ctx, c.config.AttemptTimeout)
+		defer cancel()
+		request, err := http.NewRequestWithContext(ctx, method, base+path, bytes.NewReader(body))
+		if err != nil {
+			return nil, nil, err
+		}
+		request.Header = c.header.Clone()
+		response, err := c.http.Do(request)
+		if err != nil {
+			return nil, nil, err
+		}
+		reply, err := direct.ReadBody(response)
+		return response, reply, err
+	}
 }
 
 // unreachable judges a request that got no whole answer.
@@ -148,7 +155,7 @@ func (c *Client) unreachable(ctx context.Context, index int64, err error) error 
 	c.moveOn(index)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
-	if len(c.urls) == 1 && (untrusted || notTLS || errors.Is(err, http.ErrSchemeMismatch)) {
+	if len(c.gateways) == 1 && (untrusted || notTLS || errors.Is(err, http.ErrSchemeMismatch)) {
 		return err
 	}
 	return &transient{cause: err}
@@ -158,7 +165,7 @@ func (c *Client) unreachable(ctx context.Context, index int64, err error) error 
 func (c *Client) refused(index int64, response *http.Response, body []byte) error {
 	problem := new(api.Problem)
 	if json.Unmarshal(body, problem) != nil || problem.Code == "" {
-		problem = unexpected(c.urls[index], response, body)
+		problem = unexpected(c.gateways[index].url, response, body)
 	}
 	problem.Status = response.StatusCode
 	err := judge(problem, retryAfter(response.Header.Get("Retry-After")))

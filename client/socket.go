@@ -37,7 +37,7 @@ type socket struct {
 // stream serves one socket after another, until the context ends or there is an
 // error that will not pass. It asks for the query anew at each connection.
 func (c *Client) stream(ctx context.Context, query func() url.Values, serve func(*socket) error) error {
-	pacing := backoff{gateways: len(c.urls)}
+	pacing := backoff{gateways: len(c.gateways)}
 	for {
 		began, params := time.Now(), query()
 		err := c.serveSocket(ctx, params, serve)
@@ -48,7 +48,7 @@ func (c *Client) stream(ctx context.Context, query func() url.Values, serve func
 			return err
 		}
 		if time.Since(began) > steadyAfter {
-			pacing = backoff{gateways: len(c.urls)}
+			pacing = backoff{gateways: len(c.gateways)}
 		}
 		if pacing.failures&(pacing.failures-1) == 0 { // ever more seldom in a long outage
 			c.config.Logger.Warn("halfway: reconnecting", "topic", params.Get("topic"), "group", params.Get("group"), "error", err)
@@ -60,8 +60,8 @@ func (c *Client) stream(ctx context.Context, query func() url.Values, serve func
 }
 
 func (c *Client) serveSocket(ctx context.Context, query url.Values, serve func(*socket) error) error {
-	base, index := c.gateway()
-	conn, response, err := c.dialer.DialContext(ctx, "ws"+strings.TrimPrefix(base, "http")+"/ws?"+query.Encode(), c.header)
+	index := c.current.Load()
+	conn, response, err := c.dialer.DialContext(ctx, "ws"+strings.TrimPrefix(c.gateways[index].url, "http")+"/ws?"+query.Encode(), c.header)
 	if err != nil && response != nil {
 		defer response.Body.Close()
 		body, _ := io.ReadAll(response.Body) // already in memory
