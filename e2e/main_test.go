@@ -3,9 +3,21 @@
 package e2e
 
 import (
+	"flag"
 	"testing"
 
 	"github.com/halfway/halfway/internal/gatewaytest"
 )
 
-func TestMain(m *testing.M) { gatewaytest.Main(m) }
+// Most tests consume the topic "orders" as the group "stock".
+const (
+	ordersPath = "/topics/orders"
+	stockPath  = ordersPath + "/groups/stock"
+	stockQuery = "topic=orders&group=stock"
+)
+
+func TestMain(m *testing.M) {
+	// Tests mostly wait for the gateway's timers, so more can run than there are cores. -parallel still wins.
+	_ = flag.Set("test.parallel", "6")
+	gatewaytest.Main(m)
+}

@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers"
 	"github.com/getkin/kin-openapi/routers/legacy"
@@ -20,29 +19,7 @@ import (
 	"github.com/halfway/halfway/api"
 )
 
-// Spec is the OpenAPI spec, with every object closed: a field that it does not
-// describe fails the test that meets it.
-var Spec = sync.OnceValue(func() *openapi3.T {
-	spec, err := openapi3.NewLoader().LoadFromData(api.OpenAPI)
-	if err != nil {
-		panic(err)
-	}
-	spec.Servers = nil
-	for _, schema := range spec.Components.Schemas {
-		if len(schema.Value.Properties) > 0 {
-			schema.Value.AdditionalProperties.Has = new(false)
-		}
-	}
-	return spec
-})
-
-var router = sync.OnceValue(func() routers.Router {
-	router, err := legacy.NewRouter(Spec())
-	if err != nil {
-		panic(err)
-	}
-	return router
-})
+var router = sync.OnceValue(func() routers.Router { return must(legacy.NewRouter(Spec())) })
 
 // Response is an answer, read whole.
 type Response struct {

@@ -140,6 +140,7 @@ func (g *Gateway) Kill() {
 // Stop sends SIGTERM, and expects a clean exit.
 func (g *Gateway) Stop() {
 	g.t.Helper()
+	g.client.CloseIdleConnections() // the gateway would wait for one that was dialled and never used
 	g.Signal(syscall.SIGTERM)
 	require.Zero(g.t, g.Wait(), "exit code")
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gorilla/websocket"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/halfway/halfway/api"
@@ -41,7 +42,11 @@ func (g *Gateway) Subscribe(query string) (*Socket, api.GatewayFrame) {
 
 func (s *Socket) read() ([]byte, error) {
 	_ = s.Conn.SetReadDeadline(time.Now().Add(Patience))
-	_, text, err := s.Conn.ReadMessage()
+	kind, text, err := s.Conn.ReadMessage()
+	if err == nil {
+		assert.Equal(s.t, websocket.TextMessage, kind)
+		assert.NoError(s.t, CheckFrame(text), "the frame departs from the spec: %.2000s", text)
+	}
 	return text, err
 }
 
@@ -94,6 +99,38 @@ func (s *Socket) Settle(frame api.ConsumerFrame, messages ...api.Delivery) {
 func (s *Socket) Ack(messages ...api.Delivery) {
 	s.t.Helper()
 	s.Settle(api.ConsumerFrame{Type: api.FrameAck}, messages...)
+}
+
+// Nack is Settle with a nack, whose retry waits for delay.
+func (s *Socket) Nack(delay string, messages ...api.Delivery) {
+	s.t.Helper()
+	s.Settle(api.ConsumerFrame{Type: api.FrameNack, Delay: &delay}, messages...)
+}
+
+// Bury is Settle with a nack that makes dead letters.
+func (s *Socket) Bury(reason string, messages ...api.Delivery) {
+	s.t.Helper()
+	s.Settle(api.ConsumerFrame{Type: api.FrameNack, Reason: reason, Dead: true}, messages...)
+}
+
+// Next returns the next message.
+func (s *Socket) Next() api.Delivery {
+	s.t.Helper()
+	return s.Receive(1)[0]
+}
+
+// Take requires that the next messages are those of the given transactions, in order.
+func (s *Socket) Take(txIDs ...string) []api.Delivery {
+	s.t.Helper()
+	messages := s.Receive(len(txIDs))
+	require.Equal(s.t, txIDs, TxIDs(messages))
+	return messages
+}
+
+// Write sends a text frame as it is.
+func (s *Socket) Write(text string) {
+	s.t.Helper()
+	require.NoError(s.t, s.Conn.WriteMessage(websocket.TextMessage, []byte(text)))
 }
 
 // CloseCode reads until the socket closes, and returns the code.
