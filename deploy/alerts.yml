@@ -111,3 +111,27 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: '{{ $labels.topic }}/{{ $labels.group }} is paused, and owes a message that is over a day old.'
+
+  # Only gateways on PostgreSQL have these metrics.
+  - name: halfway-cluster
+    rules:
+      - alert: HalfwayDatabaseUnreachable
+        expr: halfway_database_reachable == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The gateway cannot reach PostgreSQL.
+
+      # Every gateway reports the same cluster, so these two alert once for all of them.
+      - alert: HalfwayNamespaceUnowned
+        expr: max without (instance) (halfway_cluster_namespaces_unowned) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Namespaces have no owner, and answer 503 ({{ $value }}).
+
+      - alert: HalfwayDatabaseLostWrites
+        expr: max without (instance) (halfway_cluster_last_rewind_timestamp_seconds > 0) > time() - 3600
+        labels: {severity: critical}
+        annotations:
+          summary: Within the last hour, PostgreSQL was found to have lost acknowledged writes.

@@ -218,3 +218,41 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: default, topic: orders, group: inventory}
             exp_annotations: {summary: "orders/inventory is paused, and owes a message that is over a day old."}
+
+  - name: not for a quick failover
+    interval: 1m
+    input_series:
+      - {series: 'halfway_database_reachable', values: 1 0 1 0 0}
+    alert_rule_test:
+      - {alertname: HalfwayDatabaseUnreachable, eval_time: 1m}
+      - alertname: HalfwayDatabaseUnreachable
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "The gateway cannot reach PostgreSQL."}
+
+  - name: once for all gateways, and not for a takeover
+    interval: 1m
+    input_series:
+      - {series: 'halfway_cluster_namespaces_unowned{instance="a"}', values: 0 1 0 2 2}
+      - {series: 'halfway_cluster_namespaces_unowned{instance="b"}', values: 0 1 0 2 2}
+    alert_rule_test:
+      - {alertname: HalfwayNamespaceUnowned, eval_time: 1m}
+      - alertname: HalfwayNamespaceUnowned
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "Namespaces have no owner, and answer 503 (2)."}
+
+  - name: for an hour after the loss
+    interval: 1m
+    input_series:
+      - {series: 'halfway_cluster_last_rewind_timestamp_seconds{instance="a"}', values: 0 0 120x70}
+    alert_rule_test:
+      - {alertname: HalfwayDatabaseLostWrites, eval_time: 1m}
+      - alertname: HalfwayDatabaseLostWrites
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "Within the last hour, PostgreSQL was found to have lost acknowledged writes."}
+      - {alertname: HalfwayDatabaseLostWrites, eval_time: 65m}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/internal/gatewaytest"
+	"github.com/halfway/halfway/internal/pgtest"
 	"github.com/halfway/halfway/internal/testtools"
 )
 
@@ -105,4 +107,33 @@ func TestDefaultServicesAsPlainProcesses(t *testing.T) {
 		g.Restart()
 		assert.Contains(t, execute(gateway, "gateway", "tx", "list"), "committed")
 	}
+}
+
+func TestClusterProfileAsPlainProcesses(t *testing.T) {
+	all, database := services(t, "--profile", "cluster"), pgtest.Start(t).URL("postgres")
+	login := all["postgres"].Environment
+	var nodes []*gatewaytest.Gateway
+	for _, name := range []string{"node1", "node2", "node3"} {
+		node := all[name]
+		named, err := url.Parse(node.Environment["HALFWAY_POSTGRES"])
+		require.NoError(t, err)
+		assert.Equal(t, url.UserPassword(login["POSTGRES_USER"], login["POSTGRES_PASSWORD"]), named.User)
+		assert.Equal(t, "postgres:5432/"+login["POSTGRES_USER"], named.Host+named.Path) // the image names the database after the user
+		advertised := fmt.Sprintf("http://%s:%d", name, node.Ports[0].Target)
+		require.Equal(t, advertised, node.Environment["HALFWAY_ADVERTISE"])
+
+		address := "127.0.0.1:" + pgtest.FreePort()
+		g := gatewaytest.New(t, append(node.Command, "--listen", address)...)
+		g.Env = node.environment(&stage{env: map[string]string{}}, strings.NewReplacer(named.String(), database, advertised, "http://"+address))
+		g.Start()
+		g.URL, g.Token = "http://"+address, developmentToken
+		nodes = append(nodes, g)
+	}
+
+	for _, g := range nodes {
+		gatewaytest.Await(g, "/cluster", func(c api.Cluster) bool { return len(c.Nodes) == 3 && c.Namespaces[0].Owner != "" })
+	}
+	nodes[2].Do(http.MethodPost, "/half", `{"txId":"shared","topic":"orders","body":1}`).Expect(http.StatusCreated)
+	nodes[1].Do(http.MethodPut, "/tx/shared", "commit").Expect(http.StatusOK)
+	assert.Len(t, gatewaytest.Get[api.DeliveryList](nodes[0], "/topics/orders/messages").Items, 1)
 }
