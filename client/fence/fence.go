@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -57,6 +58,7 @@ type Fence struct {
 	carried   chan struct{} // wakes the relay
 	stopRelay context.CancelFunc
 	stopped   chan struct{}
+	warned    sync.Once
 }
 
 // Open creates the tables if they are missing, and starts the relay, which runs

@@ -130,3 +130,41 @@ func testPurgeInbox(t *testing.T, db database) {
 	require.Equal(t, 1, s.purgeAt(later).InboxRows)
 	require.Equal(t, []string{"deleted"}, s.column("SELECT consumer_group FROM halfway_inbox"))
 }
+
+func TestAServicesOwnTokenSufficesForEverything(t *testing.T) {
+	const admin = "a-long-admin-token-for-the-test"
+	g := gatewaytest.Start(t, "--admin-token", admin)
+	g.Token = admin
+	g.Do(http.MethodPut, "/producers/shop", "{}").Expect(http.StatusOK)
+	token := gatewaytest.As[api.Token](g.Do(http.MethodPost, "/tokens", api.Grant{
+		Name: "shop", Producer: "shop", Publish: []string{"orders"}, Consume: []string{"orders/inventory"},
+	}).Expect(http.StatusCreated))
+	c, err := client.New(client.Config{URLs: []string{g.URL}, Token: token.Token})
+	require.NoError(t, err)
+	db, err := sql.Open(sqlite.driver, sqlite.create(t))
+	require.NoError(t, err)
+	defer db.Close()
+	f, err := fence.Open(t.Context(), db, fence.SQLite, c, fence.Options{Outage: true, Patience: time.Minute})
+	require.NoError(t, err)
+	defer f.Close()
+
+	nothing := func(context.Context, *sql.Tx) error { return nil }
+	_, err = f.Send(t.Context(), api.Half{Topic: "payroll", Body: []byte("1")}, nothing)
+	require.Equal(t, api.CodeForbidden, client.Code(err), "a refusal is no outage")
+	for _, key := range []string{"handled", "dead"} {
+		_, err = f.Send(t.Context(), order(key), nothing)
+		require.NoError(t, err)
+	}
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	require.NoError(t, f.Consume(ctx, client.Subscription{Topic: "orders", Group: "inventory"}, func(_ context.Context, _ *sql.Tx, m api.Delivery) error {
+		if m.Key == "handled" {
+			return nil
+		}
+		stop()
+		return client.DeadLetter(nil)
+	}))
+	require.EqualValues(t, 1, gatewaytest.Get[api.Group](g, groupPath).Dead)
+	_, err = f.Purge(t.Context(), keep)
+	require.NoError(t, err)
+}

@@ -132,6 +132,11 @@ func (a *attempt) announce(ctx context.Context) error {
 
 func (a *attempt) storeHalf(ctx context.Context) error {
 	stored, err := a.client.Half(ctx, a.half)
+	if stored.Warning == api.WarningNoCheckURL {
+		a.warned.Do(func() {
+			a.client.Logger().Warn("halfway: the producer has no check URL, so a crash leaves messages pending unless you call AnswerOverdue", "producer", stored.Producer)
+		})
+	}
 	if err == nil && stored.State != api.StatePending && stored.State != api.StateParked {
 		a.overtaken = true
 		return fmt.Errorf("transaction %s was %s before its local transaction could begin: raise checkAfter", a.id, stored.State)
