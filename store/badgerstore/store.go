@@ -60,6 +60,7 @@ type Store struct {
 	entries   []badger.Entry
 	deletedAt uint64 // the latest commit whose deletes are worth reclaiming
 
+	written  chan struct{} // wakes preparePages
 	versions versions
 	files    atomic.Pointer[census]
 
@@ -86,7 +87,7 @@ func Open(dir string, log *slog.Logger) (_ *Store, err error) {
 	if err := cmp.Or(checkFileSizeLimit(), os.MkdirAll(dir, 0o700)); err != nil {
 		return nil, err
 	}
-	s := &Store{dir: dir, lock: flock.New(filepath.Join(dir, lockFile)), log: &logger{log: log}}
+	s := &Store{dir: dir, lock: flock.New(filepath.Join(dir, lockFile)), log: &logger{log: log}, written: make(chan struct{}, 1)}
 	if locked, err := s.lock.TryLock(); err != nil {
 		return nil, err
 	} else if !locked {
@@ -99,12 +100,13 @@ func Open(dir string, log *slog.Logger) (_ *Store, err error) {
 	var ctx context.Context
 	ctx, s.stopTending = context.WithCancel(context.Background())
 	s.tending.Go(func() { s.watch(ctx) })
+	s.tending.Go(func() { s.preparePages(ctx) })
 	s.tending.Go(func() { s.reclaimSpace(ctx) })
 	return s, nil
 }
 
 func (s *Store) load() error {
-	if err := cmp.Or(removeEmptyLogs(s.dir), s.countFiles()); err != nil {
+	if err := s.countFiles(); err != nil {
 		return err
 	}
 	if err := s.checkRoom(0); err != nil {
@@ -112,6 +114,9 @@ func (s *Store) load() error {
 	}
 	flushed, existed, err := verifyTables(s.dir)
 	if err != nil {
+		return err
+	}
+	if err := removeStaleLogs(s.dir, flushed); err != nil {
 		return err
 	}
 	if s.witness, err = openWitness(s.dir); err != nil {
@@ -206,6 +211,10 @@ func (s *Store) commit(writes []store.Write, size int) error {
 		return err
 	}
 	s.advance(version)
+	select {
+	case s.written <- struct{}{}:
+	default:
+	}
 	return s.witness.note(version)
 }
 

@@ -249,3 +249,19 @@ func TestDeletedValuesFreeTheDiskAndStayDeleted(t *testing.T) {
 	require.Equal(t, 1, len(left))
 	require.True(t, bytes.Equal(storetest.Value(total-1, size), left[0].Value))
 }
+
+func TestACrashDuringASnapshotRevivesNothing(t *testing.T) {
+	s := openStill(t, t.TempDir())
+	r := &reclaimer{Store: s}
+	put(t, s, 0, 1, 20)
+	_, err := s.Snapshot()
+	require.NoError(t, err)
+	require.NoError(t, r.flush())
+	remove(t, s, 0, 1)
+	require.NoError(t, r.flush())
+	put(t, s, 1, 2, 20)
+
+	after := openStill(t, crashCopy(t, s.dir))
+	require.Nil(t, storetest.Get(t, after, key(0)))
+	require.NotNil(t, storetest.Get(t, after, key(1)))
+}

@@ -25,20 +25,6 @@ import (
 	"github.com/halfway/halfway/store"
 )
 
-// removeEmptyLogs clears what a kill -9 can leave between creating a log and
-// sizing it, which Badger then refuses to open.
-func removeEmptyLogs(dir string) error {
-	files, err := os.ReadDir(dir)
-	for _, file := range files {
-		if kind := filepath.Ext(file.Name()); kind == ".mem" || kind == ".vlog" {
-			if info, failed := file.Info(); failed == nil && info.Size() == 0 {
-				err = cmp.Or(err, os.Remove(filepath.Join(dir, file.Name())))
-			}
-		}
-	}
-	return err
-}
-
 // verifyTables checks every table before Badger sees it. To Badger a damaged
 // block is a key that is not there, and a compaction would make that final. It
 // returns the latest commit in any table, and whether there is a store at all.
