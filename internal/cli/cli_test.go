@@ -291,7 +291,7 @@ func TestProbeExitCodes(t *testing.T) {
 	producer := httptest.NewServer(handler)
 	defer producer.Close()
 
-	assert.Contains(t, s.run("probe", producer.URL, "--secret", secret+"\r\n"), "No fault found")
+	assert.Contains(t, s.run("probe", producer.URL, "--secret", secret+"\r\n"), "No test failed")
 	unsound := s.try("probe", producer.URL, "--secret", secret, "--committed", "paid")
 	assert.Equal(t, 1, unsound.code)
 	assert.Regexp(t, `failed +commit for a committed id: .*\n +Record the txId`, unsound.stdout)

@@ -16,7 +16,7 @@ type Probe struct {
 	Secret       string `env:"HALFWAY_CHECK_SECRET" help:"The producer's whsec_ secret."`
 	CheckTimeout string `default:"${checkTimeout}" help:"Time allowed for one call."`
 	Committed    string `env:"-" placeholder:"TXID" help:"Also expect commit for this id. Its local transaction must have committed already."`
-	Producer     string `env:"-" default:"default" help:"Producer to name in the checks."`
+	Producer     string `env:"-" default:"default" help:"The producer that the endpoint answers for."`
 	Topic        string `env:"-" default:"probe" help:"Topic of the made-up message."`
 	Body         string `env:"-" default:"{}" help:"JSON body of the made-up message."`
 	Output
@@ -64,7 +64,7 @@ func (p *Probe) Run(ctx context.Context) error {
 		}
 		if report.Sound {
 			out.row()
-			out.row("No fault found. A probe cannot see whether a slow local transaction may still commit after a rollback answer: the fence rules that out.")
+			out.row("No test failed. A probe cannot see whether a slow local transaction may still commit after a rollback answer: the fence rules that out.")
 		}
 	})
 	switch {

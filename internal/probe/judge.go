@@ -64,7 +64,8 @@ func judgeUnknownID(outcome txn.Outcome) Finding {
 	case api.DecisionCommit:
 		return found(Failed, useFence, "it said commit, so consumers would hear of things that never happened")
 	case api.DecisionUnknown:
-		return found(Warned, useFence, "it said unknown (reason %q): if it always does, a crashed producer's halves end up parked", outcome.Reason)
+		return found(Warned, "If the endpoint serves one producer, name it with --producer. "+useFence,
+			"it said unknown (reason %q): if it always does, a crashed producer's halves end up parked", outcome.Reason)
 	}
 	return found(Passed, "", "it said rollback")
 }
