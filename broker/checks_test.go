@@ -132,3 +132,20 @@ func TestAProducersUndecidedHalvesAreBounded(t *testing.T) {
 		require.NoError(t, r.half(order("more", from("shop"))))
 	})
 }
+
+func TestAProducerCanGoOnceItsHalvesAreDecidedEvenWithACheckOut(t *testing.T) {
+	withRig(t, broker.Config{}, func(t *testing.T, r *rig) {
+		r.respondWith(func(txn.Check) api.Decision { return hang })
+		r.register("shop", api.ProducerSettings{})
+		r.halves("shop", 1)
+		require.Len(t, r.wait(7*time.Second), 1)
+		require.Equal(t, api.CodeProducerInUse, codeOf(r.DeleteProducer("shop")))
+
+		must(submitOne(r.Broker, resolve("shop0", api.DecisionCommit)))
+		require.NoError(t, r.DeleteProducer("shop"))
+		require.Empty(t, r.wait(time.Minute))
+		require.NoError(t, r.reopen())
+		require.Equal(t, api.StateCommitted, must(describe(r.Broker, "shop0")).State)
+		require.Equal(t, api.CodeUnknownProducer, codeOf(r.half(order("new", from("shop")))))
+	})
+}

@@ -9,6 +9,9 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/queue"
+	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/memstore"
 )
 
 func TestASeekWhileAMemberIsLeaving(t *testing.T) {
@@ -85,5 +88,24 @@ func TestOneBadReceiptRefusesTheWholeSettlement(t *testing.T) {
 		frame := api.ConsumerFrame{Type: api.FrameAck, Receipts: []string{must(r.pull(1))[0].Receipt, "nonsense"}}
 		require.Equal(t, api.CodeBadReceipt, codeOf(settle(r.Broker, billing, frame)))
 		require.Equal(t, 1, must(r.Group(billing)).InFlight)
+	})
+}
+
+func TestATailThatLosesARaceWithRetentionGetsAGap(t *testing.T) {
+	withRig(t, broker.Config{}, func(t *testing.T, r *rig) {
+		require.NoError(t, r.publish(order("a")))
+		must(r.PutTopic(billing.Topic, api.TopicSettings{Retention: new("1s")}))
+		require.NoError(t, r.reopen())
+		tail := must(r.Tail(billing.Topic, broker.TailOptions{From: queue.Earliest}))
+		r.disk.SetHook(func(stage memstore.Stage, _ []store.Write) error {
+			if stage == memstore.After { // the message is gone, and the tail has not heard
+				time.Sleep(time.Minute)
+			}
+			return nil
+		})
+		r.wait(5 * time.Second)
+		require.Nil(t, must(tail.Next(t.Context())))
+		frame := must(decode[api.GatewayFrame](tail.Next(t.Context())))
+		require.Equal(t, api.GatewayFrame{Type: api.FrameGap, Reason: api.GapRetention, Next: 2}, frame)
 	})
 }
