@@ -74,7 +74,7 @@ func (s *server) withBody(c echo.Context, newMessages bool, use func(body []byte
 	if size < 0 {
 		size = api.MaxRequestBytes
 	}
-	release, err := s.bodies.Admit(request.Context(), size, newMessages)
+	release, err := s.bodies.Admit(request.Context(), size, newMessages && !opensWithDecisions(start.Bytes()))
 	if err != nil {
 		discardBody(c)
 		return err
@@ -87,7 +87,19 @@ func (s *server) withBody(c echo.Context, newMessages bool, use func(body []byte
 	if err := readRest(c, whole); err != nil {
 		return err
 	}
+	decoded, err := s.bodies.AdmitDecoding(request.Context(), whole.Bytes())
+	if err != nil {
+		return err
+	}
+	defer decoded()
 	return useIfValid(whole.Bytes())
+}
+
+// opensWithDecisions tells a batch of decisions by its start, so that it is not
+// shed with the halves. A wrong guess only picks the other budget.
+func opensWithDecisions(start []byte) bool {
+	has := func(name string) bool { return bytes.Contains(start, []byte(name)) }
+	return !has(`"topic"`) && has(`"resolve"`)
 }
 
 func readRest(c echo.Context, body *bytes.Buffer) (err error) {

@@ -1,6 +1,7 @@
 package ws
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -11,10 +12,12 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/gorilla/websocket"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
 	"github.com/halfway/halfway/internal/access"
+	"github.com/halfway/halfway/internal/capacity"
 	"github.com/halfway/halfway/internal/strictjson"
 	"github.com/halfway/halfway/queue"
 )
@@ -22,7 +25,10 @@ import (
 const (
 	// maxFrameBytes holds a full window of receipts with room to spare.
 	maxFrameBytes = 1 << 20
-	maxRefBytes   = 1 << 10
+	// Large frames share this much memory, and each has largeFrameWait to arrive.
+	largeFrameBytes = 16 << 20
+	largeFrameWait  = 5 * time.Second
+	maxRefBytes     = 1 << 10
 	// maxUnanswered is how many of a consumer's frames may await their sync or
 	// their reply. Past it the socket is not read, which slows the consumer down.
 	maxUnanswered = 128
@@ -32,6 +38,9 @@ const (
 	// refusalBase plus an HTTP status is the close code for it.
 	refusalBase = 4000
 )
+
+// largeFrames counts their bytes, from their start until they are durable.
+var largeFrames = semaphore.NewWeighted(largeFrameBytes)
 
 var errPeerGone = errors.New("the peer is gone")
 
@@ -189,34 +198,63 @@ func (s *socket) read(ctx context.Context) {
 		if s.stream == nil {
 			continue
 		}
-		text, err := io.ReadAll(io.LimitReader(frame, maxFrameBytes+1))
-		if err != nil {
-			return
-		}
-		if s.rights.Err() != nil {
-			continue
-		}
-		select {
-		case s.unanswered <- struct{}{}:
-			s.settle(kind, text)
-		case <-ctx.Done():
-			return
-		case <-time.After(2 * s.heartbeat):
+		if !s.take(ctx, kind, frame) {
 			return
 		}
 	}
 }
 
-func (s *socket) settle(kind int, text []byte) {
+// take handles one frame, and reports whether the socket goes on.
+func (s *socket) take(ctx context.Context, kind int, frame io.Reader) bool {
+	select {
+	case s.unanswered <- struct{}{}:
+	case <-ctx.Done():
+		return false
+	case <-time.After(2 * s.heartbeat):
+		return false
+	}
+	text, release, err := s.readFrame(ctx, frame)
+	if err != nil {
+		return false
+	}
 	settlement, ref, err := s.parse(kind, text)
 	switch {
+	case s.rights.Err() != nil:
+		s.reply(nil, nil) // the writer is about to close the socket
 	case err != nil:
 		s.reply(ref, err)
 	case settlement == nil:
 		s.enqueue(api.GatewayFrame{Type: api.FrameDrain, Ref: ref})
 	default:
-		s.broker.Settle(settlement, func(err error) { s.reply(ref, err) })
+		s.broker.Settle(settlement, func(err error) {
+			release()
+			s.reply(ref, err)
+		})
+		return true
 	}
+	release()
+	return true
+}
+
+// readFrame reserves memory for a large frame, until release is called.
+func (s *socket) readFrame(ctx context.Context, frame io.Reader) (text []byte, release func(), err error) {
+	if text, err = io.ReadAll(io.LimitReader(frame, capacity.FreeBody)); err != nil || len(text) < capacity.FreeBody {
+		return text, func() {}, err
+	}
+	const most = maxFrameBytes + 1
+	waiting, cancel := context.WithDeadline(ctx, s.patience())
+	defer cancel()
+	if err := largeFrames.Acquire(waiting, most); err != nil {
+		return nil, nil, err
+	}
+	_ = s.conn.SetReadDeadline(time.Now().Add(largeFrameWait))
+	if text, err = io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(text), frame), most)); err != nil {
+		largeFrames.Release(most)
+		return nil, nil, err
+	}
+	size := int64(len(text))
+	largeFrames.Release(most - size)
+	return text, func() { largeFrames.Release(size) }, nil
 }
 
 // parse returns neither a settlement nor an error for a drain.

@@ -1,0 +1,31 @@
+package capacity
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"sync"
+)
+
+// softMemory is where garbage starts to be collected early. The runtime
+// overshoots a little, and this leaves it room under 512 MiB.
+const softMemory = 384 << 20
+
+// limitGarbage keeps the heap from doubling between collections once it is
+// large. An operator's own GOMEMLIMIT stands.
+var limitGarbage = sync.OnceFunc(func() {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		followLiveMemory(struct{}{})
+	}
+})
+
+// followLiveMemory runs after each collection. A fixed limit would make a
+// gateway that needs more spend its time collecting.
+func followLiveMemory(struct{}) {
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+	metrics.Read(samples)
+	live := int64(samples[0].Value.Uint64() + samples[1].Value.Uint64())
+	debug.SetMemoryLimit(max(softMemory, live+live/3))
+	runtime.AddCleanup(new([32]byte), followLiveMemory, struct{}{})
+}

@@ -1,0 +1,25 @@
+package capacity
+
+import (
+	"runtime"
+	"runtime/debug"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestTheMemoryLimitFollowsWhatIsLive(t *testing.T) {
+	t.Setenv("GOMEMLIMIT", "")
+	limitGarbage()
+	await := func(reached func(limit int64) bool) {
+		require.Eventually(t, func() bool {
+			runtime.GC()
+			return reached(debug.SetMemoryLimit(-1))
+		}, time.Minute, time.Millisecond)
+	}
+	held := make([]byte, softMemory)
+	await(func(limit int64) bool { return limit >= softMemory*4/3 })
+	runtime.KeepAlive(held)
+	await(func(limit int64) bool { return limit == softMemory })
+}
