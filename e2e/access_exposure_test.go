@@ -54,6 +54,7 @@ func TestOriginsAndHostsWithAndWithoutLogin(t *testing.T) {
 }
 
 func TestAdminTokenIsGeneratedOnceBeyondLoopback(t *testing.T) {
+	gatewaytest.NeedsBadger(t)
 	t.Parallel()
 	g := gatewaytest.Start(t)
 	path := filepath.Join(g.Data, "admin-token")

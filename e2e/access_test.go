@@ -164,6 +164,7 @@ func TestProducerTokenKeepsToItsOwnTransactions(t *testing.T) {
 }
 
 func TestLowDiskNamesItsHolderOnlyToThoseWhoMayRead(t *testing.T) {
+	gatewaytest.NeedsBadger(t)
 	g := startWithLogin(t)
 	const message = `{"topic":"orders","body":1}`
 	g.Do("POST", "/publish", `{"topic":"payroll","body":1}`).Expect(201)

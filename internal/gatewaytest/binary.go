@@ -34,6 +34,9 @@ func Main(m *testing.M) {
 	}
 	builds.paths = map[string]string{}
 	m.Run()
+	for _, cleanup := range afterTests {
+		cleanup()
+	}
 	_ = os.RemoveAll(builds.dir)
 }
 

@@ -25,6 +25,8 @@ const Patience = 60 * time.Second
 type Gateway struct {
 	URL  string
 	Data string
+	// Postgres, if set, is the URL of a database that takes the place of Data.
+	Postgres string
 	// Command is the binary, after any wrapper that execs it.
 	Command []string
 	Args    []string
@@ -52,7 +54,7 @@ func Start(t testing.TB, args ...string) *Gateway {
 func New(t testing.TB, args ...string) *Gateway {
 	t.Helper()
 	g := &Gateway{
-		Data: t.TempDir(), Command: []string{Binary(t)}, Args: args, t: t, log: &logBuffer{},
+		Data: t.TempDir(), Postgres: chosenDatabase(t), Command: []string{Binary(t)}, Args: args, t: t, log: &logBuffer{},
 		client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 128}, Timeout: Patience},
 	}
 	t.Cleanup(func() {
@@ -89,6 +91,9 @@ func (g *Gateway) TryStart() error {
 
 func (g *Gateway) launch() error {
 	args := append(append(append([]string{}, g.Command[1:]...), "--listen", g.address, "--data", g.Data), g.Args...)
+	if g.Postgres != "" {
+		args = append(args, "--postgres", g.Postgres)
+	}
 	process, exited := exec.CommandContext(context.Background(), g.Command[0], args...), make(chan struct{})
 	process.Env = append(append(os.Environ(), "GORACE=atexit_sleep_ms=0"), g.Env...)
 	process.Stdout, process.Stderr = g.log, g.log

@@ -1,0 +1,35 @@
+package gatewaytest
+
+import (
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// storeVariable set to "postgres" runs a package's gateways on PostgreSQL.
+const storeVariable = "HALFWAY_TEST_STORE"
+
+// OnPostgres reports whether New gives each gateway a database in place of a directory.
+func OnPostgres() bool { return os.Getenv(storeVariable) == "postgres" }
+
+// NeedsBadger keeps a test that is about the data directory out of a run on PostgreSQL.
+func NeedsBadger(t testing.TB) {
+	t.Helper()
+	if OnPostgres() {
+		t.Skip("it is about Badger's directory")
+	}
+}
+
+// chosenDatabase is an empty database's URL, or "" for Badger.
+func chosenDatabase(t testing.TB) string {
+	t.Helper()
+	require.Contains(t, []string{"", "badger", "postgres"}, os.Getenv(storeVariable), storeVariable)
+	if OnPostgres() {
+		return NewDatabase(t)
+	}
+	return ""
+}
+
+// afterTests is what Main runs once the package's tests are over.
+var afterTests []func()
