@@ -59,8 +59,8 @@ func (n *Node) beat() error {
 		}
 	}
 	n.reached = err == nil
-	close(n.nextBeat)
-	n.nextBeat = make(chan struct{})
+	n.beats++
+	n.announce()
 	return err
 }
 

@@ -42,15 +42,15 @@ type Node struct {
 	database  *pgstore.Database
 	transport *http.Transport
 
-	mutex    sync.RWMutex
-	view     pgstore.View
-	leases   map[string]pgstore.Lease
-	peers    map[string]*peer
-	tenants  map[string]*tenant
-	reached  bool          // the database answered the latest heartbeat
-	nextBeat chan struct{} // closed after it
-	served   chan struct{} // closed when a namespace starts to be served here
-	ended    []pgstore.Position
+	mutex   sync.RWMutex
+	view    pgstore.View
+	leases  map[string]pgstore.Lease
+	peers   map[string]*peer
+	tenants map[string]*tenant
+	reached bool          // the database answered the latest heartbeat
+	beats   int           // heartbeats so far
+	changed chan struct{} // closed after a heartbeat, or when a namespace starts to be served here
+	ended   []pgstore.Position
 
 	// Only the heartbeat's goroutine touches these.
 	prepared  bool
@@ -70,7 +70,7 @@ func Join(database *pgstore.Database, config Config) (*Node, error) {
 		Config: config, database: database, transport: newTransport(),
 		self:  pgstore.Node{ID: ulid.Make().String(), URL: config.Advertise, StartedAt: time.Now()},
 		peers: map[string]*peer{}, tenants: map[string]*tenant{}, seen: map[string]pgstore.Position{},
-		reached: true, nextBeat: make(chan struct{}), served: make(chan struct{}), stopped: make(chan struct{}),
+		reached: true, changed: make(chan struct{}), stopped: make(chan struct{}),
 	}
 	n.serving, n.stop = context.WithCancel(context.Background())
 	if err := n.beat(); errors.Is(err, pgstore.ErrUnusable) {
@@ -84,32 +84,61 @@ func Join(database *pgstore.Database, config Config) (*Node, error) {
 	return n, nil
 }
 
-// Route implements Host.
+// Route implements Host. Before it calls a namespace unknown or unowned it waits
+// for a whole heartbeat, since its view may be older than the request.
 func (n *Node) Route(namespace string) (*broker.Broker, http.Handler, error) {
-	local, forward, err := n.route(namespace)
-	// It may have been made since the last heartbeat, or during it.
-	for tries := 2; local == nil && forward == nil && err == nil && tries > 0; tries-- {
-		n.awaitChange(n.serving)
-		local, forward, err = n.route(namespace)
+	found := n.route(namespace)
+	for last := found.beats + 2; found.unsettled && found.beats < last; {
+		found = n.reroute(n.serving, namespace, found)
 	}
-	return local, forward, err
+	return found.local, found.forward, found.err
 }
 
-func (n *Node) route(namespace string) (*broker.Broker, http.Handler, error) {
+// way is how to reach a namespace, as of some heartbeat.
+type way struct {
+	local   *broker.Broker
+	forward http.Handler
+	err     error
+	// unsettled means that the next change may bring an owner.
+	unsettled bool
+	beats     int
+	changed   <-chan struct{}
+}
+
+func (n *Node) route(namespace string) way {
 	n.mutex.RLock()
 	defer n.mutex.RUnlock()
+	found := way{beats: n.beats, changed: n.changed}
 	lease, known := n.leases[namespace]
 	switch t := n.tenants[namespace]; {
 	case t != nil && t.broker != nil:
-		return t.broker, nil, nil
+		found.local = t.broker
 	case n.peers[lease.Owner] != nil:
-		return nil, n.peers[lease.Owner], nil
+		found.forward = n.peers[lease.Owner]
 	case !n.reached || n.serving.Err() != nil:
-		return nil, nil, errUnreachable()
-	case !known:
-		return nil, nil, nil
+		found.err = errUnreachable()
+	case known:
+		found.unsettled, found.err = true, errMoving()
+	default:
+		found.unsettled = true
 	}
-	return nil, nil, errMoving()
+	return found
+}
+
+// reroute is route, once something has changed.
+func (n *Node) reroute(ctx context.Context, namespace string, last way) way {
+	select {
+	case <-last.changed:
+	case <-ctx.Done():
+	case <-n.serving.Done():
+	}
+	return n.route(namespace)
+}
+
+// announce needs the mutex held.
+func (n *Node) announce() {
+	close(n.changed)
+	n.changed = make(chan struct{})
 }
 
 func errUnreachable() *api.Problem {
@@ -120,27 +149,14 @@ func errMoving() *api.Problem {
 	return api.Problemf(api.CodeUnavailable, "the namespace is moving to another gateway, so the outcome is unknown: send the request again")
 }
 
-func (n *Node) awaitChange(ctx context.Context) {
-	n.mutex.RLock()
-	next, served := n.nextBeat, n.served
-	n.mutex.RUnlock()
-	select {
-	case <-next:
-	case <-served:
-	case <-ctx.Done():
-	case <-n.serving.Done():
-	}
-}
-
 func (n *Node) awaitOwner(ctx context.Context, namespace string, patience time.Duration) (served bool) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	for ; ctx.Err() == nil && n.serving.Err() == nil; n.awaitChange(ctx) {
-		if local, forward, _ := n.route(namespace); local != nil || forward != nil {
-			return true
-		}
+	found := n.route(namespace)
+	for found.unsettled && ctx.Err() == nil {
+		found = n.reroute(ctx, namespace, found)
 	}
-	return false
+	return found.local != nil || found.forward != nil
 }
 
 // Create implements Host.

@@ -54,9 +54,7 @@ func (n *Node) startTenant(namespace string) {
 // own takes the namespace in a new term, so that no earlier write can land after
 // the load, and serves it until it is released or lost.
 func (n *Node) own(ctx context.Context, namespace string, t *tenant) error {
-	acquiring, cancel := context.WithTimeout(ctx, n.Lease)
-	records, err := n.database.Acquire(acquiring, namespace, n.self.ID)
-	cancel()
+	records, err := n.acquire(ctx, namespace)
 	if err != nil {
 		return err
 	}
@@ -76,8 +74,7 @@ func (n *Node) own(ctx context.Context, namespace string, t *tenant) error {
 	}
 	n.locked(func() {
 		t.broker = served
-		close(n.served)
-		n.served = make(chan struct{})
+		n.announce()
 	})
 	n.Log.Info("serving a namespace", "namespace", namespace, "term", records.Position().Term)
 
@@ -99,6 +96,17 @@ func (n *Node) own(ctx context.Context, namespace string, t *tenant) error {
 	releasing, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
 	return n.database.Release(releasing, records.Position())
+}
+
+func (n *Node) acquire(ctx context.Context, namespace string) (*pgstore.Store, error) {
+	ctx, cancel := context.WithTimeout(ctx, n.Lease)
+	defer cancel()
+	defer time.AfterFunc(n.Lease/4, func() {
+		if err := n.database.Dislodge(ctx, namespace); err != nil {
+			n.Log.Debug("could not look for a session that holds the namespace", "namespace", namespace, "error", err)
+		}
+	}).Stop()
+	return n.database.Acquire(ctx, namespace, n.self.ID)
 }
 
 func (n *Node) locked(change func()) {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -31,7 +32,8 @@ const (
 // durably and byIndex open a transaction. Each holds for that transaction alone.
 const (
 	durably = `SELECT set_config('synchronous_commit',
-		CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, true)`
+		CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, true),
+		set_config('client_min_messages', 'warning', true)`
 	// A plan made while the table was small would go on scanning it when it is large.
 	byIndex = `SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)`
 )
@@ -104,7 +106,8 @@ func send(ctx context.Context, to sender, statements *pgx.Batch) error {
 
 // commit is send for statements that must survive a failover.
 func (d *Database) commit(ctx context.Context, to sender, statements *pgx.Batch) error {
-	statements.Queue(durably)
+	// It goes first, so that as little as possible is still to arrive once a row is locked.
+	statements.QueuedQueries = slices.Insert(statements.QueuedQueries, 0, &pgx.QueuedQuery{SQL: durably})
 	cancelled := d.cancelledWaits.Load()
 	if err := send(ctx, to, statements); err != nil {
 		return err

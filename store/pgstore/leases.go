@@ -112,9 +112,10 @@ func (d *Database) Acquire(ctx context.Context, namespace, nodeID string) (*Stor
 			}
 			return err
 		})
+	// A term is named by its start, so it ended long ago only if a later one began long ago.
 	statements.Queue(`DELETE FROM halfway_terms WHERE namespace = $1
-		AND term < (extract(epoch FROM now() - $2::interval) * 1e6)::bigint
-		AND term < (SELECT max(term) FROM halfway_terms WHERE namespace = $1)`, namespace, termsKept)
+		AND term < (SELECT max(term) FROM halfway_terms WHERE namespace = $1
+			AND term < (extract(epoch FROM now() - $2::interval) * 1e6)::bigint)`, namespace, termsKept)
 	if err := d.commit(ctx, d.data, &statements); err != nil {
 		return nil, err
 	}
@@ -122,6 +123,14 @@ func (d *Database) Acquire(ctx context.Context, namespace, nodeID string) (*Stor
 		return nil, ErrTaken
 	}
 	return d.newStore(at), nil
+}
+
+// Dislodge ends a session that has locked a namespace's row and then waits for a
+// gateway that has gone silent. It would hold off Acquire until TCP gave up.
+func (d *Database) Dislodge(ctx context.Context, namespace string) error {
+	_, err := d.data.Exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity, halfway_namespaces locked
+		WHERE locked.name = $1 AND backend_xid = locked.xmax AND wait_event = 'ClientRead' AND usename = current_user`, namespace)
+	return unavailable(err)
 }
 
 // Release gives a namespace up, if the term is still the current one.
