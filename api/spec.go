@@ -11,3 +11,8 @@ import _ "embed"
 //
 //go:embed openapi.yaml
 var OpenAPI []byte
+
+// AsyncAPI is the spec of the WebSocket frames, in YAML.
+//
+//go:embed asyncapi.yaml
+var AsyncAPI []byte

@@ -8,8 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/halfway/halfway/internal/writer"
 	"github.com/halfway/halfway/queue"
 	"github.com/halfway/halfway/store"
@@ -26,8 +24,6 @@ const (
 	// envelopeBytes is about what a delivery adds to a stored message.
 	envelopeBytes = 128
 )
-
-var preserveStrings = jsontext.PreserveRawStrings(true)
 
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/internal/record"
 	"github.com/halfway/halfway/queue"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/memstore"
@@ -97,6 +98,34 @@ func TestAGroupStopsReadingAheadAtItsLimit(t *testing.T) {
 		require.Len(t, next, 2)
 		require.Equal(t, "free:0", next[1].ID)
 	})
+}
+
+func TestRetentionAndDelaysKeepUpWithProducersAtFullSpeed(t *testing.T) {
+	for name, message := range map[string]api.Message{
+		"at once": {Topic: "orders", Body: json.RawMessage(`1`)},
+		"delayed": {Topic: "orders", Body: json.RawMessage(`1`), Key: "k", Delay: new("1s")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, broker.Config{Retention: 2 * time.Second}, func(t *testing.T, r *rig) {
+				must(r.PutTopic("orders", api.TopicSettings{Retention: new("1s")}))
+				r.disk.SetHook(func(memstore.Stage, []store.Write) error { time.Sleep(100 * time.Millisecond); return nil })
+				var producers sync.WaitGroup
+				defer producers.Wait()
+				for range 4 {
+					producers.Go(func() {
+						for time.Since(r.began) < 30*time.Second {
+							r.submitMany(1000, func(int) broker.Operation {
+								return broker.HalfOperation(&api.Half{Messages: []api.Message{message}}, true)
+							})
+						}
+					})
+				}
+				time.Sleep(30 * time.Second)
+				stored := len(must(r.disk.Scan(record.Tx, store.PrefixEnd(record.Tx), 1<<20)))
+				require.Less(t, stored, int(must(r.Stats()).Commits)/4, "more than a few seconds' worth of transactions are stored")
+			})
+		})
+	}
 }
 
 // The rig's store refuses a batch over its limit, which would stop the broker.

@@ -1,7 +1,9 @@
 package broker
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"strconv"
 	"time"
 
@@ -28,23 +30,44 @@ func (b *Broker) Transaction(ctx context.Context, id, owner string) (*Parcel, er
 		if err != nil {
 			return nil, err
 		}
-		if err = b.addContent(&described); err == nil {
-			parcel.JSON, err = json.Marshal(described.Transaction, json.Deterministic(true), preserveStrings)
-		}
+		parcel.JSON, err = b.encodeWithContent(described)
 		return parcel.unless(err)
 	})
 }
 
-func (b *Broker) addContent(described *txn.Described) error {
-	bodies, err := b.bodies(described.Refs)
-	for i := 0; i < len(bodies) && err == nil; i++ {
-		if message := &described.Messages[i]; bodies[i] != nil {
-			err = json.Unmarshal(bodies[i], message)
-		} else if !message.Removed {
-			err = missingBody(described.Refs[i])
-		}
+// encodeWithContent splices each body in as it was sent, since an encoder would reformat it.
+func (b *Broker) encodeWithContent(described txn.Described) ([]byte, error) {
+	stored, err := b.bodies(described.Refs)
+	if err != nil {
+		return nil, err
 	}
-	return err
+	messages := described.Messages
+	described.Messages = nil
+	out, err := json.Marshal(described.Transaction)
+	if err != nil {
+		return nil, err
+	}
+	out = append(slices.Grow(out[:len(out)-1], described.Bytes), `,"messages":[`...)
+	for i, message := range messages {
+		switch {
+		case message.Removed && (!described.Conflict || stored[i] == nil): // the cache may still have it
+		case stored[i] == nil:
+			return nil, missingBody(described.Refs[i])
+		default:
+			err = json.Unmarshal(stored[i], &message)
+		}
+		body := message.Body
+		message.Body = nil
+		fields, unencodable := json.Marshal(message, json.Deterministic(true))
+		if err = cmp.Or(err, unencodable); err != nil {
+			return nil, err
+		}
+		if out = append(out, fields[:len(fields)-1]...); body != nil {
+			out = append(append(out, `,"body":`...), body...)
+		}
+		out = append(out, "},"...)
+	}
+	return append(out[:len(out)-1], "]}"...), nil
 }
 
 func missingBody(message queue.Ref) error {

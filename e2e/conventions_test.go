@@ -123,9 +123,9 @@ func TestBodiesArriveByteForByteEverywhere(t *testing.T) {
 	socket, tailed := member.Receive(6), tail.Receive(6)
 	member.Bury("bad", socket...)
 	pulled, browsed, dead := g.Pull(ordersPath+"/groups/other", nil), g.Browse("orders"), gt.List[api.DeadLetter](g, stockPath+"/dead")
-	checked := endpoint.Calls()[0].Messages
+	checked, shown := endpoint.Calls()[0].Messages, g.Tx("a").Messages
 	for i, want := range bodies {
-		for place, got := range [][]byte{socket[i].Body, tailed[i].Body, pulled[i].Body, browsed[i].Body, dead[i].Body, checked[i].Body} {
+		for place, got := range [][]byte{socket[i].Body, tailed[i].Body, pulled[i].Body, browsed[i].Body, dead[i].Body, checked[i].Body, shown[i].Body} {
 			assert.Equal(t, want, string(got), "place %d", place)
 		}
 	}

@@ -40,6 +40,7 @@ func TestRetentionRemovesNothingThatIsOwedOrDead(t *testing.T) {
 			assert.EqualValues(t, 4, awaitFirstOffset(g, 4).First)
 
 			assert.True(t, g.Tx("acked").Messages[0].Removed, "the record stays for --retention")
+			assert.Empty(t, g.Tx("acked").Messages[0].Body)
 			g.Post("/publish", gt.Half("acked")).Expect(200)
 			tail, _ := g.Subscribe("topic=orders&from=1")
 			assert.Equal(t, api.GatewayFrame{Type: "gap", Reason: "retention", Next: 4}, tail.Expect("gap"))

@@ -34,7 +34,8 @@ func mountPages(router *echo.Echo) {
 	get("/docs/start.js", serveFile(ours, "/explorer/start.js", explorerPolicy))
 	get("/docs/swagger-ui.css", serveFile(swagger, "/swagger-ui.css", explorerPolicy))
 	get("/docs/swagger-ui-bundle.js", serveFile(swagger, "/swagger-ui-bundle.js", explorerPolicy))
-	get("/openapi.yaml", func(c echo.Context) error { return c.Blob(http.StatusOK, "application/yaml", api.OpenAPI) })
+	get("/openapi.yaml", serveSpec(api.OpenAPI))
+	get("/asyncapi.yaml", serveSpec(api.AsyncAPI))
 	// The pages link to their files by relative addresses, so each has one address of its own.
 	get("/console/", redirectTo("../"))
 	get("/docs/", redirectTo("../docs"))
@@ -55,6 +56,10 @@ func serveFile(files *statigz.Server, name, policy string) echo.HandlerFunc {
 		files.ServeHTTP(c.Response(), request)
 		return nil
 	}
+}
+
+func serveSpec(spec []byte) echo.HandlerFunc {
+	return func(c echo.Context) error { return c.Blob(http.StatusOK, "application/yaml", spec) }
 }
 
 func redirectTo(address string) echo.HandlerFunc {

@@ -33,7 +33,6 @@ func (g *group) bury(b *writer.Batch, it *item) {
 		g.dead++
 	}
 	b.Put(g.deadKey(it.Offset), it.appendTo(record.NewValue(128)).Count(it.spent).Text(it.reason).Int(b.Stamp()))
-	g.advanced(b)
 	g.forget(b, it)
 }
 

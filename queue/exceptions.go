@@ -59,6 +59,9 @@ func (g *group) loadExceptions(b *writer.Batch) error {
 	if err != nil {
 		return err
 	}
+	if len(offsets) != g.unsettledCount {
+		return record.Damaged("group %q should hold %d unsettled messages, and has %d", g.name, g.unsettledCount, len(offsets))
+	}
 	g.exceptions = newExceptions(unsettled)
 	entries, err := g.topic.entriesAt(b, offsets)
 	if err != nil {
@@ -81,11 +84,12 @@ func (g *group) loadExceptions(b *writer.Batch) error {
 	return err
 }
 
-// admit makes the group owe a message.
+// admit makes the group owe a message. The caller notes that it has advanced.
 func (g *group) admit(b *writer.Batch, entry Entry) {
 	it := &item{Entry: entry}
 	g.items[entry.Offset] = it
 	g.unsettled.Add(b, uint64(entry.Offset))
+	g.unsettledCount++
 	g.enqueue(b, it)
 }
 
@@ -142,6 +146,8 @@ func (g *group) forget(b *writer.Batch, it *item) {
 	it.move(nil, 0)
 	delete(g.items, it.Offset)
 	g.unsettled.Remove(b, uint64(it.Offset))
+	g.unsettledCount--
+	g.advanced(b)
 	if it.spent > 0 {
 		b.Delete(g.attemptsKey(it.Offset))
 	}

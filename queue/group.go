@@ -38,18 +38,19 @@ type group struct {
 
 // progress is the record that changes as the group works.
 type progress struct {
-	cursor     int64
-	generation uint64 // new at each seek; keys the exceptions, and binds receipts
-	deadList   uint64 // keys the dead letters
-	dead       int64
-	skipped    []stretch
+	cursor         int64
+	generation     uint64 // new at each seek; keys the exceptions, and binds receipts
+	deadList       uint64 // keys the dead letters
+	dead           int64
+	unsettledCount int // tells a lost page of the set from an empty one
+	skipped        []stretch
 }
 
 // stretch is the offsets from first up to, but not including, end.
 type stretch struct{ first, end int64 }
 
 func (p *progress) Encode() []byte {
-	value := record.NewValue(32).Int(p.cursor).Uint(p.generation).Uint(p.deadList).Int(p.dead)
+	value := record.NewValue(32).Int(p.cursor).Uint(p.generation).Uint(p.deadList).Int(p.dead).Count(p.unsettledCount)
 	for _, skip := range p.skipped {
 		value = value.Int(skip.first).Int(skip.end)
 	}
@@ -59,6 +60,7 @@ func (p *progress) Encode() []byte {
 func decodeProgress(key string, value []byte) (progress, error) {
 	fields := record.Read(value)
 	p := progress{cursor: fields.Int(), generation: fields.Uint(), deadList: fields.Uint(), dead: fields.Int()}
+	p.unsettledCount = fields.Count(maxUnsettled)
 	for fields.More() {
 		p.skipped = append(p.skipped, stretch{fields.Int(), fields.Int()})
 	}
@@ -142,7 +144,7 @@ func (g *group) startAt(b *writer.Batch, owed, start int64) {
 	if owed < start {
 		g.skipped = append(g.skipped[max(0, len(g.skipped)+1-maxSkips):], stretch{owed, start})
 	}
-	g.cursor, g.generation, g.ahead = start, g.topic.queue.newID(b), nil
+	g.cursor, g.generation, g.unsettledCount, g.ahead = start, g.topic.queue.newID(b), 0, nil
 	g.exceptions = newExceptions(bitmap.New(g.unsettledPrefix()))
 	g.advanced(b)
 }

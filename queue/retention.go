@@ -43,7 +43,11 @@ func (t *topic) sweep(b *writer.Batch) {
 		}
 	}
 	more, err := t.trim(b)
-	if err == nil && !more {
+	if err == nil && more {
+		b.KeepUp(&t.sweeper.Timer)
+		return
+	}
+	if err == nil {
 		more, err = t.removeStrays(b)
 	}
 	switch {
@@ -101,7 +105,9 @@ func (t *topic) trim(b *writer.Batch) (more bool, err error) {
 	if errors.Is(err, store.ErrCorrupt) {
 		// Every group is done with it, and it must not keep the disk from being freed.
 		t.queue.config.Log.Error("retention passed over a damaged entry", "topic", t.Name, "error", err)
-		b.Delete(t.key(t.First))
+		if err := t.replaceDamaged(b, t.First); err != nil {
+			return false, err
+		}
 		t.First++
 		t.changed(b)
 		return true, nil
@@ -114,7 +120,8 @@ func (t *topic) trim(b *writer.Batch) (more bool, err error) {
 	} else {
 		more = true
 	}
-	dead, err := t.prepareRemoval(b, entries)
+	t.fetchOwners(b, entries)
+	dead, err := t.deadAmong(b, t.First, t.First+int64(len(entries)))
 	if err != nil {
 		return false, err
 	}
@@ -136,26 +143,42 @@ func (t *topic) trim(b *writer.Batch) (more bool, err error) {
 	return more, nil
 }
 
-// prepareRemoval fetches what removing the entries reads, and finds the dead letters among them.
-func (t *topic) prepareRemoval(b *writer.Batch, entries []Entry) (dead map[int64]bool, err error) {
-	if len(entries) == 0 {
-		return nil, nil
+// replaceDamaged deletes an unreadable entry, unless a dead letter needs it and has a copy.
+func (t *topic) replaceDamaged(b *writer.Batch, offset int64) error {
+	b.Delete(t.key(offset))
+	for _, g := range t.groups {
+		letter, err := g.findDead(b, offset)
+		if letter != nil {
+			b.Put(t.key(offset), letter.appendTo(nil))
+			b.Put(t.strayKey(offset), record.Number(1))
+		} else if err != nil && !errors.Is(err, store.ErrCorrupt) {
+			return err
+		}
 	}
+	return nil
+}
+
+// fetchOwners reads together what removing the entries will read.
+func (t *topic) fetchOwners(b *writer.Batch, entries []Entry) {
 	for _, entry := range entries {
 		t.queue.config.Owner.WantRelease(b, entry.Ref)
 	}
 	b.Fetch()
-	dead = map[int64]bool{}
+}
+
+// deadAmong finds the dead letters from first up to end, where there are at most sweepStep.
+func (t *topic) deadAmong(b *writer.Batch, first, end int64) (map[int64]bool, error) {
+	dead := map[int64]bool{}
 	for _, g := range t.groups {
 		if g.dead == 0 {
 			continue
 		}
-		letters, err := b.Scan(g.deadKey(entries[0].Offset), g.deadKey(entries[len(entries)-1].Offset+1), len(entries))
+		letters, err := b.Scan(g.deadKey(first), g.deadKey(end), sweepStep)
 		if err != nil {
 			return nil, err
 		}
-		for _, letter := range letters {
-			dead[int64(record.LastNumber(letter.Key))] = true
+		for _, offset := range offsetsOf(letters) {
+			dead[int64(offset)] = true
 		}
 	}
 	return dead, nil
@@ -185,27 +208,31 @@ func (t *topic) removeStrays(b *writer.Batch) (more bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	entries, err := t.entriesAt(b, offsetsOf(strays))
+	end := t.First
+	if len(strays) == sweepStep {
+		end = int64(record.LastNumber(strays[sweepStep-1].Key)) + 1
+	}
+	dead, err := t.deadAmong(b, s.reviewFrom, end)
 	if err != nil {
 		return false, err
 	}
-	dead, err := t.prepareRemoval(b, entries)
+	entries, err := t.entriesAt(b, slices.DeleteFunc(offsetsOf(strays), func(offset uint64) bool {
+		return dead[int64(offset)] || t.redriven(int64(offset))
+	}))
 	if err != nil {
 		return false, err
 	}
+	t.fetchOwners(b, entries)
 	for _, entry := range entries {
 		if b.Full() {
 			return true, nil
 		}
-		if !dead[entry.Offset] && !t.redriven(entry.Offset) {
-			if err := t.remove(b, entry); err != nil {
-				return false, err
-			}
-			b.Delete(t.strayKey(entry.Offset))
+		if err := t.remove(b, entry); err != nil {
+			return false, err
 		}
-		s.reviewFrom = entry.Offset + 1
+		b.Delete(t.strayKey(entry.Offset))
 	}
-	if len(strays) == sweepStep {
+	if s.reviewFrom = end; len(strays) == sweepStep {
 		return true, nil
 	}
 	s.reviewFrom = 0

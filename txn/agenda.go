@@ -72,6 +72,10 @@ func (a *agenda) doDue(b *writer.Batch) error {
 		}
 		a.head = record.After(work.Key)
 	}
+	if len(due) == step {
+		b.KeepUp(&a.timer)
+		return nil
+	}
 	next, err := b.Scan(a.head, store.PrefixEnd(a.prefix), 1)
 	if len(next) > 0 {
 		a.wakeFor(b, next[0].Key)

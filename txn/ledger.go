@@ -95,11 +95,18 @@ func Load(b *writer.Batch, config Config) (*Ledger, error) {
 }
 
 func (l *Ledger) loadUndecided(b *writer.Batch, seqs []uint64) error {
-	txs, err := readTxs(b, seqs...)
-	if err != nil {
-		return err
+	for _, seq := range seqs {
+		b.Want(txKey(seq))
 	}
-	for _, tx := range txs {
+	b.Fetch()
+	for _, seq := range seqs {
+		tx, err := readTx(b, seq)
+		if errors.Is(err, store.ErrCorrupt) { // whoever asks for it is told, and the rest go on
+			l.config.Log.Error("an undecided transaction is damaged, and will not be checked", "error", err)
+			continue
+		} else if err != nil {
+			return err
+		}
 		p := l.producers[tx.producer]
 		if p == nil || !tx.state.open() {
 			return record.Damaged("transaction %q does not match its producer or its index", tx.id)
@@ -141,7 +148,11 @@ func (l *Ledger) lookUp(b *writer.Batch, id string) (*Tx, error) {
 	if tx := l.undecided[id]; tx != nil {
 		return tx, nil
 	}
-	return lookUp(b, id)
+	tx, err := lookUp(b, id)
+	if tx != nil && tx.state.open() {
+		return nil, record.Damaged("transaction %q is missing from the index of undecided ones", id)
+	}
+	return tx, err
 }
 
 // find sees only the transactions of owner, unless that is empty.
@@ -241,10 +252,11 @@ func (l *Ledger) Totals(b *writer.Batch) (api.Stats, error) {
 	}
 	if seq, found := l.indexes.open.Least(0); found {
 		oldest, err := readTx(b, seq)
-		if err != nil {
+		if err == nil {
+			stats.OldestUndecidedAt = writer.Time(oldest.createdAt)
+		} else if !errors.Is(err, store.ErrCorrupt) {
 			return stats, err
 		}
-		stats.OldestUndecidedAt = writer.Time(oldest.createdAt)
 	}
 	return stats, nil
 }

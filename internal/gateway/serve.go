@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"syscall"
 	"time"
 
@@ -38,6 +39,24 @@ func listen(ctx context.Context, config Config) (net.Listener, error) {
 	return listener, err
 }
 
+// closeUnusedAtShutdown spares a shutdown the wait for connections that clients
+// opened in advance and never used.
+func closeUnusedAtShutdown(server *http.Server) {
+	var unused sync.Map
+	server.ConnState = func(conn net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			unused.Store(conn, nil)
+		} else if state != http.StateIdle {
+			unused.Delete(conn)
+		}
+	}
+	server.RegisterOnShutdown(func() {
+		for conn := range unused.Range {
+			_ = conn.(net.Conn).Close()
+		}
+	})
+}
+
 // serve closes the host. The log's arguments say where the data is.
 func (g *gateway) serve(ctx context.Context, host cluster.Host, where ...any) (err error) {
 	defer func() { err = cmp.Or(err, host.Close()) }()
@@ -65,6 +84,7 @@ func (g *gateway) serve(ctx context.Context, host cluster.Host, where ...any) (e
 		WriteTimeout: requestTimeout + api.MaxWait, MaxHeaderBytes: maxHeaderBytes,
 		ErrorLog: slog.NewLogLogger(g.Log.Handler(), slog.LevelWarn),
 	}
+	closeUnusedAtShutdown(server)
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	g.Log.Info("listening", append([]any{"url", scheme + "://" + listener.Addr().String(), "version", g.Version}, where...)...)

@@ -45,9 +45,11 @@ func decodeHeaders(decoder *jsontext.Decoder, into *api.Headers) error {
 		if err != nil {
 			return err
 		}
-		name, value := token.String(), ""
-		err = json.UnmarshalDecode(decoder, &value)
-		(*into)[name] = value
+		var value *string
+		name := token.String()
+		if err = json.UnmarshalDecode(decoder, &value); value != nil { // null means absent
+			(*into)[name] = *value
+		}
 		return err
 	})
 }

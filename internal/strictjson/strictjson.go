@@ -35,7 +35,7 @@ func decode(text []byte, into any, options ...json.Options) error {
 	if text = Trim(text); len(text) == 0 {
 		return api.Problemf(api.CodeInvalidJSON, "the body is empty: send a JSON object")
 	}
-	if len(text) >= boundFrom {
+	if len(text) >= boundFrom || bytes.Contains(text, []byte(`"headers"`)) {
 		options = append(options, bounded)
 	}
 	err := json.Unmarshal(text, into, options...)
@@ -73,6 +73,10 @@ func explainSyntax(err error, text []byte) error {
 		return api.Problemf(api.CodeInvalidJSON, "the body is not JSON: %.200s", err)
 	case errors.Is(err, jsontext.ErrDuplicateName):
 		return api.Invalidf(fieldName(syntax.JSONPointer), "is given twice: keep one")
+	}
+	if strings.Contains(syntax.Err.Error(), "surrogate") {
+		return api.FieldProblemf(api.CodeInvalidJSON, fieldName(syntax.JSONPointer),
+			"has half of a surrogate pair, as when text is cut inside an emoji: cut it between characters, or send it as bodyBase64")
 	}
 	line := 1 + bytes.Count(text[:min(int(syntax.ByteOffset), len(text))], []byte("\n"))
 	return api.Problemf(api.CodeInvalidJSON, "the body is not valid JSON at byte %d (line %d): %.200s; check its quotes, commas and brackets",
@@ -132,7 +136,7 @@ func describe(wanted reflect.Type) string {
 	case reflect.Bool:
 		return "true or false"
 	case reflect.Int, reflect.Int64:
-		return "a whole number"
+		return "a whole number, with no point or exponent"
 	case reflect.Slice:
 		return "an array"
 	default:

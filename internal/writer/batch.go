@@ -31,6 +31,7 @@ type Batch struct {
 	wanted   []string
 	bytes    int
 	room     int
+	byUsers  int // the writes that commands made, once the timers have started
 
 	callbacks []func()
 	finished  []*Command

@@ -70,6 +70,16 @@ func (b *Batch) Soon(timer *Timer) { b.Set(timer, 0) }
 // Later makes the timer fire in the next batch, so that commands get a turn.
 func (b *Batch) Later(timer *Timer) { b.SetBy(timer, b.Now()+1) }
 
+// KeepUp is Later for work that commands create, and that must not fall behind
+// them: the timer fires again in this batch until it has outdone them.
+func (b *Batch) KeepUp(timer *Timer) {
+	if len(b.writes) < 4*b.byUsers {
+		b.SetBy(timer, b.Now())
+	} else {
+		b.Later(timer)
+	}
+}
+
 // Time turns a stamp into what the API shows. Zero stays the zero time.
 func Time(stamp int64) time.Time {
 	if stamp == 0 {

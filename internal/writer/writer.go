@@ -50,6 +50,7 @@ type Writer struct {
 
 	clock   clock
 	timers  Heap[*Timer]
+	behind  bool // the timers filled the last batch
 	backlog []*Command
 	filling *Batch
 	spare   *Batch // nil while it syncs, as filling.previous
@@ -187,7 +188,9 @@ func (w *Writer) collect() (closing bool) {
 // on under load, and a third to the step that crosses the line.
 func (w *Writer) runCommands() {
 	batch := w.filling
-	batch.room = w.store.MaxWrites() / 3
+	if batch.room = w.store.MaxWrites() / 3; w.behind {
+		batch.room /= 4
+	}
 	if batch.Full() {
 		return
 	}
@@ -220,9 +223,11 @@ func (w *Writer) runCommands() {
 func (w *Writer) runTimers() {
 	batch := w.filling
 	batch.room, batch.bytes = w.store.MaxWrites()*2/3, 0
+	batch.byUsers = len(batch.writes)
 	for w.timers.Due(w.clock.now) && !batch.Full() {
 		w.timers.Pop().Fire(batch)
 	}
+	w.behind = batch.Full()
 }
 
 func (w *Writer) handOver() {
