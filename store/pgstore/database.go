@@ -25,7 +25,7 @@ const (
 
 	dataConnections     = 12
 	controlConnections  = 2
-	snapshotConnections = 4
+	snapshotConnections = 6
 	connectTimeout      = 2 * time.Second
 )
 
