@@ -36,27 +36,34 @@ const (
 type outbox struct{ url string }
 
 func startOutbox(s *site) (*system, error) {
+	url, pid, err := startPostgres(s, outboxSchema, "--autovacuum_naptime=1s")
+	o := &outbox{url: url}
+	return &system{consume: o.relay, produce: o.produce, serverPIDs: []int{pid}}, err
+}
+
+// startPostgres returns once the new server has run firstSQL.
+func startPostgres(s *site, firstSQL string, settings ...string) (url string, pid int, err error) {
 	address, err := freeAddress()
 	if err != nil {
-		return nil, err
+		return "", 0, err
 	}
 	data := filepath.Join(s.dir, "postgres")
 	command, err := postgresCommands(s, data)
 	if err != nil {
-		return nil, err
+		return "", 0, err
 	}
 	if err := execute(command("initdb", "--username=bench", "--auth=trust", "--no-locale", "--no-sync")); err != nil {
-		return nil, err
+		return "", 0, err
 	}
-	o := &outbox{url: fmt.Sprintf("postgres://bench@%s/postgres?sslmode=disable", address)}
+	url = fmt.Sprintf("postgres://bench@%s/postgres?sslmode=disable", address)
 	// SIGQUIT skips the last checkpoint, as the data is about to be deleted.
-	server, err := s.start(command("postgres", "-h", address.IP.String(), "-p", strconv.Itoa(address.Port),
-		"--unix_socket_directories=", "--shared_buffers=1GB", "--max_wal_size=8GB", "--autovacuum_naptime=1s",
-	), syscall.SIGQUIT, func() error { return o.createTable(s.ctx) })
+	server, err := s.start(command("postgres", append(settings, "-h", address.IP.String(), "-p", strconv.Itoa(address.Port),
+		"--unix_socket_directories=", "--shared_buffers=1GB", "--max_wal_size=8GB",
+	)...), syscall.SIGQUIT, func() error { return runSQL(s.ctx, url, firstSQL) })
 	if err != nil {
-		return nil, err
+		return "", 0, err
 	}
-	return &system{consume: o.relay, produce: o.produce, serverPIDs: []int{server.PID()}}, nil
+	return url, server.PID(), nil
 }
 
 // postgresCommands makes the data directory, and returns a way to run PostgreSQL's programs on it.
@@ -93,12 +100,12 @@ func postgresCommands(s *site, data string) (func(name string, args ...string) *
 	}, nil
 }
 
-func (o *outbox) createTable(ctx context.Context) error {
-	conn, err := pgx.Connect(ctx, o.url)
+func runSQL(ctx context.Context, url, sql string) error {
+	conn, err := pgx.Connect(ctx, url)
 	if err != nil {
 		return err
 	}
-	_, err = conn.Exec(ctx, outboxSchema)
+	_, err = conn.Exec(ctx, sql)
 	return errors.Join(err, conn.Close(ctx))
 }
 
