@@ -1,0 +1,63 @@
+//go:build integration
+
+package cluster
+
+import (
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/gatewaytest"
+)
+
+func run(t *testing.T, args ...string) (string, error) {
+	output, err := exec.CommandContext(patiently(t), gatewaytest.Binary(t), args...).CombinedOutput()
+	return string(output), err
+}
+
+func TestBackupMovesFromBadgerToPostgresAndBack(t *testing.T) {
+	t.Parallel()
+	g := start(t, "")
+	shop := moveIn(g, "shop", 1)
+	l := fleet{g}.load(t, rootToken)
+	l.finish()
+	file := filepath.Join(t.TempDir(), "halfway.backup")
+
+	for _, flag := range []string{"--postgres", "--data"} {
+		epoch := epochOf(holding(g, shop.admin))
+		before := records(t, g)
+		output, err := run(t, "backup", "--url", g.URL, "--token", rootToken, "--out", file)
+		require.NoError(t, err, output)
+		g.Stop()
+
+		g.Postgres, g.Data = "", t.TempDir()
+		target := g.Data
+		if flag == "--postgres" {
+			target = gatewaytest.NewDatabase(t)
+			g.Postgres = target
+		}
+		output, err = run(t, "restore", flag, target, file)
+		require.NoError(t, err, output)
+		_, err = run(t, "restore", flag, target, file)
+		require.Error(t, err, "a restore over data is refused")
+		g.Start()
+
+		restored := holding(g, shop.admin)
+		awaitStatus(t, restored, "/topics", 200)
+		assert.NotEqual(t, epoch, epochOf(restored))
+		changed := 0
+		after := records(t, g)
+		for key, value := range before {
+			if after[key] != value {
+				changed++
+			}
+		}
+		assert.Equal(t, 2, changed, "only each namespace's epoch changes")
+		assert.Equal(t, api.StatePending, gatewaytest.Get[api.Transaction](restored, "/tx/open").State)
+		restored.Do("POST", "/publish", message).Expect(201)
+	}
+}

@@ -1,0 +1,96 @@
+//go:build integration
+
+package cluster
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/gatewaytest"
+)
+
+func TestNamespacesAreApartOnPostgres(t *testing.T) {
+	t.Parallel()
+	checkIsolation(t, startFleet(t, 3, gatewaytest.NewDatabase(t), steadyLease)...)
+}
+
+func TestNamespacesMoveWhenAGatewayJoinsOrLeaves(t *testing.T) {
+	t.Parallel()
+	database := gatewaytest.NewDatabase(t)
+	f := startFleet(t, 2, database, steadyLease)
+	tokens := []string{rootToken}
+	for i := range 5 {
+		tokens = append(tokens, newNamespace(f[i%2], fmt.Sprint("shop", i)))
+		holding(f[(i+1)%2], tokens[i+1]).Do("GET", "/topics", nil).Expect(200)
+	}
+	before := f.settle(t)
+	// Whichever gateway gives up which, one of these moves.
+	loads := []*load{f.load(t, tokens[5]), f.load(t, tokens[4])}
+	moved := func(from, to api.Cluster) (count int) {
+		for i := range from.Namespaces {
+			if from.Namespaces[i].Owner != to.Namespaces[i].Owner {
+				count++
+			}
+		}
+		return count
+	}
+
+	f = append(f, start(t, database, steadyLease))
+	joined := f.settle(t)
+	assert.Equal(t, 2, moved(before, joined))
+	for _, g := range f {
+		metrics := string(g.Do("GET", "/metrics", nil).Body)
+		for _, line := range []string{"database_reachable 1", "cluster_nodes 3", "cluster_namespaces_owned 2", "cluster_namespaces_unowned 0"} {
+			assert.Contains(t, metrics, "halfway_"+line+"\n")
+		}
+	}
+
+	leaving := f[2]
+	leaving.Stop()
+	f = f.without(leaving)
+	assert.Equal(t, 2, moved(joined, f.settle(t)))
+	for _, token := range tokens {
+		awaitWrite(t, holding(f[0], token), "the spread settled", time.Now())
+	}
+	for _, l := range loads {
+		l.finish()
+	}
+	f.requireNoRewind(t)
+}
+
+func TestSocketsAndPullsPassThroughAnotherGateway(t *testing.T) {
+	t.Parallel()
+	const page = "https://shop.example"
+	f := startFleet(t, 2, gatewaytest.NewDatabase(t), steadyLease, "--allow-origin", page)
+	owner := f.owner(t)
+	other := f.without(owner)[0]
+	other.Do("GET", "/readyz", nil).Expect(200)
+
+	member, _ := other.Subscribe("topic=orders&group=sockets")
+	ticket := gatewaytest.As[api.Ticket](other.Do("POST", "/tickets", `{"topic":"orders"}`).Expect(201)).Ticket
+	tail, _ := holding(other, "").Subscribe("topic=orders&ticket=" + ticket)
+	other.Do("PUT", "/topics/orders/groups/pulls", "{}").Expect(200)
+	pulled := queue(t, other, "POST", "/topics/orders/groups/pulls/pull", `{"wait":"5m"}`)
+	gatewaytest.Await(other, "/topics/orders/groups/pulls", func(group api.Group) bool { return group.Members == 1 })
+
+	other.Do("POST", "/publish", `{"topic":"orders","body":1}`).Expect(201)
+	member.Ack(member.Receive(1)...)
+	tail.Receive(1)
+	require.Equal(t, 200, pulled())
+	assert.Equal(t, 1, gatewaytest.Get[api.Group](other, "/topics/orders/groups/pulls").InFlight)
+
+	request := other.Request("GET", "/topics", nil)
+	request.Header.Set("Origin", page)
+	assert.Equal(t, []string{page}, other.Send(request).Expect(200).Header.Values("Access-Control-Allow-Origin"))
+	other.Do("POST", "/half", make([]byte, api.MaxRequestBytes+1)).Expect(413)
+	assert.NotContains(t, other.Log()+owner.Log(), ticket)
+
+	owner.Stop()
+	assert.Equal(t, 1001, member.CloseCode())
+	assert.Equal(t, 1001, tail.CloseCode())
+}
