@@ -1,6 +1,7 @@
 package restore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -234,6 +235,23 @@ func (i *inspection) totals() error {
 		i.damaged("of %d undecided transactions, %d are on the schedule of checks", i.undecided, stats.Pending+stats.Parked)
 	case delayed != i.delayed:
 		i.damaged("of %d delayed messages, %d are on the schedule", i.delayed, delayed)
+	default:
+		err = i.note(i.orphans())
 	}
 	return err
+}
+
+// orphans finds a log whose topic is gone. It reads one entry of each log.
+func (i *inspection) orphans() error {
+	for from := record.Log; ; {
+		first, err := i.store.Scan(from, store.PrefixEnd(record.Log), 1)
+		if len(first) == 0 {
+			return err
+		}
+		id := record.LastNumber(first[0].Key[:len(record.Key(record.Log, 0))])
+		if topic, err := record.Get(i.store, record.Key(record.Topic, id)); topic == nil {
+			return cmp.Or(err, record.Damaged("the topic of a log (key %q) is missing", first[0].Key))
+		}
+		from = record.Key(record.Log, id+1)
+	}
 }
