@@ -148,3 +148,22 @@ func TestUnusableDatabaseIsNamedAtStart(t *testing.T) {
 		assert.NotContains(t, g.Log(), "the-password")
 	}
 }
+
+// A machine that loses power closes no connection, and answers no new one.
+func TestFailoverFromAPrimaryThatFallsSilent(t *testing.T) {
+	t.Parallel()
+	primary := pgtest.Start(t, "synchronous_standby_names=standby")
+	standby := primary.Standby()
+	toPrimary := newLink(t, primary.URL("postgres"))
+	// One write in progress takes up the whole pool, as a dozen busy namespaces would.
+	f := startFleet(t, 2, strings.Replace(toPrimary.URL, "/postgres?", ","+standby.Address+"/postgres?pool_max_conns=1&", 1))
+	l := f.load(t, rootToken)
+
+	toPrimary.cut()
+	silent := time.Now()
+	primary.Crash()
+	standby.Promote()
+	awaitWrite(t, f[0], "the primary fell silent", silent)
+	l.finish()
+	f.requireNoRewind(t)
+}

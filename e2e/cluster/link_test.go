@@ -4,6 +4,7 @@ package cluster
 
 import (
 	"bytes"
+	"context"
 	"net"
 	"net/url"
 	"sync"
@@ -42,16 +43,24 @@ func newLink(t *testing.T, server string) *link {
 			if err != nil {
 				return
 			}
-			far, err := new(net.Dialer).DialContext(t.Context(), "tcp", target)
-			if err != nil {
-				_ = near.Close()
-				continue
-			}
-			go l.carry(far, near)
-			go l.carry(near, far)
+			go l.connect(near, target)
 		}
 	}()
 	return l
+}
+
+func (l *link) connect(near net.Conn, target string) {
+	l.mutex.Lock()
+	open := l.open
+	l.mutex.Unlock()
+	<-open
+	far, err := new(net.Dialer).DialContext(context.Background(), "tcp", target)
+	if err != nil {
+		_ = near.Close()
+		return
+	}
+	go l.carry(far, near)
+	l.carry(near, far)
 }
 
 func (l *link) carry(to, from net.Conn) {

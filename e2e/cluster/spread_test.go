@@ -90,6 +90,14 @@ func TestSocketsAndPullsPassThroughAnotherGateway(t *testing.T) {
 	other.Do("POST", "/half", make([]byte, api.MaxRequestBytes+1)).Expect(413)
 	assert.NotContains(t, other.Log()+owner.Log(), ticket)
 
+	// What a consumer held is offered again when the gateway in between goes.
+	other.Do("POST", "/publish", `{"topic":"orders","body":2}`).Expect(201)
+	held := member.Receive(1)[0]
+	other.Restart()
+	member, _ = other.Subscribe("topic=orders&group=sockets")
+	tail, _ = other.Subscribe("topic=orders")
+	assert.Equal(t, held.ID, member.Receive(1)[0].ID)
+
 	owner.Stop()
 	assert.Equal(t, 1001, member.CloseCode())
 	assert.Equal(t, 1001, tail.CloseCode())

@@ -150,3 +150,13 @@ func TestOwnerCutOffWithinAWriteHoldsNobodyUp(t *testing.T) {
 	f.requireNoRewind(t)
 	owner.Do("GET", "/tx/torn", nil).Problem(404, api.CodeTxNotFound)
 }
+
+func TestOwnerThatIsCutOffStillStops(t *testing.T) {
+	t.Parallel()
+	f, links := startLinked(t, 1)
+	links[f[0]].cut()
+	status, stopping := queue(t, f[0], "POST", "/publish", message), time.Now()
+	assert.Equal(t, 503, status())
+	f[0].Stop()
+	t.Logf("it had stopped %s after the cut", time.Since(stopping).Round(10*time.Millisecond))
+}

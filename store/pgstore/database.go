@@ -38,10 +38,10 @@ const (
 	byIndex = `SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)`
 )
 
-// Database is one gateway's connections. Leases and snapshots have pools of
-// their own, so that neither a burst of reads nor a backup can cost a lease.
+// Database is one gateway's way to PostgreSQL.
 type Database struct {
-	data, control, snapshots *pgxpool.Pool
+	config *pgxpool.Config
+	pools  atomic.Pointer[pools]
 	// cancelledWaits counts commits that PostgreSQL reported as done although it
 	// had stopped waiting for the standby. It says so only in a warning.
 	cancelledWaits atomic.Int64
@@ -54,7 +54,8 @@ func Open(url string) (*Database, error) {
 		// The error may quote the password.
 		return nil, errors.New("the PostgreSQL URL is malformed: give one such as postgres://user:password@host1,host2/database")
 	}
-	d := &Database{}
+	d := &Database{config: config}
+	config.BeforeConnect = new(lastPrimary).tryFirst
 	connection := config.ConnConfig
 	connection.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
 	if connection.ConnectTimeout == 0 {
@@ -71,27 +72,26 @@ func Open(url string) (*Database, error) {
 	if !strings.Contains(url, "pool_max_conns") {
 		config.MaxConns = dataConnections
 	}
-	for pool, size := range map[**pgxpool.Pool]int32{&d.data: config.MaxConns, &d.control: controlConnections, &d.snapshots: snapshotConnections} {
-		sized := config.Copy()
-		sized.MaxConns = size
-		if *pool, err = pgxpool.NewWithConfig(context.Background(), sized); err != nil {
-			return nil, err
-		}
-	}
-	return d, nil
+	first, err := newPools(config)
+	d.pools.Store(first)
+	return d, err
 }
 
-// Reconnect drops every connection, since after a failover they all lead to the wrong server.
+func (d *Database) data() *pgxpool.Pool    { return d.pools.Load().data }
+func (d *Database) control() *pgxpool.Pool { return d.pools.Load().control }
+
+// Reconnect drops every connection, since after a failover they all lead to the wrong
+// server. It takes new pools: a connection keeps its place in one until it has closed.
 func (d *Database) Reconnect() {
-	for _, pool := range []*pgxpool.Pool{d.data, d.control, d.snapshots} {
-		pool.Reset()
-	}
+	fresh, _ := newPools(d.config) // it worked for Open
+	d.pools.Swap(fresh).close()
 }
 
 // Close closes the connections, once the stores and snapshots are closed.
 func (d *Database) Close() {
-	for _, pool := range []*pgxpool.Pool{d.data, d.control, d.snapshots} {
-		pool.Close()
+	select {
+	case <-d.pools.Load().close():
+	case <-time.After(time.Second):
 	}
 }
 

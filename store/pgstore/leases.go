@@ -61,19 +61,19 @@ func (d *Database) Beat(ctx context.Context, node Node, lease time.Duration) (vi
 			view.Leases, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Lease])
 			return err
 		})
-	return view, send(ctx, d.control, &statements)
+	return view, send(ctx, d.control(), &statements)
 }
 
 // Succeed ends the lease of an earlier process at this node's address, so that a
 // restart after a crash need not wait for it. It clears away long-dead nodes too.
 func (d *Database) Succeed(ctx context.Context, node Node) error {
-	_, err := d.control.Exec(ctx, `DELETE FROM halfway_nodes WHERE url = $1 AND id <> $2 OR expires_at < now() - interval '1 hour'`, node.URL, node.ID)
+	_, err := d.control().Exec(ctx, `DELETE FROM halfway_nodes WHERE url = $1 AND id <> $2 OR expires_at < now() - interval '1 hour'`, node.URL, node.ID)
 	return unavailable(err)
 }
 
 // Leave ends a node's lease now.
 func (d *Database) Leave(ctx context.Context, nodeID string) error {
-	_, err := d.control.Exec(ctx, `DELETE FROM halfway_nodes WHERE id = $1`, nodeID)
+	_, err := d.control().Exec(ctx, `DELETE FROM halfway_nodes WHERE id = $1`, nodeID)
 	return unavailable(err)
 }
 
@@ -81,7 +81,7 @@ func (d *Database) Leave(ctx context.Context, nodeID string) error {
 func (d *Database) Create(ctx context.Context, name string) error {
 	var statements pgx.Batch
 	statements.Queue(`INSERT INTO halfway_namespaces (name) VALUES ($1) ON CONFLICT DO NOTHING`, name)
-	return d.commit(ctx, d.data, &statements)
+	return d.commit(ctx, d.data(), &statements)
 }
 
 // endTerm starts a new term under the owner $2, if the condition holds, and
@@ -116,7 +116,7 @@ func (d *Database) Acquire(ctx context.Context, namespace, nodeID string) (*Stor
 	statements.Queue(`DELETE FROM halfway_terms WHERE namespace = $1
 		AND term < (SELECT max(term) FROM halfway_terms WHERE namespace = $1
 			AND term < (extract(epoch FROM now() - $2::interval) * 1e6)::bigint)`, namespace, termsKept)
-	if err := d.commit(ctx, d.data, &statements); err != nil {
+	if err := d.commit(ctx, d.data(), &statements); err != nil {
 		return nil, err
 	}
 	if taken {
@@ -128,20 +128,20 @@ func (d *Database) Acquire(ctx context.Context, namespace, nodeID string) (*Stor
 // Dislodge ends a session that has locked a namespace's row and then waits for a
 // gateway that has gone silent. It would hold off Acquire until TCP gave up.
 func (d *Database) Dislodge(ctx context.Context, namespace string) error {
-	_, err := d.data.Exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity, halfway_namespaces locked
+	_, err := d.data().Exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity, halfway_namespaces locked
 		WHERE locked.name = $1 AND backend_xid = locked.xmax AND wait_event = 'ClientRead' AND usename = current_user`, namespace)
 	return unavailable(err)
 }
 
 // Release gives a namespace up, if the term is still the current one.
 func (d *Database) Release(ctx context.Context, at Position) error {
-	_, err := d.data.Exec(ctx, `UPDATE halfway_namespaces SET owner = NULL WHERE name = $1 AND term = $2`, at.Namespace, at.Term)
+	_, err := d.data().Exec(ctx, `UPDATE halfway_namespaces SET owner = NULL WHERE name = $1 AND term = $2`, at.Namespace, at.Term)
 	return unavailable(err)
 }
 
 // Holds reports whether the database still has everything up to a position that was once durable.
 func (d *Database) Holds(ctx context.Context, seen Position) (holds bool, err error) {
-	err = d.control.QueryRow(ctx, `SELECT
+	err = d.control().QueryRow(ctx, `SELECT
 		EXISTS (SELECT FROM halfway_namespaces WHERE name = $1 AND term = $2 AND seq >= $3) OR
 		EXISTS (SELECT FROM halfway_terms WHERE namespace = $1 AND term = $2 AND last_seq >= $3)`,
 		seen.Namespace, seen.Term, seen.Seq).Scan(&holds)
@@ -158,5 +158,5 @@ func (d *Database) Rewound(ctx context.Context, lost Position, epoch store.Write
 	statements.Queue(`INSERT INTO halfway_terms VALUES ($1, $2, $3)
 		ON CONFLICT (namespace, term) DO UPDATE SET last_seq = greatest(halfway_terms.last_seq, excluded.last_seq)`, lost.Namespace, lost.Term, lost.Seq)
 	statements.Queue(`UPDATE halfway_records SET value = $2 WHERE key = $1`, []byte(epoch.Key), store.AppendSealed(nil, epoch.Key, epoch.Value))
-	return d.commit(ctx, d.control, &statements)
+	return d.commit(ctx, d.control(), &statements)
 }

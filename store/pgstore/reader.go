@@ -93,7 +93,7 @@ func (d *Database) Snapshot(ctx context.Context) (store.Snapshot, error) {
 	starting, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()
 	// The moment is that of the first statement.
-	tx, err := d.snapshots.BeginTx(starting, pgx.TxOptions{BeginQuery: `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT 1`})
+	tx, err := d.pools.Load().snapshots.BeginTx(starting, pgx.TxOptions{BeginQuery: `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT 1`})
 	if err != nil {
 		return nil, unavailable(err)
 	}

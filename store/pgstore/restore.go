@@ -19,7 +19,7 @@ func (d *Database) Restore(ctx context.Context, load func(store.Store) error) er
 	if err := d.Prepare(ctx); err != nil {
 		return err
 	}
-	tx, err := d.data.Begin(ctx)
+	tx, err := d.data().Begin(ctx)
 	if err != nil {
 		return unavailable(err)
 	}

@@ -48,9 +48,9 @@ var ErrUnusable = errors.New("cannot use the database")
 // create them one wins, and the others succeed at their next try.
 func (d *Database) Prepare(ctx context.Context) error {
 	var version int
-	err := d.control.QueryRow(ctx, `SELECT version FROM halfway_schema`).Scan(&version)
+	err := d.control().QueryRow(ctx, `SELECT version FROM halfway_schema`).Scan(&version)
 	if hasCode(err, "42P01") { // no such table
-		version, err = schemaVersion, pgx.BeginFunc(ctx, d.control, func(tx pgx.Tx) error {
+		version, err = schemaVersion, pgx.BeginFunc(ctx, d.control(), func(tx pgx.Tx) error {
 			_, err := tx.Exec(ctx, schema)
 			return err
 		})
@@ -73,7 +73,7 @@ func hasCode(err error, prefixes ...string) bool {
 // server that does not sync at all.
 func (d *Database) HasSynchronousStandby(ctx context.Context) (has bool, err error) {
 	var syncs bool
-	err = d.control.QueryRow(ctx, `SELECT current_setting('fsync') = 'on', current_setting('synchronous_standby_names') <> ''`).Scan(&syncs, &has)
+	err = d.control().QueryRow(ctx, `SELECT current_setting('fsync') = 'on', current_setting('synchronous_standby_names') <> ''`).Scan(&syncs, &has)
 	if err == nil && !syncs {
 		return false, fmt.Errorf("%w: it has fsync off, so a power loss could destroy acknowledged writes: turn it on", ErrUnusable)
 	}

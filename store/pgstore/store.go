@@ -50,7 +50,7 @@ func (d *Database) newStore(at Position) *Store {
 	s.seq.Store(at.Seq)
 	s.alive, s.end = context.WithCancelCause(context.Background())
 	s.run = func(statements *pgx.Batch) error {
-		return s.use(func(ctx context.Context) error { return send(ctx, d.data, statements) })
+		return s.use(func(ctx context.Context) error { return send(ctx, d.data(), statements) })
 	}
 	return s
 }
@@ -95,7 +95,7 @@ func (s *Store) fenced(run func(context.Context, sender, *pgx.Batch) error, sql 
 		statements.Queue(byIndex)
 		statements.Queue(sql, append([]any{s.namespace, s.term, s.seq.Load()}, args...)...).
 			QueryRow(func(row pgx.Row) error { return row.Scan(&held) })
-		if err := run(ctx, s.database.data, &statements); err != nil || held {
+		if err := run(ctx, s.database.data(), &statements); err != nil || held {
 			return err
 		}
 		return errDeposed
