@@ -102,6 +102,7 @@ func TestWithNoLoginAForeignPageIsRefused(t *testing.T) {
 }
 
 func TestOnALowDiskOnlyNewMessagesAreRefused(t *testing.T) {
+	gt.NeedsBadger(t)
 	t.Parallel()
 	g := gt.Start(t)
 	g.Publish("a")

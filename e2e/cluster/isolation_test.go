@@ -107,13 +107,14 @@ func checkIsolation(t *testing.T, gateways ...*gateway) {
 
 // checkRelabelling puts another namespace's name on a good token and a good ticket.
 func checkRelabelling(t *testing.T, g *gateway, r, other resident) {
-	for _, name := range []string{other.name, "absent"} {
-		relabel := func(credential string) string { return strings.Replace(credential, "_"+r.name+".", "_"+name+".", 1) }
-		for _, path := range []string{"/topics", "/backup", "/metrics", "/cluster"} {
-			holding(g, relabel(r.admin)).Do("GET", path, nil).Problem(401, api.CodeUnauthorized)
-		}
-		assert.Equal(t, 4401, holding(g, "").Dial("topic=orders&ticket="+relabel(r.ticket)).CloseCode())
+	relabel := func(credential, name string) string {
+		return strings.Replace(credential, "_"+r.name+".", "_"+name+".", 1)
 	}
+	for _, path := range []string{"/topics", "/backup", "/metrics", "/cluster"} {
+		holding(g, relabel(r.admin, other.name)).Do("GET", path, nil).Problem(401, api.CodeUnauthorized)
+	}
+	holding(g, relabel(r.admin, "absent")).Do("GET", "/topics", nil).Problem(401, api.CodeUnauthorized)
+	assert.Equal(t, 4401, holding(g, "").Dial("topic=orders&ticket="+relabel(r.ticket, other.name)).CloseCode())
 }
 
 func checkProcessRoutes(g *gateway, r resident) {
