@@ -136,7 +136,8 @@ func (b *Broker) pack(ctx context.Context, s shipment) (parcel *Parcel, packed i
 		}
 		out = append(out, bodies[packed][1:]...)
 	}
-	parcel.JSON = append(out, ']')
+	out = append(out, ']')
+	parcel.JSON = out
 	return parcel, packed, nil
 }
 

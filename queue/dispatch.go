@@ -132,6 +132,7 @@ func (d *dispatch) offer(member *Member, it *item) {
 	}
 	if member.offered == nil {
 		d.fed = append(d.fed, member)
+		member.offered = make([]Lease, 0, min(member.Window-len(member.held)+1, 1+len(d.ahead)/d.hungry.Len()))
 	}
 	member.offered = append(member.offered, Lease{
 		Entry:   it.Entry,

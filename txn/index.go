@@ -25,15 +25,25 @@ func keyIndex(key string) string {
 	return record.Index + "k" + string(hash[:12])
 }
 
+// facet names the index of a topic or of a producer, without building its key.
+type facet struct{ topic, producer string }
+
+func (f facet) prefix() string {
+	if f.topic != "" {
+		return topicIndex(f.topic)
+	}
+	return producerIndex(f.producer)
+}
+
 type indexes struct {
 	open, parked, conflicts *bitmap.Set
 	// newest holds the page of each topic and producer index that new halves fall in.
-	newest    map[string]*bitmap.Set
+	newest    map[facet]*bitmap.Set
 	newestTop uint64
 }
 
 func (x *indexes) load(b *writer.Batch) (undecided []uint64, err error) {
-	x.newest = map[string]*bitmap.Set{}
+	x.newest = map[facet]*bitmap.Set{}
 	if x.parked, _, err = bitmap.Load(b, parkedIndex); err != nil {
 		return nil, err
 	}
@@ -49,30 +59,30 @@ func (x *indexes) add(b *writer.Batch, tx *Tx, parts []part) {
 		clear(x.newest)
 		x.newestTop = top
 	}
-	x.newestOf(producerIndex(tx.producer)).Add(b, tx.seq)
+	x.newestOf(facet{producer: tx.producer}).Add(b, tx.seq)
 	for _, p := range parts {
-		x.newestOf(topicIndex(p.topic)).Add(b, tx.seq)
+		x.newestOf(facet{topic: p.topic}).Add(b, tx.seq)
 		if p.key != "" {
 			b.Put(bitmap.SingleKey(keyIndex(p.key), tx.seq), bitmap.Single)
 		}
 	}
 }
 
-func (x *indexes) newestOf(index string) *bitmap.Set {
+func (x *indexes) newestOf(index facet) *bitmap.Set {
 	set := x.newest[index]
 	if set == nil {
-		set = bitmap.New(index)
+		set = bitmap.New(index.prefix())
 		x.newest[index] = set
 	}
 	return set
 }
 
 func (x *indexes) remove(b *writer.Batch, tx *Tx, parts []part) error {
-	if err := x.clear(b, producerIndex(tx.producer), tx.seq); err != nil {
+	if err := x.clear(b, facet{producer: tx.producer}, tx.seq); err != nil {
 		return err
 	}
 	for _, p := range parts {
-		if err := x.clear(b, topicIndex(p.topic), tx.seq); err != nil {
+		if err := x.clear(b, facet{topic: p.topic}, tx.seq); err != nil {
 			return err
 		}
 		if p.key != "" {
@@ -85,10 +95,10 @@ func (x *indexes) remove(b *writer.Batch, tx *Tx, parts []part) error {
 	return nil
 }
 
-func (x *indexes) clear(b *writer.Batch, index string, seq uint64) error {
+func (x *indexes) clear(b *writer.Batch, index facet, seq uint64) error {
 	if bitmap.Top(seq) == x.newestTop {
 		x.newestOf(index).Remove(b, seq)
 		return nil
 	}
-	return bitmap.Clear(b, index, seq)
+	return bitmap.Clear(b, index.prefix(), seq)
 }

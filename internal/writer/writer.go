@@ -6,6 +6,7 @@ package writer
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"time"
 
@@ -16,8 +17,15 @@ import (
 // failed write its outcome is unknown.
 var ErrStopped = errors.New("the writer has stopped")
 
-// fetchRounds lets one read lead to the next, as from an id to its record.
-const fetchRounds = 2
+const (
+	// fetchRounds lets one read lead to the next, as from an id to its record.
+	fetchRounds = 2
+	// While a batch syncs, the writer is woken to start on the next only for
+	// eagerSteps or more: waking it costs more than a few steps do.
+	eagerSteps = 64
+	// After eagerWrites or more, the next batch starts before the answers go out.
+	eagerWrites = 256
+)
 
 // Command is one change or query.
 type Command struct {
@@ -26,6 +34,8 @@ type Command struct {
 	// Run does steps until the batch is full. It is called again, in a later
 	// batch, until it reports that it is done.
 	Run func(*Batch) (done bool)
+	// Steps is about how many steps there are, if more than one.
+	Steps int
 	// Done gets nil once all of it is durable, or ErrStopped. It must not block.
 	Done func(error)
 }
@@ -40,6 +50,8 @@ type Writer struct {
 
 	mutex   sync.Mutex
 	inbox   []*Command
+	steps   int  // in the inbox
+	syncing bool // so the writer will look in the inbox anyway
 	closing bool
 	failure error
 
@@ -92,14 +104,15 @@ func (w *Writer) Submit(command *Command) {
 	w.mutex.Lock()
 	closing := w.closing
 	if !closing {
-		w.inbox = append(w.inbox, command)
+		w.inbox, w.steps = append(w.inbox, command), w.steps+max(1, command.Steps)
 	}
+	wake := !w.syncing || w.steps >= eagerSteps
 	w.mutex.Unlock()
 	if closing {
 		command.Done(ErrStopped)
-		return
+	} else if wake {
+		w.signal()
 	}
-	w.signal()
 }
 
 // Do submits a command, and waits until it is durable.
@@ -180,7 +193,7 @@ func (w *Writer) collect() (closing bool) {
 	defer w.mutex.Unlock()
 	w.backlog = append(w.backlog, w.inbox...)
 	clear(w.inbox)
-	w.inbox = w.inbox[:0]
+	w.inbox, w.steps, w.syncing = w.inbox[:0], 0, w.spare == nil
 	return w.closing
 }
 
@@ -235,6 +248,9 @@ func (w *Writer) handOver() {
 	batch.seal()
 	w.filling, w.spare = w.spare, nil
 	w.filling.number, w.filling.previous = batch.number+1, batch
+	w.mutex.Lock()
+	w.syncing = true
+	w.mutex.Unlock()
 	w.sealed <- sealedBatch{batch.writes, batch.callbacks, batch.finished}
 }
 
@@ -254,15 +270,39 @@ func (w *Writer) sync() {
 	defer close(w.stopped)
 	for batch := range w.sealed {
 		err := w.apply(batch.writes)
-		w.synced <- err
 		if err != nil {
+			w.synced <- err
 			finish(batch.finished, ErrStopped)
 			continue
+		}
+		if len(batch.writes) >= eagerWrites {
+			w.synced <- nil
 		}
 		for _, callback := range batch.callbacks {
 			callback()
 		}
 		finish(batch.finished, nil)
+		if len(batch.writes) < eagerWrites {
+			w.letCallersRun()
+			w.synced <- nil
+		}
+	}
+}
+
+// letCallersRun yields while that brings in commands. A small batch costs
+// nearly as much as a large one, and the answers just given should not queue
+// behind its sync. It never waits: with nothing else to run it returns at once.
+func (w *Writer) letCallersRun() {
+	const mostYields = 8
+	for yields, before := 0, -1; yields < mostYields; yields++ {
+		runtime.Gosched()
+		w.mutex.Lock()
+		waiting := len(w.inbox)
+		w.mutex.Unlock()
+		if waiting == before {
+			return
+		}
+		before = waiting
 	}
 }
 

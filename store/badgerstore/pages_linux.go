@@ -3,6 +3,7 @@ package badgerstore
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"time"
@@ -71,7 +72,7 @@ func newestLog(dir, layout string) *growingLog {
 
 func (l *growingLog) follow(dir string) {
 	for {
-		next, err := os.OpenFile(filepath.Join(dir, fmt.Sprintf(l.layout, l.id+1)), os.O_RDWR, 0)
+		next, err := os.OpenFile(filepath.Join(dir, fmt.Sprintf(l.layout, l.id+1)), os.O_RDWR|unix.O_NOATIME, 0)
 		if err != nil {
 			return
 		}
@@ -89,7 +90,8 @@ func (l *growingLog) written(offset int64) bool {
 
 func (l *growingLog) prepare(commit uint64) {
 	start := l.ready
-	if info, err := l.file.Stat(); err != nil || info.Size() <= start { // not yet sized, or finished
+	// Not Stat, after which the next write would update the file's time, and its sync write that too.
+	if size, err := l.file.Seek(0, io.SeekEnd); err != nil || size <= start { // not yet sized, or finished
 		return
 	}
 	for l.ready < leadBytes || l.written(l.ready-leadBytes) {
