@@ -9,7 +9,6 @@ import (
 	"math"
 	"net/netip"
 	"os"
-	"runtime"
 	"strconv"
 	"time"
 
@@ -95,11 +94,6 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	}
 	for _, page := range c.AllowOrigin {
 		config.AllowOrigins = append(config.AllowOrigins, string(page))
-	}
-	// The goroutine that syncs needs a processor the moment the disk answers, and
-	// would otherwise queue behind every request.
-	if os.Getenv("GOMAXPROCS") == "" {
-		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 2)
 	}
 	return gateway.Run(ctx, config)
 }

@@ -6,7 +6,6 @@ package writer
 import (
 	"errors"
 	"fmt"
-	"runtime"
 	"sync"
 	"time"
 
@@ -23,8 +22,6 @@ const (
 	// While a batch syncs, the writer is woken to start on the next only for
 	// eagerSteps or more: waking it costs more than a few steps do.
 	eagerSteps = 64
-	// After eagerWrites or more, the next batch starts before the answers go out.
-	eagerWrites = 256
 )
 
 // Command is one change or query.
@@ -55,6 +52,7 @@ type Writer struct {
 	closing bool
 	failure error
 
+	crowd   crowd
 	wake    chan struct{}
 	sealed  chan sealedBatch
 	synced  chan error
@@ -104,6 +102,7 @@ func (w *Writer) Submit(command *Command) {
 	w.mutex.Lock()
 	closing := w.closing
 	if !closing {
+		w.crowd.arrive()
 		w.inbox, w.steps = append(w.inbox, command), w.steps+max(1, command.Steps)
 	}
 	wake := !w.syncing || w.steps >= eagerSteps
@@ -275,34 +274,18 @@ func (w *Writer) sync() {
 			finish(batch.finished, ErrStopped)
 			continue
 		}
-		if len(batch.writes) >= eagerWrites {
+		back := w.crowd.leave(len(batch.finished))
+		if back == nil {
 			w.synced <- nil
 		}
 		for _, callback := range batch.callbacks {
 			callback()
 		}
 		finish(batch.finished, nil)
-		if len(batch.writes) < eagerWrites {
-			w.letCallersRun()
+		if back != nil {
+			w.crowd.await(back)
 			w.synced <- nil
 		}
-	}
-}
-
-// letCallersRun yields while that brings in commands. A small batch costs
-// nearly as much as a large one, and the answers just given should not queue
-// behind its sync. It never waits: with nothing else to run it returns at once.
-func (w *Writer) letCallersRun() {
-	const mostYields = 8
-	for yields, before := 0, -1; yields < mostYields; yields++ {
-		runtime.Gosched()
-		w.mutex.Lock()
-		waiting := len(w.inbox)
-		w.mutex.Unlock()
-		if waiting == before {
-			return
-		}
-		before = waiting
 	}
 }
 
