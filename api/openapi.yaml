@@ -2260,7 +2260,7 @@ components:
         producer:
           type: string
           description: The producer that it sends as, and whose transactions it sees and decides. Needed with `publish`.
-          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$
+          pattern: ^([A-Za-z0-9][A-Za-z0-9._-]{0,127})?$
         publish:
           type: array
           description: Topics that it may send to; `*` matches any run of characters.

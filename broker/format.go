@@ -48,7 +48,7 @@ func openFormat(batch *writer.Batch) (epoch string, err error) {
 			return "", err
 		}
 		if len(others) > 0 {
-			return "", record.Damaged("the store has records, and no format number")
+			return "", record.Damaged("the store has records, and no format number; if a restore was interrupted, empty the directory and restore again")
 		}
 		fresh := NewEpoch()
 		batch.Put(fresh.Key, fresh.Value)

@@ -50,7 +50,6 @@ func (b *Broker) Submit(operations ...Operation) ([]api.Result, error) {
 	transactions := make([]api.Transaction, len(operations))
 	next := 0
 	err := b.writer.Do(writer.Command{
-		Steps: len(operations),
 		Want: func(batch *writer.Batch) {
 			for _, operation := range operations[next:] {
 				b.want(batch, operation)

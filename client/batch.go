@@ -49,7 +49,8 @@ type batcher struct {
 	client   *Client
 	mutex    sync.Mutex
 	inFlight int
-	queue    []*operation
+	// Decisions go first and apart, since a gateway under pressure sheds batches of halves.
+	decisions, halves []*operation
 }
 
 // write repeats an operation until it is answered.
@@ -71,7 +72,11 @@ func (b *batcher) submit(op *operation) (api.Transaction, error) {
 		return op.answer, op.err
 	}
 	op.done, op.queued = make(chan struct{}), time.Now()
-	b.queue = append(b.queue, op)
+	if op.kind == kindResolve {
+		b.decisions = append(b.decisions, op)
+	} else {
+		b.halves = append(b.halves, op)
+	}
 	b.mutex.Unlock()
 	select {
 	case <-op.done:
@@ -102,9 +107,24 @@ func (b *batcher) handOver() {
 func (b *batcher) take() (batch []*operation) {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
+	for len(batch) == 0 && len(b.decisions)+len(b.halves) > 0 {
+		if len(b.decisions) > 0 {
+			batch, b.decisions = b.takeFrom(b.decisions)
+		} else {
+			batch, b.halves = b.takeFrom(b.halves)
+		}
+	}
+	if len(batch) == 0 {
+		b.inFlight--
+		return nil
+	}
+	return batch
+}
+
+func (b *batcher) takeFrom(queue []*operation) (batch, rest []*operation) {
 	taken, size, stale := 0, 0, time.Now().Add(-b.client.config.AttemptTimeout)
-	batch = make([]*operation, 0, min(len(b.queue), api.MaxOperations))
-	for _, op := range b.queue {
+	batch = make([]*operation, 0, min(len(queue), api.MaxOperations))
+	for _, op := range queue {
 		if len(batch) == api.MaxOperations || len(batch) > 0 && size+len(op.json)+envelopeBytes > maxBatchBytes {
 			break
 		}
@@ -116,12 +136,8 @@ func (b *batcher) take() (batch []*operation) {
 			batch, size = append(batch, op), size+len(op.json)+envelopeBytes
 		}
 	}
-	clear(b.queue[:taken])
-	if b.queue = b.queue[taken:]; len(batch) == 0 {
-		b.inFlight--
-		return nil
-	}
-	return batch
+	clear(queue[:taken])
+	return batch, queue[taken:]
 }
 
 func (b *batcher) sendAlone(op *operation) {

@@ -112,7 +112,7 @@ func (s *server) isViewer(c echo.Context, credential access.Credential) (bool, e
 	// Only the owner knows the token, so ask it for something that takes a viewer.
 	probe := c.Request().Clone(c.Request().Context())
 	probe.URL, probe.RequestURI = &url.URL{Path: "/stats"}, "/stats"
-	probe.Body, probe.ContentLength = http.NoBody, 0
+	probe.Method, probe.Body, probe.ContentLength, probe.TransferEncoding = http.MethodGet, http.NoBody, 0, nil
 	answer := &statusOnly{header: http.Header{}}
 	forward.ServeHTTP(answer, probe)
 	switch answer.status {

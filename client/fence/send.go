@@ -127,7 +127,7 @@ func (a *attempt) announce(ctx context.Context) error {
 		return err
 	}
 	a.messages = messages
-	return wire.Check(&a.half)
+	return wire.Check(a.half)
 }
 
 func (a *attempt) storeHalf(ctx context.Context) error {

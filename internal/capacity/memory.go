@@ -26,6 +26,6 @@ func followLiveMemory(struct{}) {
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
 	metrics.Read(samples)
 	live := int64(samples[0].Value.Uint64() + samples[1].Value.Uint64())
-	debug.SetMemoryLimit(max(softMemory, live+live/3))
+	debug.SetMemoryLimit(max(softMemory, live+live/8))
 	runtime.AddCleanup(new([32]byte), followLiveMemory, struct{}{})
 }

@@ -19,7 +19,7 @@ func TestTheMemoryLimitFollowsWhatIsLive(t *testing.T) {
 		}, time.Minute, time.Millisecond)
 	}
 	held := make([]byte, softMemory)
-	await(func(limit int64) bool { return limit >= softMemory*4/3 })
+	await(func(limit int64) bool { return limit >= softMemory*9/8 })
 	runtime.KeepAlive(held)
 	await(func(limit int64) bool { return limit == softMemory })
 }

@@ -16,13 +16,8 @@ import (
 // failed write its outcome is unknown.
 var ErrStopped = errors.New("the writer has stopped")
 
-const (
-	// fetchRounds lets one read lead to the next, as from an id to its record.
-	fetchRounds = 2
-	// While a batch syncs, the writer is woken to start on the next only for
-	// eagerSteps or more: waking it costs more than a few steps do.
-	eagerSteps = 64
-)
+// fetchRounds lets one read lead to the next, as from an id to its record.
+const fetchRounds = 2
 
 // Command is one change or query.
 type Command struct {
@@ -31,8 +26,6 @@ type Command struct {
 	// Run does steps until the batch is full. It is called again, in a later
 	// batch, until it reports that it is done.
 	Run func(*Batch) (done bool)
-	// Steps is about how many steps there are, if more than one.
-	Steps int
 	// Done gets nil once all of it is durable, or ErrStopped. It must not block.
 	Done func(error)
 }
@@ -47,8 +40,6 @@ type Writer struct {
 
 	mutex   sync.Mutex
 	inbox   []*Command
-	steps   int  // in the inbox
-	syncing bool // so the writer will look in the inbox anyway
 	closing bool
 	failure error
 
@@ -102,16 +93,15 @@ func (w *Writer) Submit(command *Command) {
 	w.mutex.Lock()
 	closing := w.closing
 	if !closing {
+		w.inbox = append(w.inbox, command)
 		w.crowd.arrive()
-		w.inbox, w.steps = append(w.inbox, command), w.steps+max(1, command.Steps)
 	}
-	wake := !w.syncing || w.steps >= eagerSteps
 	w.mutex.Unlock()
 	if closing {
 		command.Done(ErrStopped)
-	} else if wake {
-		w.signal()
+		return
 	}
+	w.signal()
 }
 
 // Do submits a command, and waits until it is durable.
@@ -192,7 +182,7 @@ func (w *Writer) collect() (closing bool) {
 	defer w.mutex.Unlock()
 	w.backlog = append(w.backlog, w.inbox...)
 	clear(w.inbox)
-	w.inbox, w.steps, w.syncing = w.inbox[:0], 0, w.spare == nil
+	w.inbox = w.inbox[:0]
 	return w.closing
 }
 
@@ -247,9 +237,6 @@ func (w *Writer) handOver() {
 	batch.seal()
 	w.filling, w.spare = w.spare, nil
 	w.filling.number, w.filling.previous = batch.number+1, batch
-	w.mutex.Lock()
-	w.syncing = true
-	w.mutex.Unlock()
 	w.sealed <- sealedBatch{batch.writes, batch.callbacks, batch.finished}
 }
 

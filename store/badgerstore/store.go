@@ -30,7 +30,7 @@ const (
 	valueThreshold = 256
 	maxWrites      = 8000
 	valueLogBytes  = 64 << 20
-	tableBytes     = 8 << 20
+	tableBytes     = 2 << 20
 	levelZeroLimit = 5
 	// keptArena is the most memory that one Apply leaves to the next.
 	keptArena = 2 << 20
@@ -112,7 +112,7 @@ func (s *Store) load() error {
 	if err := s.checkRoom(0); err != nil {
 		return err
 	}
-	flushed, existed, err := verifyTables(s.dir)
+	flushed, err := verifyTables(s.dir)
 	if err != nil {
 		return err
 	}
@@ -122,7 +122,6 @@ func (s *Store) load() error {
 	if s.witness, err = openWitness(s.dir); err != nil {
 		return err
 	}
-	s.Unwitnessed = existed && s.witness.fresh
 	if s.db, err = badger.OpenManaged(badgerOptions(s.dir, s.log)); err != nil {
 		s.db = nil // half open, it cannot be closed
 		if _, ofTheSystem := errors.AsType[*os.PathError](err); !ofTheSystem {
@@ -134,6 +133,7 @@ func (s *Store) load() error {
 	if err := s.witness.judge(newest, whole); err != nil {
 		return err
 	}
+	s.Unwitnessed = s.witness.fresh && newest > 0
 	s.advance(newest)
 	s.deletedAt = newest // deletes may have been waiting when it last stopped
 	return cmp.Or(s.log.failure(), s.countFiles(), syncDirectory(s.dir))
@@ -176,6 +176,9 @@ func (s *Store) Apply(writes []store.Write) error {
 	if err == nil {
 		err = s.commit(writes, size)
 	}
+	if err == nil {
+		err = s.witness.note(s.versions.durable())
+	}
 	return s.log.fail(err)
 }
 
@@ -215,7 +218,7 @@ func (s *Store) commit(writes []store.Write, size int) error {
 	case s.written <- struct{}{}:
 	default:
 	}
-	return s.witness.note(version)
+	return nil
 }
 
 func (s *Store) advance(version uint64) { s.db.SetDiscardTs(s.versions.advance(version)) }

@@ -201,7 +201,7 @@ func TestEveryFlippedBitInTheManifestIsNoticed(t *testing.T) {
 	for offset := range head(t, manifest) {
 		for bit := range 8 {
 			flip(t, manifest, offset, bit)
-			_, _, err := verifyTables(s.dir)
+			_, err := verifyTables(s.dir)
 			require.ErrorIs(t, err, store.ErrCorrupt, "byte %d, bit %d", offset, bit)
 			flip(t, manifest, offset, bit)
 		}

@@ -27,17 +27,17 @@ import (
 
 // verifyTables checks every table before Badger sees it. To Badger a damaged
 // block is a key that is not there, and a compaction would make that final. It
-// returns the latest commit in any table, and whether there is a store at all.
-func verifyTables(dir string) (flushed uint64, exists bool, err error) {
+// returns the latest commit in any table.
+func verifyTables(dir string) (flushed uint64, err error) {
 	ids, err := readManifest(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		// Badger would take the tables for leftovers, and delete them.
 		if tables, _ := fs.Glob(os.DirFS(dir), "*.sst"); len(tables) > 0 {
-			return 0, true, damagedFile(badger.ManifestFilename, err)
+			return 0, damagedFile(badger.ManifestFilename, err)
 		}
-		return 0, false, nil
+		return 0, nil
 	} else if err != nil {
-		return 0, true, damagedFile(badger.ManifestFilename, err)
+		return 0, damagedFile(badger.ManifestFilename, err)
 	}
 	var group errgroup.Group
 	var mutex sync.Mutex
@@ -52,7 +52,7 @@ func verifyTables(dir string) (flushed uint64, exists bool, err error) {
 		})
 	}
 	err = group.Wait()
-	return flushed, true, err
+	return flushed, err
 }
 
 func damagedFile(name string, cause error) error {

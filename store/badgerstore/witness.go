@@ -25,7 +25,7 @@ const (
 // each commit and synced each second, so it is never ahead of the truth.
 type witness struct {
 	file     *os.File
-	fresh    bool
+	fresh    bool // it stays empty until the first write, which may be the one that renews the epochs
 	found    uint64
 	unsynced atomic.Bool
 }
@@ -44,8 +44,6 @@ func openWitness(dir string) (*witness, error) {
 		} else {
 			w.found = binary.BigEndian.Uint64(number)
 		}
-	} else if err == nil {
-		err = cmp.Or(w.note(0), w.sync())
 	}
 	if err != nil {
 		_ = file.Close()
@@ -71,7 +69,9 @@ func (w *witness) judge(newest uint64, whole bool) error {
 
 func (w *witness) note(commit uint64) error {
 	_, err := w.file.WriteAt(store.AppendSealed(nil, witnessFile, binary.BigEndian.AppendUint64(nil, commit)), 0)
-	w.unsynced.Store(true)
+	if w.unsynced.Store(true); w.fresh {
+		w.fresh, err = false, cmp.Or(err, w.sync())
+	}
 	return err
 }
 

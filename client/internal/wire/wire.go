@@ -15,7 +15,7 @@ import (
 // Half encodes a half. It refuses what would spoil the JSON around it, or
 // cannot fit in a request. The gateway judges the rest.
 func Half(half *api.Half) ([]byte, error) {
-	own := ownMessage(half)
+	own := half.OwnMessage()
 	size := sizeOf(&own)
 	for i := range half.Messages {
 		size += sizeOf(&half.Messages[i])
@@ -59,14 +59,7 @@ func Messages(half *api.Half) []api.Message {
 	if half.Messages != nil {
 		return half.Messages
 	}
-	return []api.Message{ownMessage(half)}
-}
-
-func ownMessage(half *api.Half) api.Message {
-	return api.Message{
-		Topic: half.Topic, Key: half.Key, OrderingKey: half.OrderingKey, Tag: half.Tag,
-		Headers: half.Headers, Body: half.Body, BodyBase64: half.BodyBase64, Delay: half.Delay,
-	}
+	return []api.Message{half.OwnMessage()}
 }
 
 // sizeOf is a close guess, so that the buffer seldom grows.

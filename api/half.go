@@ -1,0 +1,127 @@
+package api
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+)
+
+// Check refuses a half that a gateway would, and returns its messages. Its
+// bodies must be known to be JSON, with no white space around them.
+func (sent *Half) Check() ([]Message, error) {
+	if _, err := OptionalDuration("checkAfter", sent.CheckAfter); err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(checkOptionalName("txId", sent.TxID), checkOptionalName("producer", sent.Producer)); err != nil {
+		return nil, err
+	}
+	messages, err := messagesOf(sent)
+	for i := 0; i < len(messages) && err == nil; i++ {
+		err = checkMessage(&messages[i])
+		if problem, ok := errors.AsType[*Problem](err); ok && sent.Messages != nil {
+			within := fmt.Sprintf("messages[%d].", i)
+			problem.Field, problem.Detail = within+problem.Field, within+problem.Detail
+		}
+	}
+	return messages, err
+}
+
+func checkOptionalName(field string, name *string) error {
+	if name == nil {
+		return nil
+	}
+	return CheckName(field, *name)
+}
+
+// OwnMessage is the message that a half's own fields make.
+func (sent *Half) OwnMessage() Message {
+	return Message{
+		Topic: sent.Topic, Key: sent.Key, OrderingKey: sent.OrderingKey, Tag: sent.Tag,
+		Headers: sent.Headers, Body: sent.Body, BodyBase64: sent.BodyBase64, Delay: sent.Delay,
+	}
+}
+
+func messagesOf(sent *Half) ([]Message, error) {
+	own := sent.OwnMessage()
+	switch {
+	case sent.Messages == nil:
+		return []Message{own}, nil
+	case own.Topic+own.Key+own.OrderingKey+own.Tag != "" || len(own.Headers) > 0 || hasBody(&own) || own.BodyBase64 != nil || own.Delay != nil:
+		return nil, Invalidf("messages", "is given beside one message's own fields: move topic, body and the rest into the array")
+	case len(sent.Messages) == 0 || len(sent.Messages) > MaxMessages:
+		return nil, Invalidf("messages", "has %d messages: give from 1 to %d", len(sent.Messages), MaxMessages)
+	}
+	return sent.Messages, nil
+}
+
+func hasBody(message *Message) bool {
+	return len(message.Body) > 0 && string(message.Body) != "null"
+}
+
+func checkMessage(message *Message) error {
+	if err := CheckName("topic", message.Topic); err != nil {
+		return err
+	}
+	switch {
+	case hasBody(message) && message.BodyBase64 != nil:
+		return Invalidf("body", "is given beside bodyBase64: keep one")
+	case !hasBody(message) && message.BodyBase64 == nil:
+		return Invalidf("body", "is missing or null: give any other JSON value, or bodyBase64")
+	case len(message.Headers) > MaxHeaders:
+		return Invalidf("headers", "has %d headers: the limit is %d", len(message.Headers), MaxHeaders)
+	}
+	headerBytes := 0
+	for name, value := range message.Headers {
+		headerBytes += len(name) + len(value)
+	}
+	for _, limit := range []struct {
+		field      string
+		size, most int
+	}{
+		{"body", len(message.Body), MaxBodyBytes},
+		{"bodyBase64", len(message.BodyBase64), MaxBodyBytes},
+		{"key", len(message.Key), MaxKeyBytes},
+		{"orderingKey", len(message.OrderingKey), MaxKeyBytes},
+		{"tag", len(message.Tag), MaxTagBytes},
+		{"headers", headerBytes, MaxHeaderBytes},
+	} {
+		if err := CheckSize(limit.field, limit.size, limit.most); err != nil {
+			return err
+		}
+	}
+	if delay, err := OptionalDuration("delay", message.Delay); err != nil {
+		return err
+	} else if delay > MaxDelay {
+		return Invalidf("delay", "is %s: the limit is 30 days", *message.Delay)
+	}
+	if nestsTooDeep(message.Body) {
+		return Invalidf("body", "nests more than %d levels deep: flatten it, or send it as bodyBase64", MaxNesting)
+	}
+	return nil
+}
+
+// nestsTooDeep keeps out bodies that a consumer's decoder would refuse inside a frame.
+func nestsTooDeep(body []byte) bool {
+	if len(body) == 0 || body[0] == '"' || bytes.Count(body, []byte("{"))+bytes.Count(body, []byte("[")) <= MaxNesting {
+		return false
+	}
+	depth := 0
+	for i := 0; i < len(body); i++ {
+		switch body[i] {
+		case '"':
+			for i++; i < len(body) && body[i] != '"'; i++ {
+				if body[i] == '\\' {
+					i++
+				}
+			}
+		case '{', '[':
+			if depth++; depth > MaxNesting {
+				return true
+			}
+		case '}', ']':
+			depth--
+		}
+	}
+	return false
+}
