@@ -111,8 +111,9 @@ func encode(writes []store.Write) (keys, values, deleted [][]byte) {
 	arena := make([]byte, 0, size)
 	keys, values, deleted = make([][]byte, 0, len(writes)), make([][]byte, 0, len(writes)), [][]byte{}
 	for _, write := range writes {
-		key := append(arena[len(arena):], write.Key...)
-		if arena = key; write.Value == nil {
+		arena = append(arena[len(arena):], write.Key...)
+		key := arena
+		if write.Value == nil {
 			deleted = append(deleted, key)
 			continue
 		}
