@@ -82,7 +82,7 @@ func (tx *Tx) alreadyDecided(remedy string, args ...any) error {
 // close takes an undecided transaction out of memory and off the schedule.
 func (l *Ledger) close(b *writer.Batch, tx *Tx) {
 	p := l.producers[tx.producer]
-	p.waiting[tx.state].Remove(tx)
+	p.heapOf(tx).Remove(tx)
 	p.counts[tx.state]--
 	p.bytes -= int64(tx.bytes)
 	if moot := p.calls[tx]; moot != nil {
@@ -90,6 +90,7 @@ func (l *Ledger) close(b *writer.Batch, tx *Tx) {
 	}
 	delete(l.undecided, tx.id)
 	l.indexes.open.Remove(b, tx.seq)
+	l.indexes.overdue.Remove(b, tx.seq)
 	l.indexes.parked.Remove(b, tx.seq)
 }
 

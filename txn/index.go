@@ -12,6 +12,7 @@ import (
 const (
 	openIndex       = record.Index + "o"
 	parkedIndex     = record.Index + "p"
+	overdueIndex    = record.Index + "d" // the open ones whose first check has come
 	conflictIndex   = record.Index + "c"
 	rolledBackIndex = record.Index + "r" // in single pages
 )
@@ -36,7 +37,7 @@ func (f facet) prefix() string {
 }
 
 type indexes struct {
-	open, parked, conflicts *bitmap.Set
+	open, overdue, parked, conflicts *bitmap.Set
 	// newest holds the page of each topic and producer index that new halves fall in.
 	newest    map[facet]*bitmap.Set
 	newestTop uint64
@@ -45,6 +46,9 @@ type indexes struct {
 func (x *indexes) load(b *writer.Batch) (undecided []uint64, err error) {
 	x.newest = map[facet]*bitmap.Set{}
 	if x.parked, _, err = bitmap.Load(b, parkedIndex); err != nil {
+		return nil, err
+	}
+	if x.overdue, _, err = bitmap.Load(b, overdueIndex); err != nil {
 		return nil, err
 	}
 	if x.conflicts, _, err = bitmap.Load(b, conflictIndex); err != nil {

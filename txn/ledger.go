@@ -112,7 +112,11 @@ func (l *Ledger) loadUndecided(b *writer.Batch, seqs []uint64) error {
 			return record.Damaged("transaction %q does not match its producer or its index", tx.id)
 		}
 		l.track(p, tx, tx.parts())
-		p.schedule(b, tx, tx.At)
+		if tx.state == pending && !l.indexes.overdue.Has(tx.seq) {
+			p.scheduleFirst(b, tx, tx.At)
+		} else {
+			p.schedule(b, tx, tx.At)
+		}
 	}
 	return nil
 }
@@ -228,7 +232,7 @@ func (l *Ledger) create(b *writer.Batch, half *Half, publish bool) (*Tx, error) 
 	}
 	if !publish {
 		l.indexes.open.Add(b, tx.seq)
-		p.schedule(b, tx, b.Now()+int64(tx.checkAfter))
+		p.scheduleFirst(b, tx, b.Now()+int64(tx.checkAfter))
 		tx.save(b)
 	}
 	return tx, nil

@@ -25,7 +25,8 @@ type producer struct {
 	// but is not waiting.
 	counts  [2]int
 	waiting [2]writer.Heap[*Tx]
-	bytes   int64 // of its undecided halves
+	young   writer.Heap[*Tx] // pending, and not yet waiting for a call
+	bytes   int64            // of its undecided halves
 
 	timer   writer.Timer
 	calls   map[*Tx]*atomic.Bool // the calls that are out, and whether each is moot

@@ -48,8 +48,27 @@ type Outcome struct {
 	Error    string
 }
 
+// scheduleFirst has a new half wait until it is overdue, which it becomes whether or not anyone can be asked.
+func (p *producer) scheduleFirst(b *writer.Batch, tx *Tx, at int64) {
+	tx.young = true
+	p.young.Set(tx, at)
+	p.arm(b)
+}
+
+func (p *producer) heapOf(tx *Tx) *writer.Heap[*Tx] {
+	if tx.young {
+		return &p.young
+	}
+	return &p.waiting[tx.state]
+}
+
 // schedule has an undecided transaction wait for its check or, if parked, its turn.
 func (p *producer) schedule(b *writer.Batch, tx *Tx, at int64) {
+	if tx.young {
+		p.young.Remove(tx)
+		tx.young = false
+		p.ledger.indexes.overdue.Add(b, tx.seq)
+	}
 	p.waiting[tx.state].Set(tx, at)
 	p.arm(b)
 }
@@ -67,6 +86,7 @@ func (p *producer) nextProbe() int64 {
 
 // arm may leave the timer too early, which costs one idle firing.
 func (p *producer) arm(b *writer.Batch) {
+	b.SetBy(&p.timer, p.young.Next())
 	if p.canCall() {
 		b.SetBy(&p.timer, min(p.waiting[pending].Next(), p.nextProbe()))
 	}
@@ -74,6 +94,9 @@ func (p *producer) arm(b *writer.Batch) {
 
 // ask is a producer's timer: it starts the checks that are due, and a probe.
 func (p *producer) ask(b *writer.Batch) {
+	for p.young.Due(b.Now()) && !b.Full() {
+		p.schedule(b, p.young.First(), p.young.Next())
+	}
 	if p.canCall() && p.nextProbe() <= b.Now() {
 		p.probing = true
 		p.call(b, p.waiting[parked].Pop())
@@ -236,7 +259,7 @@ func (l *Ledger) RecheckAll(b *writer.Batch, bulk *BulkRecheck) (done bool, err 
 			return true, err
 		}
 		bulk.of, bulk.Result.Warning = p, p.warning()
-		bulk.left = slices.AppendSeq(slices.Concat(p.waiting[parked].All(), p.waiting[pending].All()), maps.Keys(p.calls))
+		bulk.left = slices.AppendSeq(slices.Concat(p.waiting[parked].All(), p.waiting[pending].All(), p.young.All()), maps.Keys(p.calls))
 	}
 	for ; len(bulk.left) > 0 && !b.Full(); bulk.left = bulk.left[1:] {
 		if tx := bulk.left[0]; tx.state.open() {

@@ -35,48 +35,27 @@ func (tx *Tx) overdue(now int64) bool {
 	return tx.state.open() && now >= tx.createdAt+int64(tx.checkAfter)
 }
 
-// sieve tests candidates against a paged index, without reading their records.
-type sieve struct {
-	index  string
-	wanted bool
-	top    uint64
-	page   []byte
-}
-
-func (s *sieve) passes(from store.Reader, seq uint64) (passes bool, err error) {
-	if bitmap.Top(seq) != s.top {
-		s.top = bitmap.Top(seq)
-		s.page, err = record.Get(from, bitmap.PageKey(s.index, seq))
-	}
-	return bitmap.Has(s.page, seq) == s.wanted, err
-}
-
-// plan picks the index likely to be smallest as the source of candidates. With
-// none, the source is the records themselves.
-func (f *Filter) plan() (source string, sieves []*sieve) {
+// plan lists the indexes that every match is in.
+func (f *Filter) plan(from store.Reader) (indexes []*bitmap.Cursor) {
 	isTrue := func(flag *bool) bool { return flag != nil && *flag }
 	for _, choice := range []struct {
-		applies, paged bool
-		index          string
+		applies, single bool
+		index           string
 	}{
-		{f.Key != "", false, keyIndex(f.Key)},
-		{isTrue(f.Conflict), true, conflictIndex},
-		{f.State == api.StateParked, true, parkedIndex},
-		{f.State == api.StatePending || isTrue(f.Overdue), true, openIndex},
-		{f.State == api.StateRolledBack, false, rolledBackIndex},
-		{f.Topic != "", true, topicIndex(f.Topic)},
-		{f.Producer != "", true, producerIndex(f.Producer)},
+		{f.Key != "", true, keyIndex(f.Key)},
+		{isTrue(f.Conflict), false, conflictIndex},
+		{f.State == api.StateParked, false, parkedIndex},
+		{isTrue(f.Overdue), false, overdueIndex},
+		{f.State == api.StatePending, false, openIndex},
+		{f.Topic != "", false, topicIndex(f.Topic)},
+		{f.Producer != "", false, producerIndex(f.Producer)},
+		{f.State == api.StateRolledBack, true, rolledBackIndex},
 	} {
-		if choice.applies && source == "" {
-			source = choice.index
-		} else if choice.applies && choice.paged {
-			sieves = append(sieves, &sieve{index: choice.index, wanted: true})
+		if choice.applies {
+			indexes = append(indexes, bitmap.NewCursor(from, choice.index, choice.single))
 		}
 	}
-	if f.State == api.StatePending {
-		sieves = append(sieves, &sieve{index: parkedIndex})
-	}
-	return source, sieves
+	return indexes
 }
 
 // Search returns up to limit matches, newest first, from those before a
@@ -106,55 +85,42 @@ func Search(from store.Snapshot, filter Filter, before uint64, limit int, now in
 
 func (f *Filter) candidates(from store.Reader, before uint64, chunk int) iter.Seq2[*Tx, error] {
 	chunk = max(chunk, 32)
-	source, sieves := f.plan()
+	indexes := f.plan(from)
+	if len(indexes) == 0 {
+		return everyTx(from, before, chunk)
+	}
+	var excluded *bitmap.Cursor
+	if f.State == api.StatePending {
+		excluded = bitmap.NewCursor(from, parkedIndex, false)
+	}
 	return func(yield func(*Tx, error) bool) {
-		if source == "" {
-			for pair, err := range record.Range(from, txKey(before-1), store.PrefixEnd(record.Tx), chunk) {
-				var tx *Tx
-				if err == nil {
-					tx, err = decodeTx(pair.Key, pair.Value)
-				}
-				if !yield(tx, err) {
-					return
-				}
+		for next := before - 1; next != 0; {
+			seqs, err := bitmap.Intersect(indexes, excluded, next, chunk)
+			var txs []*Tx
+			if err == nil {
+				txs, err = readTxs(from, seqs...)
 			}
-			return
-		}
-		var seqs []uint64
-		flush := func() bool {
-			txs, err := readTxs(from, seqs...)
-			seqs = seqs[:0]
-			return !slices.ContainsFunc(txs, func(tx *Tx) bool { return !yield(tx, err) })
-		}
-		for seq, err := range sifted(from, source, sieves, before, chunk) {
 			if err != nil {
 				yield(nil, err)
 				return
 			}
-			if seqs = append(seqs, seq); len(seqs) == chunk && !flush() {
+			if slices.ContainsFunc(txs, func(tx *Tx) bool { return !yield(tx, nil) }) || len(seqs) < chunk {
 				return
 			}
+			next = seqs[chunk-1] - 1
 		}
-		flush()
 	}
 }
 
-// sifted yields the members of an index that pass every sieve.
-func sifted(from store.Reader, index string, sieves []*sieve, before uint64, chunk int) iter.Seq2[uint64, error] {
-	return func(yield func(uint64, error) bool) {
-		for page, err := range record.Range(from, bitmap.PageKey(index, before-1), store.PrefixEnd(index), chunk) {
-			if err != nil {
-				yield(0, err)
-				return
+func everyTx(from store.Reader, before uint64, chunk int) iter.Seq2[*Tx, error] {
+	return func(yield func(*Tx, error) bool) {
+		for pair, err := range record.Range(from, txKey(before-1), store.PrefixEnd(record.Tx), chunk) {
+			var tx *Tx
+			if err == nil {
+				tx, err = decodeTx(pair.Key, pair.Value)
 			}
-			for seq := range bitmap.Members(page) {
-				passes := seq < before
-				for i := 0; i < len(sieves) && passes && err == nil; i++ {
-					passes, err = sieves[i].passes(from, seq)
-				}
-				if (passes || err != nil) && !yield(seq, err) {
-					return
-				}
+			if !yield(tx, err) {
+				return
 			}
 		}
 	}

@@ -73,6 +73,7 @@ type Tx struct {
 	conflict  bool
 	repaired  bool
 
+	young    bool // it waits for its first check to come
 	askAgain bool // a recheck came while a call was out
 }
 

@@ -119,6 +119,12 @@ func Load(from store.Reader, prefix string) (*Set, []uint64, error) {
 // Len counts the members.
 func (s *Set) Len() int { return s.size }
 
+// Has reports whether n is in the set.
+func (s *Set) Has(n uint64) bool {
+	held := s.pages[Top(n)]
+	return held != nil && Has(held.bits, n)
+}
+
 // Add puts n in the set.
 func (s *Set) Add(b *writer.Batch, n uint64) {
 	held := s.pages[Top(n)]

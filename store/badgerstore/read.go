@@ -190,16 +190,44 @@ func (s *Store) Snapshot() (store.Snapshot, error) {
 
 func (s *snapshot) Get(keys ...string) ([][]byte, error) {
 	values := make([][]byte, len(keys))
-	for i, key := range keys {
-		pairs, err := s.Scan(key, key+"\x00", 1)
-		if err != nil {
-			return nil, err
+	err := s.reading(func() (err error) {
+		for i := 0; i < len(keys) && err == nil; i++ {
+			s.moveTo(keys[i], i > 0 && keys[i-1] < keys[i])
+			if store.ValidKey(keys[i]) && s.records.Valid() {
+				if item := s.records.Item(); string(item.Key()) == keys[i] && !item.IsDeletedOrExpired() {
+					values[i], err = unseal(keys[i], item)
+				}
+			}
 		}
-		if len(pairs) > 0 {
-			values[i] = pairs[0].Value
-		}
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
 	return values, nil
+}
+
+// moveTo steps to a key that is near, since a seek searches every level.
+func (s *snapshot) moveTo(key string, forward bool) {
+	const near = 24
+	for steps := 0; forward && steps < near; steps++ {
+		if !s.records.Valid() || string(s.records.Item().Key()) >= key {
+			return
+		}
+		s.records.Next()
+	}
+	s.records.Seek([]byte(key))
+}
+
+func (s *snapshot) reading(read func() error) error {
+	return s.store.using(func() error {
+		s.mutex.Lock()
+		defer s.mutex.Unlock()
+		if s.records == nil {
+			return store.ErrClosed
+		}
+		return read()
+	})
 }
 
 func (s *snapshot) Scan(from, to string, limit int) ([]store.Pair, error) {
@@ -207,12 +235,7 @@ func (s *snapshot) Scan(from, to string, limit int) ([]store.Pair, error) {
 }
 
 func (s *snapshot) ScanBytes(from, to string, limit, maxBytes int) (pairs []store.Pair, err error) {
-	err = s.store.using(func() error {
-		s.mutex.Lock()
-		defer s.mutex.Unlock()
-		if s.records == nil {
-			return store.ErrClosed
-		}
+	err = s.reading(func() error {
 		pairs, err = scan(s.records, from, to, limit, maxBytes)
 		return err
 	})
