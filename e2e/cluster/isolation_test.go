@@ -84,7 +84,6 @@ func checkIsolation(t *testing.T, gateways ...*gateway) {
 			assert.True(t, from <= key && key < to, "%s backed up %q", r.name, key)
 		}
 		assert.Contains(t, fmt.Sprint(records(t, g)), r.mark, "the root token backs up every namespace")
-		assert.GreaterOrEqual(t, holding(g, r.admin).Do("PUT", "/namespaces/shop", nil).Status, 403)
 		checkRelabelling(t, g, r, residents[(i+1)%len(residents)])
 		for _, each := range gateways {
 			checkProcessRoutes(holding(each, r.admin), r)
@@ -124,6 +123,7 @@ func checkProcessRoutes(g *gateway, r resident) {
 	}
 	g.Do("GET", "/metrics", nil).Expect(status)
 	g.Do("GET", "/cluster", nil).Expect(status)
+	g.Do("PUT", "/namespaces/shop", nil).Expect(403)
 }
 
 // useEveryRoute reads first, then writes, then deletes, by its own names and by its neighbours'.
@@ -139,7 +139,7 @@ func useEveryRoute(t *testing.T, gateways []*gateway, r resident, others []resid
 	for _, method := range []string{"GET", "POST", "PUT", "DELETE"} {
 		for path, item := range gatewaytest.Spec().Paths.Map() {
 			operation := item.GetOperation(method)
-			if operation == nil || operation.OperationID == "putNamespace" {
+			if operation == nil {
 				continue
 			}
 			ids := []string{""}

@@ -102,6 +102,18 @@ func TestPostgres(t *testing.T) {
 		require.True(t, holds)
 	})
 
+	t.Run("a term that lasted long is remembered after it ends", func(t *testing.T) {
+		url := server.NewDatabase(t)
+		database := open(t, url)
+		exec(t, url, `UPDATE halfway_namespaces SET term = 1000000, seq = 7`)
+		for range 3 {
+			acquire(t, database, "a")
+		}
+		holds, err := database.Holds(t.Context(), pgstore.Position{Namespace: store.DefaultNamespace, Term: 1000000, Seq: 7})
+		require.NoError(t, err)
+		require.True(t, holds)
+	})
+
 	t.Run("an altered value is named", func(t *testing.T) {
 		url := server.NewDatabase(t)
 		records := acquire(t, open(t, url), "a")
