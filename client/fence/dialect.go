@@ -71,6 +71,14 @@ func (d Dialect) insertIfAbsent(into string) string {
 	return "INSERT INTO " + into + " ON CONFLICT DO NOTHING"
 }
 
+// setOwnRelayAt takes a time, and the id of a row that this transaction has inserted.
+func (d Dialect) setOwnRelayAt() string {
+	if d == Postgres { // an UPDATE counts as a read, which makes serializable transactions fail each other
+		return "INSERT INTO {prefix}_fence (relay_at, tx_id, outcome) VALUES (?, ?, 'commit') ON CONFLICT (tx_id) DO UPDATE SET relay_at = excluded.relay_at"
+	}
+	return "UPDATE {prefix}_fence SET relay_at = ? WHERE tx_id = ?"
+}
+
 // readCommitted overrides a session's default, which could show uncommitted rows
 // (MySQL) or fail an insert that had to wait (PostgreSQL).
 func (d Dialect) readCommitted(readOnly bool) *sql.TxOptions {

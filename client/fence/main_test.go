@@ -52,6 +52,9 @@ func runSuite(t *testing.T, db database) {
 		"gateway rolled back":                   testConflict,
 		"outage":                                testOutage,
 		"outage after the half arrived":         testLostHalfReply,
+		"outage keeps the order of commits":     testOutageOrder,
+		"outage behind a proxy":                 testOutageBehindProxy,
+		"gateway has lost the half":             testLostHalf,
 		"commit cannot be sent":                 testUnsentCommit,
 		"refused row holds up no other":         testRefusedRow,
 		"consumer works once":                   testOnce,
@@ -83,6 +86,8 @@ type shop struct {
 	// aroundCall and aroundCommit, if set, stand in for a request and for a COMMIT.
 	aroundCall   atomic.Pointer[func(*http.Request) (*http.Response, error)]
 	aroundCommit atomic.Pointer[func(driver.Tx) error]
+	// beforeExec, if set, can hold up or fail a statement.
+	beforeExec atomic.Pointer[func(query string) error]
 }
 
 func openShop(t *testing.T, db database, options fence.Options) *shop {
@@ -254,6 +259,11 @@ func (c *connection) BeginTx(ctx context.Context, options driver.TxOptions) (_ d
 }
 
 func (c *connection) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
+	if before := c.shop.beforeExec.Load(); before != nil {
+		if err := (*before)(query); err != nil {
+			return nil, err
+		}
+	}
 	c.ordered = c.ordered || strings.HasPrefix(query, "INSERT INTO orders")
 	return c.fullConn.ExecContext(ctx, query, args)
 }

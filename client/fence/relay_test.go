@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/halfway/halfway/api"
@@ -44,6 +47,72 @@ func testOutage(t *testing.T, db database) {
 		require.Equal(t, string(order("").Body), string(message.Body))
 	}
 	require.Empty(t, s.column("SELECT tx_id FROM halfway_fence WHERE messages IS NOT NULL"))
+}
+
+func testOutageOrder(t *testing.T, db database) {
+	s := openShop(t, db, outage)
+	s.gateway.Kill()
+	s.Close() // so that one page of a later relay holds every row
+	send := func(id string) error {
+		half := order(id)
+		half.OrderingKey = "customer"
+		_, err := s.Send(t.Context(), half, insert(id))
+		return err
+	}
+	// The transaction that begins first is held up, as by a lock, and commits second.
+	s.beforeExec.Store(new(func(string) error {
+		s.beforeExec.Store(nil)
+		return send("first")
+	}))
+	require.NoError(t, send("second"))
+	var all sync.WaitGroup
+	for range 4 {
+		all.Go(func() {
+			for range 10 {
+				assert.NoError(t, send("later"), "keeping the order must not make transactions fail each other")
+			}
+		})
+	}
+	all.Wait()
+	s.gateway.Start()
+	s.open(outage)
+	require.Equal(t, []string{"first", "second", "later"}, slices.Compact(keysOf(s.messages())))
+}
+
+func testOutageBehindProxy(t *testing.T, db database) {
+	s := openShop(t, db, outage)
+	s.aroundCall.Store(new(func(*http.Request) (*http.Response, error) {
+		return &http.Response{StatusCode: http.StatusNotFound, Body: io.NopCloser(strings.NewReader("404 page not found"))}, nil
+	}))
+	require.False(t, s.place("a").Confirmed)
+	s.aroundCall.Store(nil)
+	s.wantBoth("a")
+}
+
+// No check comes for a half that the gateway does not have, so nothing may be left to one.
+func testLostHalf(t *testing.T, db database) {
+	s := openShop(t, db, fence.Options{})
+	s.beforeExec.Store(new(func(query string) error {
+		if strings.HasPrefix(query, "UPDATE") {
+			return io.ErrUnexpectedEOF
+		}
+		return nil
+	}))
+	sendAcrossRestore := func(id string, then func()) (fence.Sent, error) {
+		return s.Send(t.Context(), order(id), insertThen(id, func() error {
+			s.gateway.Data = t.TempDir()
+			s.gateway.Restart()
+			then()
+			return nil
+		}))
+	}
+	sent, err := sendAcrossRestore("a", func() { s.register(api.ProducerSettings{}) })
+	require.NoError(t, err)
+	s.wantBoth("a")
+	require.True(t, sent.Confirmed)
+
+	_, err = sendAcrossRestore("b", func() {})
+	require.ErrorIs(t, err, client.ErrUnconfirmed, "its producer is gone too")
 }
 
 // loseReplies lets halves arrive but loses their answers, and lets nothing else through.

@@ -37,8 +37,8 @@ type Sent struct {
 // if and only if that commits. Work runs at most once. Leave the txId to Send.
 //
 // Nil means that the transaction committed. So does [client.ErrUnconfirmed], for
-// one that the gateway had been made to roll back. After [ErrOutcomeUnknown] it
-// may have. After any other error it has not, and never will.
+// one that the gateway had been made to roll back, or has lost. After
+// [ErrOutcomeUnknown] it may have. After any other error it has not, and never will.
 func (f *Fence) Send(ctx context.Context, half api.Half, work Work) (Sent, error) {
 	if half.TxID != nil {
 		return Sent{}, api.Invalidf("txId", "is set, but the fence makes one for each attempt: put your own id in key")
@@ -65,6 +65,7 @@ type attempt struct {
 	half     api.Half
 	id       string
 	messages []byte // set if the row carries them
+	relayAt  int64  // the row's place in the relay's order
 
 	began, committing bool // work has been called; it has succeeded
 	overtaken         bool // rolled back before work began, so a new txId may try
@@ -144,9 +145,13 @@ func (a *attempt) storeHalf(ctx context.Context) error {
 	return err
 }
 
+func (a *attempt) ordered() bool {
+	return slices.ContainsFunc(wire.Messages(&a.half), func(m api.Message) bool { return m.OrderingKey != "" })
+}
+
 // mustQueue keeps a message with an ordering key from overtaking those that rows still carry.
 func (a *attempt) mustQueue(ctx context.Context) (queued bool, err error) {
-	if !slices.ContainsFunc(wire.Messages(&a.half), func(m api.Message) bool { return m.OrderingKey != "" }) {
+	if !a.ordered() {
 		return false, nil
 	}
 	err = a.query(ctx, func(*sql.Rows) error { queued = true; return nil },
@@ -160,13 +165,14 @@ func isOutage(err error) bool {
 		return true
 	}
 	problem, ok := errors.AsType[*api.Problem](err)
-	return ok && problem.Status >= http.StatusInternalServerError
+	// Some proxies answer 404 once the service behind them has gone.
+	return ok && (problem.Status >= http.StatusInternalServerError || problem.Code == client.CodeUnexpectedAnswer && problem.Status == http.StatusNotFound)
 }
 
 func (a *attempt) local(ctx context.Context, tx *sql.Tx, work Work, deadline time.Time) error {
 	var relayAt, messages any
-	if a.messages != nil {
-		relayAt, messages = time.Now().UnixMicro(), a.messages
+	if a.relayAt = time.Now().UnixMicro(); a.messages != nil {
+		relayAt, messages = a.relayAt, a.messages
 	}
 	const insert = "INSERT INTO {prefix}_fence (tx_id, outcome, relay_at, messages) VALUES (?, 'commit', ?, ?)"
 	if _, err := tx.ExecContext(ctx, a.sql(insert), a.id, relayAt, messages); err != nil {
@@ -182,6 +188,12 @@ func (a *attempt) local(ctx context.Context, tx *sql.Tx, work Work, deadline tim
 		var outcome api.Decision
 		if err := tx.QueryRowContext(ctx, a.sql(selectOutcome), a.id).Scan(&outcome); err != nil || outcome != api.DecisionCommit {
 			return errors.Join(errors.New("the transaction ended before its commit: work must return the errors of its statements"), err)
+		}
+	}
+	// Work holds all its locks now, so transactions that waited for each other get their places in the order of their commits.
+	if a.relayAt = time.Now().UnixMicro(); a.messages != nil && a.ordered() {
+		if _, err := tx.ExecContext(ctx, a.sql(a.dialect.setOwnRelayAt()), a.relayAt, a.id); err != nil {
+			return fmt.Errorf("update the fence row: %w", err)
 		}
 	}
 	if time.Now().After(deadline) {
@@ -207,14 +219,26 @@ func (a *attempt) commit(ctx context.Context) error {
 		a.down.Store(true)
 	}
 	// A check would do, but not for a gateway that was restored to before the half.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), a.options.CheckWait)
-	defer cancel()
-	messages, _ := wire.Half(&a.half) // it has been encoded once already
-	if failure := a.exec(ctx, "UPDATE {prefix}_fence SET relay_at = ?, messages = ? WHERE tx_id = ?", time.Now().UnixMicro(), messages, a.id); failure != nil {
+	switch failure := a.carry(ctx); {
+	case failure == nil:
+	case client.Code(err) == api.CodeTxNotFound:
+		if _, err := a.client.Publish(context.WithoutCancel(ctx), a.half); err != nil {
+			return fmt.Errorf("%w (txId %s): %w", client.ErrUnconfirmed, a.id, errors.Join(err, failure))
+		}
+		a.confirmed = true
+	default:
 		a.client.Logger().Warn("halfway: a commit is left for the check", "txId", a.id, "error", errors.Join(err, failure))
 	}
-	a.wakeRelay()
 	return nil
+}
+
+// carry hands a committed row's messages to the relay.
+func (a *attempt) carry(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), a.options.CheckWait)
+	defer cancel()
+	defer a.wakeRelay()
+	messages, _ := wire.Half(&a.half) // it has been encoded once already
+	return a.exec(ctx, "UPDATE {prefix}_fence SET relay_at = ?, messages = ? WHERE tx_id = ?", a.relayAt, messages, a.id)
 }
 
 // tell sends a decision. It tries for Patience even if the caller has gone, and
