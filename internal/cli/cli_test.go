@@ -280,6 +280,7 @@ func TestAStoppedGatewayIsReported(t *testing.T) {
 	s.Stop()
 	assert.Equal(t, 1, s.try("health").code)
 	s.refuses("check --url", "health")
+	s.refuses("check --url", "tx", "resolve", "commit", "a")
 	s.refuses("repeat with --tx-id mine", "send", "orders", "1", "--tx-id", "mine")
 }
 

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -55,7 +56,8 @@ func (r Remote) with(retryFor time.Duration, work func(*client.Client) error) er
 		defer gateway.Close()
 		err = work(gateway)
 	}
-	if _, unreached := errors.AsType[*url.Error](err); unreached {
+	_, callFailed := errors.AsType[*url.Error](err)
+	if _, writeFailed := errors.AsType[*net.OpError](err); callFailed || writeFailed {
 		err = fmt.Errorf("%w; check --url or HALFWAY_URL, and that the gateway runs", err)
 	}
 	return oneLine(err)
