@@ -11,7 +11,7 @@
  * @typedef {{ txId: string, state: State, producer: string, createdAt: string, decidedBy?: string, warning?: string }} Transaction
  * @typedef {{ txId: string, producer: string, attempt: number, createdAt: string, messages: Stored[] }} Check
  * @typedef {{ code: string, detail: string, status?: number, field?: string, state?: State, decidedBy?: string }} Problem
- * @typedef {Record<string, string | number | boolean | undefined>} Query
+ * @typedef {Record<string, string | number | boolean | null | undefined>} Query
  * @typedef {{ signal?: AbortSignal }} Abortable
  */
 
@@ -97,7 +97,7 @@ export class Halfway {
       return new URL(address).href.replace(/\/$/, "");
     });
     if (this.#urls.length === 0) throw new TypeError("url is an empty list: name at least one gateway");
-    this.#options = { timeout, retryFor, silence, ...rest, token: rest.token?.trim() };
+    this.#options = { timeout, retryFor, silence, ...rest, token: rest.token?.trim() || undefined };
   }
 
   /**
@@ -613,7 +613,7 @@ function about(txId, call) {
 
 /** @param {Query} [query] */
 function queryString(query = {}) {
-  const pairs = Object.entries(query).flatMap(([name, value]) => (value === undefined ? [] : [[name, String(value)]]));
+  const pairs = Object.entries(query).flatMap(([name, value]) => (value == null ? [] : [[name, String(value)]]));
   return pairs.length > 0 ? `?${new URLSearchParams(pairs)}` : "";
 }
 

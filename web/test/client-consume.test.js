@@ -40,6 +40,16 @@ test("a member acks what returns and nacks what throws", async (t) => {
   );
 });
 
+test("an empty token and null options count as absent", async (t) => {
+  const gateway = await startGateway(t);
+  await publish(gateway, "seen");
+  const client = gateway.client({ token: "" });
+  assert.equal((await client.request("GET", "/tx", { query: { key: null } })).items.length, 1);
+  const got = inbox();
+  await closing(t, client.tail({ topic: "orders", from: 1, epoch: null, key: null, tag: null }, got.put)).ready;
+  assert.equal((await got.take(1))[0].body, "seen");
+});
+
 test("close waits for the running handler and its ack", async (t) => {
   const gateway = await startGateway(t);
   const [started, release] = [gate(), gate()];
