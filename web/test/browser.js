@@ -15,7 +15,7 @@ after(() => browser.close());
 
 /**
  * Opens an address on the gateway. The test fails if the page calls another host, or logs an error that `expected` does not match.
- * A browser logs every 4xx, and a gateway that stands alone may answer /cluster with one.
+ * A browser logs every 4xx.
  */
 export async function visit(t, gateway, address, { expected = /^$/, ...options } = {}) {
   const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, ...options });
@@ -29,7 +29,7 @@ export async function visit(t, gateway, address, { expected = /^$/, ...options }
   );
   page.on("console", (entry) => {
     const text = `${entry.text()} ${entry.location().url}`;
-    if (entry.type() === "error" && !expected.test(text) && !/status of 404.*\/cluster$/.test(text)) errors.push(text);
+    if (entry.type() === "error" && !expected.test(text)) errors.push(text);
   });
   atEnd(t, async () => {
     await context.close();

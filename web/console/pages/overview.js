@@ -2,7 +2,7 @@ import { bytes, number, rounded } from "../format.js";
 import { icon } from "../icons.js";
 import { badge, card, count, empty, facts, header, link, said, shown, table, when } from "../parts.js";
 import { CHART_SPAN, COUNTERS, rates } from "../pulse.js";
-import { absent, get, getAll, hasStatus, href } from "../session.js";
+import { get, getAll, hasStatus, href } from "../session.js";
 import { h } from "../view.js";
 import { concerns } from "./attention.js";
 
@@ -22,7 +22,7 @@ let mayBeCluster = true;
 /** @returns {Promise<Cluster>} */
 async function loadCluster() {
   if (!mayBeCluster) return {};
-  const cluster = await get("/cluster").catch((error) => (hasStatus(error, 403) ? undefined : absent(error)));
+  const cluster = await get("/cluster").catch((error) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
   mayBeCluster = cluster?.nodes?.length > 0;
   return cluster ?? {};
 }
