@@ -49,7 +49,15 @@ func storeHistory(s *site, count int) (*gateway, error) {
 	if err := g.putGroup(busy.topicNames(), groupName, object{}); err != nil {
 		return nil, err
 	}
-	return g, g.fill(s, busy, count)
+	if err := g.fill(s, busy, count); err != nil {
+		return nil, err
+	}
+	// Otherwise the small history would be read from memory, and the large one from the store.
+	if err := g.stop(); err != nil {
+		return nil, err
+	}
+	_, err = g.start()
+	return g, err
 }
 
 // numbered gives transactions the ids name-0, name-1 and so on, and some more fields.

@@ -44,7 +44,7 @@ func (b *Broker) diskRefusal(batch *writer.Batch) error {
 	}
 	if batch.Now() >= b.diskLow.until {
 		b.diskLow = diskRefusal{until: batch.Now() + int64(time.Second), problem: api.Problemf(api.CodeDiskLow,
-			"the disk is low on space or inodes (%s free, %s required), so new messages are refused; the store uses %s; %s",
+			"the store is low on disk space, inodes or open files (%s free, %s required), so new messages are refused; the store uses %s; %s",
 			size(disk.FreeBytes), size(disk.MinFreeBytes), size(disk.UsedBytes), b.largestHolder())}
 	}
 	return b.diskLow.problem

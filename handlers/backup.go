@@ -7,7 +7,6 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/internal/access"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/backup"
 )
@@ -23,9 +22,9 @@ func (s *server) Backup(c echo.Context) error {
 	default:
 		return api.Problemf(api.CodeUnavailable, "%d backups are in progress: try again when one has finished", maxBackups)
 	}
-	from, to := store.NamespaceRange(callOf(c).namespace)
-	if callOf(c).rights == access.Everything {
-		from, to = store.FirstKey, store.EndKey
+	from, to := store.FirstKey, store.EndKey
+	if only := confinedTo(c); only != "" {
+		from, to = store.NamespaceRange(only)
 	}
 	snapshot, err := s.Namespaces.Snapshot(c.Request().Context())
 	if err != nil {

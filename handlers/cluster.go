@@ -3,12 +3,12 @@ package handlers
 import (
 	"context"
 	"net/http"
+	"slices"
 
 	"github.com/labstack/echo/v4"
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
-	"github.com/halfway/halfway/internal/strictjson"
 	"github.com/halfway/halfway/internal/writer"
 	"github.com/halfway/halfway/store"
 )
@@ -30,6 +30,9 @@ type Namespaces interface {
 
 func (s *server) GetCluster(c echo.Context) error {
 	described, err := s.Namespaces.Describe()
+	if only := confinedTo(c); only != "" {
+		described.Namespaces = slices.DeleteFunc(described.Namespaces, func(o api.Ownership) bool { return o.Name != only })
+	}
 	return answer(c, described, err)
 }
 
@@ -38,12 +41,7 @@ func (s *server) PutNamespace(c echo.Context, name string) error {
 	if err := api.CheckName("name", name); err != nil {
 		return err
 	}
-	if err := s.withBody(c, false, func(body []byte) error {
-		if len(strictjson.Trim(body)) == 0 {
-			return nil
-		}
-		return strictjson.Decode(body, new(api.Namespace))
-	}); err != nil {
+	if err := s.decodeIfAny(c, new(api.Namespace)); err != nil {
 		return err
 	}
 	request := c.Request()

@@ -7,7 +7,6 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
-	"github.com/halfway/halfway/internal/strictjson"
 	"github.com/halfway/halfway/queue"
 )
 
@@ -22,12 +21,7 @@ func (s *server) Subscribe(c echo.Context, params api.SubscribeParams) error {
 
 func (s *server) Pull(c echo.Context, topic, group string) error {
 	var sent api.Pull
-	if err := s.withBody(c, false, func(body []byte) error {
-		if len(strictjson.Trim(body)) == 0 {
-			return nil
-		}
-		return strictjson.Decode(body, &sent)
-	}); err != nil {
+	if err := s.decodeIfAny(c, &sent); err != nil {
 		return err
 	}
 	most, err := api.CheckCount("max", sent.Max, api.DefaultWindow, api.MaxWindow)

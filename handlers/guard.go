@@ -26,6 +26,14 @@ func callOf(c echo.Context) *call { return c.(*call) }
 
 func brokerOf(c echo.Context) *broker.Broker { return callOf(c).broker }
 
+// confinedTo names the one namespace that the caller may see. It is empty for the root admin token.
+func confinedTo(c echo.Context) string {
+	if callOf(c).rights == access.Everything {
+		return ""
+	}
+	return callOf(c).namespace
+}
+
 // guard routes a request to its namespace, verifies its credential and applies
 // the operation's rule, all before anything reads the body.
 func (s *server) guard(o *operation) echo.MiddlewareFunc {
@@ -98,7 +106,7 @@ func (s *server) guardProcess(o *operation, next echo.HandlerFunc) echo.HandlerF
 			if o.Access[0] == ruleRoot || !viewer || credential.Namespace != store.DefaultNamespace {
 				return o.refusal
 			}
-			return next(c)
+			return next(&call{Context: c, namespace: credential.Namespace})
 		}
 		return next(&call{Context: c, namespace: credential.Namespace, rights: access.Everything})
 	}

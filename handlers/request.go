@@ -142,6 +142,16 @@ func decode[T any](s *server, c echo.Context) (sent T, err error) {
 	return sent, err
 }
 
+// decodeIfAny is for a body that may be left out.
+func (s *server) decodeIfAny(c echo.Context, into any) error {
+	return s.withBody(c, false, func(body []byte) error {
+		if len(strictjson.Trim(body)) == 0 {
+			return nil
+		}
+		return strictjson.Decode(body, into)
+	})
+}
+
 // decodeSettings also takes the other fields of Shown, and ignores them, so that
 // the answer to a GET can be sent back.
 func decodeSettings[Settings, Shown any](s *server, c echo.Context) (sent Settings, err error) {

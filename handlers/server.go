@@ -37,7 +37,6 @@ type server struct {
 	Config
 	login   access.Login
 	bodies  *capacity.Bodies
-	scrape  http.Handler
 	backups chan struct{}
 }
 
@@ -49,7 +48,7 @@ func New(config Config) (http.Handler, error) {
 	}
 	s := &server{
 		Config: config, login: access.NewLogin(config.AdminToken), bodies: capacity.NewBodies(),
-		scrape: config.Metrics.Handler(), backups: make(chan struct{}, maxBackups),
+		backups: make(chan struct{}, maxBackups),
 	}
 	router := echo.New()
 	router.HTTPErrorHandler = s.answerError
@@ -76,7 +75,7 @@ func (s *server) timed(operation string) echo.MiddlewareFunc {
 }
 
 func (s *server) GetMetrics(c echo.Context) error {
-	s.scrape.ServeHTTP(c.Response(), c.Request())
+	s.Metrics.Handler(confinedTo(c)).ServeHTTP(c.Response(), c.Request())
 	return nil
 }
 

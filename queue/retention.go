@@ -13,6 +13,8 @@ import (
 
 const (
 	sweepEvery = time.Second
+	// sweepAgain spreads a busy topic's removals out, so that requests do not wait behind a second's worth.
+	sweepAgain = 20 * time.Millisecond
 	sweepStep  = 512
 	// retryAfterFault keeps a damaged record from flooding the log.
 	retryAfterFault = 30 * time.Second
@@ -42,6 +44,7 @@ func (t *topic) sweep(b *writer.Batch) {
 			b.Soon(&g.timer) // to pass over what its filter rejects
 		}
 	}
+	first := t.First
 	more, err := t.trim(b)
 	if err == nil && more {
 		b.KeepUp(&t.sweeper.Timer)
@@ -59,6 +62,8 @@ func (t *topic) sweep(b *writer.Batch) {
 	case t.Deleted:
 		b.Delete(t.recordKey)
 		delete(t.queue.byID, t.id)
+	case t.First != first:
+		b.Set(&t.sweeper.Timer, b.Now()+int64(sweepAgain))
 	default:
 		b.Set(&t.sweeper.Timer, nextSweep(b))
 	}

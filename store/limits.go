@@ -30,10 +30,12 @@ type Space struct {
 	FreeBytes int64
 	// FreeInodes is math.MaxInt64 where the file system sets no limit.
 	FreeInodes int64
-	// ReserveBytes and ReserveInodes must stay free, or Apply fails with ErrFull.
-	// They grow and shrink with the store. Turn work away well before that.
+	// ReserveBytes and ReserveInodes are what the store's own work may take. They
+	// grow and shrink with it. Turn new work away before less is free.
 	ReserveBytes  int64
 	ReserveInodes int64
+	// FewDescriptors means that the store must not grow: it is close to the limit on open files.
+	FewDescriptors bool
 }
 
 // ValidKey reports whether a store takes key.

@@ -210,7 +210,7 @@ func (s *socket) take(ctx context.Context, kind int, frame io.Reader) bool {
 	case s.unanswered <- struct{}{}:
 	case <-ctx.Done():
 		return false
-	case <-time.After(2 * s.heartbeat):
+	case <-time.After(time.Until(s.patience())):
 		return false
 	}
 	text, release, err := s.readFrame(ctx, frame)
@@ -236,9 +236,10 @@ func (s *socket) take(ctx context.Context, kind int, frame io.Reader) bool {
 	return true
 }
 
-// readFrame reserves memory for a large frame, until release is called.
+// readFrame reserves memory for a large frame, until release is called. A tail
+// takes no frames, so the start of one is enough to refuse it.
 func (s *socket) readFrame(ctx context.Context, frame io.Reader) (text []byte, release func(), err error) {
-	if text, err = io.ReadAll(io.LimitReader(frame, capacity.FreeBody)); err != nil || len(text) < capacity.FreeBody {
+	if text, err = io.ReadAll(io.LimitReader(frame, capacity.FreeBody)); err != nil || len(text) < capacity.FreeBody || s.address.Group == "" {
 		return text, func() {}, err
 	}
 	const most = maxFrameBytes + 1

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -86,8 +87,8 @@ func checkIsolation(t *testing.T, gateways ...*gateway) {
 		assert.Contains(t, fmt.Sprint(records(t, g)), r.mark, "the root token backs up every namespace")
 		checkRelabelling(t, g, r, residents[(i+1)%len(residents)])
 		for _, each := range gateways {
-			checkProcessRoutes(holding(each, r.admin), r)
-			checkProcessRoutes(holding(each, r.viewer), r)
+			checkProcessRoutes(t, holding(each, r.admin), r)
+			checkProcessRoutes(t, holding(each, r.viewer), r)
 		}
 	}
 
@@ -116,13 +117,16 @@ func checkRelabelling(t *testing.T, g *gateway, r, other resident) {
 	assert.Equal(t, 4401, holding(g, "").Dial("topic=orders&ticket="+relabel(r.ticket, other.name)).CloseCode())
 }
 
-func checkProcessRoutes(g *gateway, r resident) {
+func checkProcessRoutes(t *testing.T, g *gateway, r resident) {
 	status := 403
 	if r.name == store.DefaultNamespace {
 		status = 200
 	}
-	g.Do("GET", "/metrics", nil).Expect(status)
-	g.Do("GET", "/cluster", nil).Expect(status)
+	for path, naming := range map[string]string{"/metrics": `namespace="([^"]*)"`, "/cluster": `"name":"([^"]*)"`} {
+		for _, named := range regexp.MustCompile(naming).FindAllSubmatch(g.Do("GET", path, nil).Expect(status).Body, -1) {
+			assert.Equal(t, r.name, string(named[1]), path)
+		}
+	}
 	g.Do("PUT", "/namespaces/shop", nil).Expect(403)
 }
 

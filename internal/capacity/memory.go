@@ -9,8 +9,8 @@ import (
 )
 
 // softMemory is where garbage starts to be collected early. The runtime
-// overshoots a little, and this leaves it room under 512 MiB.
-const softMemory = 384 << 20
+// overshoots a little, and the process has memory beside the heap.
+const softMemory = 280 << 20
 
 // limitGarbage keeps the heap from doubling between collections once it is
 // large. An operator's own GOMEMLIMIT stands.

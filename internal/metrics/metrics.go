@@ -4,6 +4,7 @@ package metrics
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
 
 	"github.com/halfway/halfway/txn"
 )
@@ -61,9 +63,18 @@ func New(version string) *Metrics {
 	return m
 }
 
-// Handler serves a scrape.
-func (m *Metrics) Handler() http.Handler {
-	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
+// Handler serves a scrape. If only names a namespace, the others' series are left out.
+func (m *Metrics) Handler(only string) http.Handler {
+	foreign := func(label *dto.LabelPair) bool {
+		return only != "" && label.GetName() == "namespace" && label.GetValue() != only
+	}
+	return promhttp.HandlerFor(prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
+		families, err := m.registry.Gather()
+		for _, family := range families {
+			family.Metric = slices.DeleteFunc(family.Metric, func(series *dto.Metric) bool { return slices.ContainsFunc(series.Label, foreign) })
+		}
+		return slices.DeleteFunc(families, func(family *dto.MetricFamily) bool { return len(family.Metric) == 0 }), err
+	}), promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
 }
 
 // Requests returns what times one operation of the spec.

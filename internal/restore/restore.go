@@ -60,9 +60,6 @@ type unfinished struct {
 	format []byte
 }
 
-// Scan hides the first record, since backup.Load wants an empty store.
-func (u *unfinished) Scan(string, string, int) ([]store.Pair, error) { return nil, nil }
-
 func (u *unfinished) Apply(writes []store.Write) error {
 	if err := context.Cause(u.ctx); err != nil {
 		return err

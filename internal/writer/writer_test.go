@@ -287,3 +287,46 @@ func TestCloseFinishesWhatWasSubmitted(t *testing.T) {
 		require.NoError(t, errors.Join(<-a, <-b, <-closed))
 	})
 }
+
+func TestABatchWaitsBrieflyForACrowdAndNeverForAFew(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		next := 0
+		arrive := func(callers int) {
+			for range callers {
+				key := fmt.Sprint("k", next)
+				next++
+				r.submit(writer.Command{Run: func(b *writer.Batch) bool { b.Put(key, []byte{1}); return true }})
+			}
+		}
+		syncing := func() int {
+			synctest.Wait()
+			if held := r.held.Load(); held != nil {
+				return len(*held)
+			}
+			return 0
+		}
+		answer := func() { r.outcomes <- nil; synctest.Wait() }
+
+		arrive(1)
+		require.Equal(t, 1, syncing())
+		arrive(39)
+		answer()
+		require.Equal(t, 39, syncing(), "nearly all of the crowd is here already")
+		answer()
+		arrive(34)
+		require.Zero(t, syncing())
+		arrive(1)
+		require.Equal(t, 35, syncing())
+
+		answer()
+		arrive(1)
+		require.Zero(t, syncing())
+		time.Sleep(2 * time.Millisecond)
+		require.Equal(t, 1, syncing(), "the crowd did not come back")
+		arrive(39)
+		answer()
+		answer()
+		arrive(1)
+		require.Equal(t, 1, syncing(), "so it is not waited for again")
+	})
+}

@@ -78,11 +78,6 @@ func Verify(in io.Reader) (count uint64, err error) {
 // Load puts a backup's records into an empty store. A file is known to be sound
 // only at its end, so after an error the store must be thrown away.
 func Load(in io.Reader, into store.Store) (count uint64, err error) {
-	if existing, err := into.Scan(store.FirstKey, store.EndKey, 1); err != nil {
-		return 0, err
-	} else if len(existing) > 0 {
-		return 0, errors.New("the store already holds data: restore into an empty one")
-	}
 	var batch []store.Write
 	size := 0
 	flush := func() error {

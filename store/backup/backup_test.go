@@ -51,11 +51,6 @@ func TestLoadGivesBackEveryRecord(t *testing.T) {
 	}
 }
 
-func TestLoadRefusesAStoreInUse(t *testing.T) {
-	_, err := backup.Load(bytes.NewReader(take(t, filled(t, 5), store.FirstKey, store.EndKey)), filled(t, 9))
-	require.ErrorContains(t, err, "already holds data")
-}
-
 func TestEveryCutAndEveryFlippedBitIsRefused(t *testing.T) {
 	file := take(t, filled(t, 3, 200, 1), store.FirstKey, store.EndKey)
 	refused := func(altered []byte) {

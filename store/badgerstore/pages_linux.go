@@ -41,7 +41,7 @@ type growingLog struct {
 
 // preparePages only advises the kernel, so it ignores failures.
 func (s *Store) preparePages(ctx context.Context) {
-	logs := []*growingLog{newestLog(s.dir, "%05d.mem"), newestLog(s.dir, "%06d.vlog")}
+	logs := []*growingLog{newestLog(s.dir, writeAheadLayout), newestLog(s.dir, valueLogLayout)}
 	for ctx.Err() == nil {
 		for _, log := range logs {
 			log.follow(s.dir)

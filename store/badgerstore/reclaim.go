@@ -61,7 +61,8 @@ func (s *Store) reclaimSpace(ctx context.Context) {
 		case <-time.After(rest):
 			compacted, err := r.pass(ctx, r.flushIsDue())
 			if rest = max(shortestRest, restFactor*compacted); err != nil && !errors.Is(err, store.ErrFull) {
-				s.log.log.Warn("disk space was not reclaimed", "error", err)
+				s.log.log.Error("disk space was not reclaimed", "error", err)
+				rest = time.Minute
 			}
 		case <-scrubs:
 			if err := s.log.fail(s.scrub(func() bool { return ctx.Err() != nil })); err != nil {
@@ -104,7 +105,7 @@ func (r *reclaimer) pass(ctx context.Context, force bool) (time.Duration, error)
 	if deleted <= r.settled {
 		return 0, r.collect(ctx)
 	}
-	if err := r.checkRoom(0); err != nil {
+	if err := r.checkReserve(); err != nil {
 		return 0, err
 	}
 	if force && r.flushed() < max(deleted, r.copied+1) {
@@ -152,6 +153,9 @@ func (r *reclaimer) flush() error {
 
 func (r *reclaimer) collect(ctx context.Context) error {
 	for ctx.Err() == nil && r.safeToCollect() && r.checkRoom(0) == nil {
+		if found, err := nextToCollect(r.dir); !found {
+			return err
+		}
 		err := r.db.RunValueLogGC(garbageRatio)
 		if errors.Is(err, badger.ErrNoRewrite) {
 			break

@@ -25,10 +25,12 @@ const (
 	scrubEvery = 6 * time.Hour
 )
 
-// census is what the directory held at the last look.
+// census is what the directory and the process held at the last look. It leaves
+// out the tables that a compaction is writing, which come out of the reserve.
 type census struct {
 	files                 int
 	usedBytes, tableBytes int64
+	freeDescriptors       int
 }
 
 func (s *Store) countFiles() error {
@@ -36,7 +38,7 @@ func (s *Store) countFiles() error {
 	if err != nil {
 		return err
 	}
-	counted := &census{files: len(files)}
+	counted, tables := &census{files: len(files), freeDescriptors: freeDescriptors(len(files))}, 0
 	for _, file := range files {
 		info, err := file.Info()
 		if errors.Is(err, fs.ErrNotExist) {
@@ -46,7 +48,18 @@ func (s *Store) countFiles() error {
 		}
 		if counted.usedBytes += occupied(info); filepath.Ext(file.Name()) == ".sst" {
 			counted.tableBytes += info.Size()
+			tables++
 		}
+	}
+	if s.db == nil {
+		counted.freeDescriptors -= len(files) // Badger is about to open them
+	} else {
+		counted.tableBytes = 0
+		for _, level := range s.db.Levels() {
+			counted.tableBytes, tables = counted.tableBytes+level.Size, tables-level.NumTables
+		}
+		counted.files -= max(0, tables)
+		counted.freeDescriptors += max(0, tables)
 	}
 	s.files.Store(counted)
 	return nil
@@ -62,6 +75,7 @@ func (s *Store) Space() (space store.Space, err error) {
 	counted := s.files.Load()
 	space.UsedBytes, space.ReserveInodes = counted.usedBytes, int64(counted.spare())
 	space.ReserveBytes = baseReserve + min(counted.tableBytes, largestCompaction)
+	space.FewDescriptors = counted.freeDescriptors < counted.spare()
 	space.FreeBytes, space.FreeInodes, err = freeSpace(s.dir)
 	return space, err
 }
@@ -73,17 +87,28 @@ func (s *Store) Descriptors() int {
 	return counted.files + counted.spare()
 }
 
-// checkRoom stops short of a full disk, which to Badger's mapped files is a SIGBUS.
-func (s *Store) checkRoom(batchBytes int64) error {
-	space, err := s.Space()
-	switch {
+// checkReserve wants room for a whole compaction, before one can start.
+func (s *Store) checkReserve() error {
+	counted := s.files.Load()
+	return s.require(min(counted.tableBytes, largestCompaction), counted.spare())
+}
+
+// checkRoom is for a write, during which a compaction may be using its reserve.
+func (s *Store) checkRoom(batchBytes int64) error { return s.require(batchBytes, spareFiles/2) }
+
+// require stops short of a full disk, which to Badger's mapped files is a SIGBUS.
+func (s *Store) require(bytes int64, inodes int) error {
+	freeBytes, freeInodes, err := freeSpace(s.dir)
+	switch counted := s.files.Load(); {
 	case err != nil:
 		return err
-	case space.FreeBytes < space.ReserveBytes+batchBytes:
+	case freeBytes < baseReserve+bytes:
 		return fmt.Errorf("%w: the disk has %s free, and must keep %s: free some space, then start the gateway", store.ErrFull,
-			humanize.IBytes(uint64(space.FreeBytes)), humanize.IBytes(uint64(space.ReserveBytes+batchBytes)))
-	case space.FreeInodes < space.ReserveInodes:
-		return fmt.Errorf("%w: the disk has %d inodes free, and must keep %d: delete some files, then start the gateway", store.ErrFull, space.FreeInodes, space.ReserveInodes)
+			humanize.IBytes(uint64(freeBytes)), humanize.IBytes(uint64(baseReserve+bytes)))
+	case freeInodes < int64(inodes):
+		return fmt.Errorf("%w: the disk has %d inodes free, and must keep %d: delete some files, then start the gateway", store.ErrFull, freeInodes, inodes)
+	case counted.freeDescriptors < counted.spare()-spareFiles/4:
+		return fmt.Errorf("%w: the limit on open files is too low, since the store alone needs %d: raise it with ulimit -n", store.ErrFull, s.Descriptors())
 	}
 	return nil
 }

@@ -109,7 +109,7 @@ func (s *Store) load() error {
 	if err := s.countFiles(); err != nil {
 		return err
 	}
-	if err := s.checkRoom(0); err != nil {
+	if err := s.checkReserve(); err != nil {
 		return err
 	}
 	flushed, err := verifyTables(s.dir)
@@ -120,6 +120,9 @@ func (s *Store) load() error {
 		return err
 	}
 	if s.witness, err = openWitness(s.dir); err != nil {
+		return err
+	}
+	if err := verifyNewestValues(s.dir, s.witness.found); err != nil {
 		return err
 	}
 	if s.db, err = badger.OpenManaged(badgerOptions(s.dir, s.log)); err != nil {

@@ -265,3 +265,29 @@ func TestACrashDuringASnapshotRevivesNothing(t *testing.T) {
 	require.Nil(t, storetest.Get(t, after, key(0)))
 	require.NotNil(t, storetest.Get(t, after, key(1)))
 }
+
+func TestADamagedValueCostsNoOther(t *testing.T) {
+	const size = 64 << 10
+	damage := func(t *testing.T, path string) { flip(t, path, 3*size/2, 0) }
+
+	t.Run("in the newest file", func(t *testing.T) {
+		s := openStill(t, t.TempDir())
+		put(t, s, 0, 10, size)
+		require.NoError(t, s.Close())
+		damage(t, only(t, s.dir, "*.vlog"))
+		_, err := Open(s.dir, quiet)
+		require.ErrorContains(t, err, errValuesAtRisk.Error())
+	})
+
+	t.Run("in a file that is due to be collected", func(t *testing.T) {
+		s := openStill(t, t.TempDir())
+		for i := 0; i < 1280; i += 256 {
+			put(t, s, i, i+256, size)
+		}
+		damage(t, filepath.Join(s.dir, "000001.vlog"))
+		remove(t, s, 0, 900)
+		_, err := (&reclaimer{Store: s}).pass(t.Context(), true)
+		require.ErrorContains(t, err, errValuesAtRisk.Error())
+		require.True(t, bytes.Equal(storetest.Value(1000, size), storetest.Get(t, s, key(1000))))
+	})
+}

@@ -20,6 +20,20 @@ func freeSpace(dir string) (bytes, inodes int64, err error) {
 	return int64(disk.Bavail) * int64(disk.Bsize), inodes, err //nolint:unconvert // the types differ between systems
 }
 
+// freeDescriptors is how many more files the process may open. With a vast limit it does not count.
+func freeDescriptors(storeFiles int) int {
+	const vast = 200_000
+	var limit syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) != nil || min(limit.Cur, math.MaxInt32) > uint64(storeFiles+vast) {
+		return vast
+	}
+	open, err := os.ReadDir("/dev/fd")
+	if errors.Is(err, syscall.EMFILE) {
+		return 0
+	}
+	return int(limit.Cur) - len(open)
+}
+
 // occupied leaves out the holes of Badger's sparse files.
 func occupied(file fs.FileInfo) int64 { return file.Sys().(*syscall.Stat_t).Blocks * 512 }
 

@@ -16,6 +16,8 @@ func freeSpace(dir string) (bytes, inodes int64, err error) {
 	return int64(free), math.MaxInt64, err
 }
 
+func freeDescriptors(int) int { return 1 << 24 }
+
 func occupied(file fs.FileInfo) int64 { return file.Size() }
 
 // Windows has no limit on file size, and no way to sync a directory.

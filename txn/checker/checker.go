@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -35,9 +36,10 @@ type Checker struct{ transport *http.Transport }
 // New makes a checker that keeps up to maxIdle connections between calls. It uses
 // no proxy and follows no redirect, since either would get round the guard.
 func New(guard Guard, maxIdle int) *Checker {
+	dialer := &net.Dialer{Control: guard.control}
 	return &Checker{transport: &http.Transport{
-		DialContext:            (&net.Dialer{Control: guard.control, Timeout: idleTimeout}).DialContext,
-		TLSHandshakeTimeout:    idleTimeout,
+		DialContext:            withinCall(dialer.DialContext),
+		DialTLSContext:         withinCall((&tls.Dialer{NetDialer: dialer}).DialContext),
 		MaxIdleConns:           maxIdle,
 		MaxIdleConnsPerHost:    maxIdle,
 		IdleConnTimeout:        idleTimeout,
@@ -46,9 +48,25 @@ func New(guard Guard, maxIdle int) *Checker {
 	}}
 }
 
+type (
+	dial        = func(ctx context.Context, network, address string) (net.Conn, error)
+	deadlineKey struct{}
+)
+
+// withinCall ends a dial when its call's time is up. net/http would let it run
+// on, and a silent producer would hold far more sockets than it has calls.
+func withinCall(unbounded dial) dial {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		ctx, cancel := context.WithDeadline(ctx, ctx.Value(deadlineKey{}).(time.Time))
+		defer cancel()
+		return unbounded(ctx, network, address)
+	}
+}
+
 // Call asks about one transaction, whose stored messages are given.
 func (c *Checker) Call(ctx context.Context, check txn.Check, messages [][]byte) txn.Outcome {
-	ctx, cancel := context.WithTimeout(ctx, check.Timeout)
+	deadline := time.Now().Add(check.Timeout)
+	ctx, cancel := context.WithDeadline(context.WithValue(ctx, deadlineKey{}, deadline), deadline)
 	defer cancel()
 	request, err := NewRequest(ctx, check, messages)
 	if err != nil {
@@ -105,7 +123,7 @@ func NewRequest(ctx context.Context, check txn.Check, messages [][]byte) (*http.
 }
 
 func failure(ctx context.Context, check txn.Check, err error) txn.Outcome {
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+	if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) {
 		return txn.Outcome{Called: true, Error: "timeout: no answer within " + api.FormatDuration(check.Timeout)}
 	}
 	ours := ctx.Err() != nil || errors.Is(err, ErrRefused) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
