@@ -728,7 +728,7 @@ type Result struct {
 	Problem *Problem `json:"problem,omitempty"`
 	Status  int      `json:"status"`
 
-	// Transaction Lists add `nextCheckAt` and `messages` without their content. `GET /tx/{id}` has everything.
+	// Transaction Lists add `nextCheckAt`, and `messages` without their content. A search by `key` also gives its first 20 results their `history` and each message's `groups`. `GET /tx/{id}` has everything.
 	//
 	// Example: {"checks":0,"conflict":false,"createdAt":"2027-01-02T09:30:00.123Z","producer":"default","state":"pending","txId":"01KDXR5Z8Q3M7V2B9C4N6T1HGA"}
 	Transaction *Transaction `json:"transaction,omitempty"`
@@ -875,7 +875,7 @@ type TopicSettings struct {
 	Retention *string `json:"retention,omitempty"`
 }
 
-// Transaction Lists add `nextCheckAt` and `messages` without their content. `GET /tx/{id}` has everything.
+// Transaction Lists add `nextCheckAt`, and `messages` without their content. A search by `key` also gives its first 20 results their `history` and each message's `groups`. `GET /tx/{id}` has everything.
 //
 // Example: {"checks":0,"conflict":false,"createdAt":"2027-01-02T09:30:00.123Z","producer":"default","state":"pending","txId":"01KDXR5Z8Q3M7V2B9C4N6T1HGA"}
 type Transaction struct {

@@ -1470,7 +1470,8 @@ components:
               conflict: false
     Transaction:
       type: object
-      description: Lists add `nextCheckAt` and `messages` without their content. `GET /tx/{id}` has everything.
+      description: Lists add `nextCheckAt`, and `messages` without their content. A search by `key` also gives its first 20
+        results their `history` and each message's `groups`. `GET /tx/{id}` has everything.
       required: [txId, state, producer, createdAt, checks, conflict]
       properties:
         txId: {type: string}

@@ -56,8 +56,10 @@ func storeHistory(s *site, count int) (*gateway, error) {
 	if err := g.stop(); err != nil {
 		return nil, err
 	}
-	_, err = g.start()
-	return g, err
+	if _, err := g.start(); err != nil {
+		return nil, err
+	}
+	return g, sleep(s.ctx, 5*settlingTime) // for the compaction that follows a start
 }
 
 // numbered gives transactions the ids name-0, name-1 and so on, and some more fields.

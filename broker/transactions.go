@@ -74,6 +74,9 @@ func missingBody(message queue.Ref) error {
 	return record.Damaged("a message's body (key %q) is missing", txn.BodyKey(message))
 }
 
+// storiesOnPage is how many results of a search by key come with their history and standings.
+const storiesOnPage = 20
+
 // Search lists the transactions that match, newest first.
 func (b *Broker) Search(filter txn.Filter, page Page) (list api.TransactionList, err error) {
 	before, err := page.number()
@@ -89,10 +92,14 @@ func (b *Broker) Search(filter txn.Filter, page Page) (list api.TransactionList,
 	if resume != 0 {
 		list.NextCursor = strconv.FormatUint(resume, 10)
 	}
-	list.Items, err = query(b, err, func(batch *writer.Batch) ([]api.Transaction, error) {
+	list.Items, err = query(b, err, func(batch *writer.Batch) (_ []api.Transaction, err error) {
 		outlines := make([]api.Transaction, len(found))
 		for i, tx := range found {
-			outlines[i] = b.ledger.Outline(batch, tx)
+			if filter.Key == "" || i >= storiesOnPage {
+				outlines[i] = b.ledger.Outline(batch, tx)
+			} else if outlines[i], err = b.ledger.Story(batch, tx, filter.Owner); err != nil {
+				return nil, err
+			}
 		}
 		return outlines, nil
 	})

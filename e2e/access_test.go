@@ -158,6 +158,7 @@ func TestProducerTokenKeepsToItsOwnTransactions(t *testing.T) {
 	full.Messages[0].Groups = nil
 	assert.Equal(t, full, seen)
 
+	assert.Empty(t, gatewaytest.Get[api.TransactionList](own, "/tx?key=k").Items[0].Messages[0].Groups)
 	watcher := granted(g, api.Grant{Producer: "orders", Viewer: true})
 	watcher.Do("GET", "/tx/theirs", nil).Expect(200)
 	watcher.Do("PUT", "/tx/theirs", "commit").Problem(404, api.CodeTxNotFound)

@@ -147,8 +147,9 @@ func TestOneSearchByKeyShowsWhereAnOrderIs(t *testing.T) {
 	members["retrying"].Nack("1h", members["retrying"].Next())
 	members["in_flight"].Next()
 
-	require.Equal(t, []string{"a"}, g.Search("key=order-8812"))
-	tx := g.Tx("a")
+	found := gt.Get[api.TransactionList](g, "/tx?key=order-8812").Items
+	require.Len(t, found, 1)
+	tx := found[0]
 	var story []string
 	for _, event := range tx.History {
 		story = append(story, fmt.Sprint(event.Type, " ", event.Status))

@@ -101,7 +101,7 @@ func (s *server) ListTransactions(c echo.Context, params api.ListTransactionsPar
 		return err
 	}
 	if owner := callOf(c).sees(); owner != "" {
-		if filter.Producer = cmp.Or(filter.Producer, owner); filter.Producer != owner {
+		if filter.Owner, filter.Producer = owner, cmp.Or(filter.Producer, owner); filter.Producer != owner {
 			return access.Forbiddenf("list another producer's transactions: leave producer out, and it lists those of %q", owner)
 		}
 	}

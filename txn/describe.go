@@ -60,7 +60,22 @@ func (l *Ledger) Describe(b *writer.Batch, id, owner string) (Described, error) 
 	if err != nil {
 		return Described{}, err
 	}
-	described := Described{l.Outline(b, tx), tx.contents()}
+	return l.describe(b, tx, owner)
+}
+
+// Story is Describe for a transaction that a search found, as it stands now. It
+// falls back on the outline if retention has just removed it.
+func (l *Ledger) Story(b *writer.Batch, found *Tx, owner string) (api.Transaction, error) {
+	tx, err := l.lookUp(b, found.id)
+	if tx == nil || tx.seq != found.seq {
+		return l.Outline(b, found), err
+	}
+	described, err := l.describe(b, tx, owner)
+	return described.Transaction, err
+}
+
+func (l *Ledger) describe(b *writer.Batch, tx *Tx, owner string) (described Described, err error) {
+	described = Described{l.Outline(b, tx), tx.contents()}
 	described.History, err = tx.history(b)
 	for i := 0; i < len(tx.places) && owner == "" && err == nil; i++ {
 		message := &described.Messages[i]

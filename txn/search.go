@@ -19,6 +19,8 @@ type Filter struct {
 	State                api.State
 	Producer, Topic, Key string
 	Overdue, Conflict    *bool
+	// Owner is set when Producer itself is asking, and so is told nothing of consumers.
+	Owner string
 }
 
 func (f *Filter) matches(tx *Tx, now int64) bool {
@@ -70,13 +72,14 @@ func Search(from store.Snapshot, filter Filter, before uint64, limit int, now in
 		if err != nil {
 			return nil, 0, err
 		}
-		if !filter.matches(tx, now) {
+		switch {
+		case !filter.matches(tx, now):
 			if budget--; budget == 0 {
 				return found, tx.seq, nil
 			}
-		} else if len(found) == limit {
+		case len(found) == limit:
 			return found, found[limit-1].seq, nil
-		} else {
+		default:
 			found = append(found, tx)
 		}
 	}

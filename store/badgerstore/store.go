@@ -197,8 +197,9 @@ func (s *Store) commit(writes []store.Write, size int) error {
 	}
 	deletes, err := 0, txn.Set(commitKey, []byte{1})
 	for i := 0; i < len(writes) && err == nil; i++ {
-		key := append(arena[len(arena):], writes[i].Key...)
-		if arena = key; writes[i].Value == nil {
+		arena = append(arena[len(arena):], writes[i].Key...)
+		key := arena
+		if writes[i].Value == nil {
 			if deletes++; s.deletedAt != version && (deletes > fewDeletes || holdsLargeValue(txn, key)) {
 				s.deletedAt = version
 			}
