@@ -55,7 +55,7 @@ func Build(t testing.TB, command string, tags ...string) string {
 	name := strings.Join(append([]string{filepath.Base(command)}, tags...), "-")
 	if builds.paths[name] == "" {
 		path := filepath.Join(builds.dir, name+".exe") // Windows needs the ending, and nothing else minds it
-		args := []string{"build", "-o", path, "-ldflags=-w", "-tags=" + strings.Join(tags, ",")}
+		args := []string{"build", "-o", path, "-ldflags=-w", "-pgo=off", "-tags=" + strings.Join(tags, ",")}
 		if Racing() {
 			args = append(args, "-race")
 		}
