@@ -56,7 +56,6 @@ func (l *Ledger) decide(b *writer.Batch, tx *Tx, v verdict) error {
 			tx.save(b)
 		}
 	case tx.state.open():
-		l.close(b, tx)
 		l.conclude(b, tx, v)
 	case v.decision != tx.state.decision():
 		if !tx.conflict {
@@ -80,11 +79,12 @@ func (tx *Tx) alreadyDecided(remedy string, args ...any) error {
 }
 
 // close takes an undecided transaction out of memory and off the schedule.
-func (l *Ledger) close(b *writer.Batch, tx *Tx) {
+func (l *Ledger) close(b *writer.Batch, tx *Tx, parts []part) {
+	tx.ending = &ending{}
 	p := l.producers[tx.producer]
 	p.heapOf(tx).Remove(tx)
 	p.counts[tx.state]--
-	p.bytes -= int64(tx.bytes)
+	p.bytes -= sizeOf(parts)
 	if moot := p.calls[tx]; moot != nil {
 		moot.Store(true)
 	}
@@ -95,11 +95,14 @@ func (l *Ledger) close(b *writer.Batch, tx *Tx) {
 }
 
 func (l *Ledger) conclude(b *writer.Batch, tx *Tx, v verdict) {
+	parts := tx.parts()
+	if tx.state.open() {
+		l.close(b, tx, parts)
+	}
 	tx.decidedAt, tx.decidedBy, tx.reason = b.Stamp(), v.by, v.reason
 	if v.decision == api.DecisionCommit {
 		tx.state = committed
 		l.Commits++
-		parts := tx.parts()
 		tx.places = make([]place, len(parts))
 		for i, p := range parts {
 			if p.delay == 0 {

@@ -125,10 +125,7 @@ func (l *Ledger) track(p *producer, tx *Tx, parts []part) {
 	tx.producer = p.name // one copy of the name
 	l.undecided[tx.id] = tx
 	p.counts[tx.state]++
-	for _, part := range parts {
-		tx.bytes += uint32(part.size)
-	}
-	p.bytes += int64(tx.bytes)
+	p.bytes += sizeOf(parts)
 }
 
 // Want asks the batch for what a command on this id will read.
@@ -215,7 +212,7 @@ func (l *Ledger) create(b *writer.Batch, half *Half, publish bool) (*Tx, error) 
 			"producer %q has %d undecided halves: decide some, or mend its check URL", p.name, undecided)
 	}
 	tx := &Tx{
-		id: half.ID, manifest: half.manifest, digest: half.digest,
+		ending: unended, id: half.ID, manifest: half.manifest, digest: half.digest,
 		seq: uint64(l.nextSeq), createdAt: b.Stamp(), checkAfter: half.checkAfter,
 	}
 	if tx.checkAfter == 0 {

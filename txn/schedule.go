@@ -180,7 +180,6 @@ func (l *Ledger) reschedule(b *writer.Batch, p *producer, tx *Tx) {
 	case int(tx.spent) < settings.CheckMax:
 		p.schedule(b, tx, b.Now()+int64(gap(tx.checkAfter, settings.CheckInterval, tx.spent)))
 	case settings.OnExhausted == api.OnExhaustedRollback:
-		l.close(b, tx)
 		l.conclude(b, tx, verdict{decision: api.DecisionRollback, by: byExhaustion})
 	default:
 		if p.counts[parked] == 0 {

@@ -48,34 +48,40 @@ func (s state) decision() api.Decision {
 }
 
 // Tx is a transaction without its bodies. An undecided one stays in memory, so
-// its fields are few and packed.
+// its fields are packed into 128 bytes.
 type Tx struct {
 	writer.Slot // At is when its next check or probe is due
+	*ending
 
 	id         string
 	producer   string
 	manifest   string // the parts, encoded
-	reason     string
-	places     []place // one for each part, once committed
 	digest     digest
 	seq        uint64
 	createdAt  int64
-	decidedAt  int64
 	checkAfter time.Duration
 
-	bytes     uint32 // of its messages; known only while undecided
 	checks    uint32 // calls made
 	spent     uint32 // those of them since the budget was last fresh
 	events    uint32 // history written, beyond the half and the decision
 	lastEvent eventKind
 	state     state
+	young     bool // it waits for its first check to come
+	askAgain  bool // a recheck came while a call was out
+}
+
+// ending is what a decided transaction has besides.
+type ending struct {
+	decidedAt int64
 	decidedBy actor
 	conflict  bool
 	repaired  bool
-
-	young    bool // it waits for its first check to come
-	askAgain bool // a recheck came while a call was out
+	reason    string
+	places    []place // one for each part, if committed
 }
+
+// unended is shared by the undecided transactions, and never changed.
+var unended = &ending{}
 
 // part is what routing and searching need to know of one message.
 type part struct {
@@ -107,6 +113,13 @@ func (tx *Tx) parts() (parts []part) {
 		parts = append(parts, readPart(&fields))
 	}
 	return parts
+}
+
+func sizeOf(parts []part) (bytes int64) {
+	for _, p := range parts {
+		bytes += int64(p.size)
+	}
+	return bytes
 }
 
 // stored reports whether any of its messages is in a log, or will be.
@@ -141,7 +154,7 @@ func (tx *Tx) save(b *writer.Batch) {
 }
 
 func decodeTx(key string, value []byte) (*Tx, error) {
-	tx, fields := &Tx{seq: ^record.LastNumber(key)}, record.Read(value)
+	tx, fields := &Tx{ending: unended, seq: ^record.LastNumber(key)}, record.Read(value)
 	tx.id, tx.producer, tx.manifest = fields.Text(), fields.Text(), fields.Text()
 	copy(tx.digest[:], fields.Bytes())
 	tx.createdAt, tx.checkAfter, tx.state = fields.Int(), time.Duration(fields.Int()), state(fields.Count(int(rolledBack)))
@@ -149,7 +162,7 @@ func decodeTx(key string, value []byte) (*Tx, error) {
 	if tx.state.open() {
 		tx.At, tx.spent = tx.createdAt+fields.Int(), uint32(fields.Uint())
 	} else {
-		tx.decidedAt, tx.decidedBy = tx.createdAt+fields.Int(), actor(fields.Count(int(byOperator)))
+		tx.ending = &ending{decidedAt: tx.createdAt + fields.Int(), decidedBy: actor(fields.Count(int(byOperator)))}
 		tx.reason, tx.conflict, tx.repaired = fields.Text(), fields.Bool(), fields.Bool()
 		for fields.More() {
 			tx.places = append(tx.places, place{queue.Place{Topic: fields.Uint(), Offset: fields.Int()}, fields.Bool()})

@@ -113,7 +113,7 @@ func (s *Store) require(bytes int64, inodes int) error {
 	return nil
 }
 
-// watch keeps the census and the witness current.
+// watch does the chores of each second.
 func (s *Store) watch(ctx context.Context) {
 	for ticks := time.Tick(time.Second); ; {
 		select {
@@ -122,6 +122,7 @@ func (s *Store) watch(ctx context.Context) {
 			return
 		}
 		_ = s.log.fail(s.witness.sync())
+		s.dropBuilderMemory()
 		if err := s.countFiles(); err != nil {
 			s.log.log.Warn("cannot list the data directory", "error", err)
 		}

@@ -291,3 +291,15 @@ func TestADamagedValueCostsNoOther(t *testing.T) {
 		require.True(t, bytes.Equal(storetest.Value(1000, size), storetest.Get(t, s, key(1000))))
 	})
 }
+
+// This reaches into Badger, so it is what an upgrade would break.
+func TestBuilderMemoryIsDropped(t *testing.T) {
+	s := openStill(t, t.TempDir())
+	put(t, s, 0, 10, 20)
+	require.NoError(t, (&reclaimer{Store: s}).flush())
+	pooled := s.builderPool().Get(0, "")
+	require.GreaterOrEqual(t, pooled.Allocated(), uint64(tableBytes))
+	s.builderPool().Return(pooled)
+	s.dropBuilderMemory()
+	require.Less(t, s.builderPool().Get(0, "").Allocated(), uint64(tableBytes))
+}
