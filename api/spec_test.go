@@ -34,8 +34,6 @@ func TestEveryErrorCodeIsDescribedInTheSpec(t *testing.T) {
 }
 
 func TestEveryFrameHasAValidExample(t *testing.T) {
-	text, err := os.ReadFile("asyncapi.yaml")
-	require.NoError(t, err)
 	var spec struct {
 		Components struct {
 			Messages map[string]struct {
@@ -43,7 +41,7 @@ func TestEveryFrameHasAValidExample(t *testing.T) {
 			}
 		}
 	}
-	require.NoError(t, yaml.Unmarshal(text, &spec))
+	require.NoError(t, yaml.Unmarshal(api.AsyncAPI, &spec))
 	require.NotEmpty(t, spec.Components.Messages)
 	for frameType, message := range spec.Components.Messages {
 		example := message.Examples[0].Payload

@@ -2,14 +2,10 @@ package gatewaytest
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
-	"os/exec"
 	"path"
-	"path/filepath"
 	"sync"
 
 	"github.com/getkin/kin-openapi/openapi3"
@@ -57,9 +53,7 @@ func componentsOf(document []byte) components {
 // frameSchemas holds the schema of each type of frame in api/asyncapi.yaml. They
 // refer to OpenAPI's, so the two sets are loaded as one document.
 var frameSchemas = sync.OnceValue(func() map[string]*openapi3.Schema {
-	dir := must(exec.CommandContext(context.Background(), "go", "list", "-find", "-f={{.Dir}}", "github.com/halfway/halfway/api").Output())
-	text := must(os.ReadFile(filepath.Join(string(bytes.TrimSpace(dir)), "asyncapi.yaml")))
-	frames := componentsOf(bytes.ReplaceAll(text, []byte("./openapi.yaml#"), []byte("#")))
+	frames := componentsOf(bytes.ReplaceAll(api.AsyncAPI, []byte("./openapi.yaml#"), []byte("#")))
 	maps.Copy(frames.Schemas, componentsOf(api.OpenAPI).Schemas)
 	both := loadClosed(must(json.Marshal(map[string]any{"openapi": "3.0.3", "components": map[string]any{"schemas": frames.Schemas}})))
 	schemas := map[string]*openapi3.Schema{}
