@@ -67,7 +67,6 @@ func (s *server) PutNamespace(c echo.Context, name string) error {
 }
 
 func forwardTo(owner http.Handler, c echo.Context) error {
-	clear(c.Response().Header()) // the owner sets its own for CORS
 	owner.ServeHTTP(c.Response(), c.Request())
 	return nil
 }

@@ -102,3 +102,17 @@ func TestSocketsAndPullsPassThroughAnotherGateway(t *testing.T) {
 	assert.Equal(t, 1001, member.CloseCode())
 	assert.Equal(t, 1001, tail.CloseCode())
 }
+
+func TestAPageCanReadThe503ForAnOwnerThatHasDied(t *testing.T) {
+	t.Parallel()
+	const page = "https://shop.example"
+	f := startFleet(t, 2, gatewaytest.NewDatabase(t), "--lease=30s", "--allow-origin", page)
+	owner := f.owner(t)
+	owner.Kill()
+	other := f.without(owner)[0]
+	request := other.Request("GET", "/topics", nil)
+	request.Header.Set("Origin", page)
+	answer := other.Send(request)
+	requireUnavailable(t, answer)
+	assert.Equal(t, []string{page}, answer.Header.Values("Access-Control-Allow-Origin"))
+}

@@ -66,6 +66,13 @@ func (n *Node) newPeer(target *url.URL) *peer {
 			request.Out.Host = request.In.Host // the owner judges Origin by it
 			request.Out.Header.Del("Expect")
 		},
+		// This gateway has set the CORS headers, so that a page can read the 503 below too.
+		// Browsers refuse an answer that has them twice.
+		ModifyResponse: func(response *http.Response) error {
+			response.Header.Del("Access-Control-Allow-Origin")
+			response.Header.Del("Access-Control-Expose-Headers")
+			return nil
+		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 			n.Log.Debug("forwarding failed", "to", target.Host, "error", err)
 			answerMoving(w)
