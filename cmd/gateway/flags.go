@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"golang.org/x/net/idna"
 
 	"github.com/halfway/halfway/api"
 )
@@ -38,8 +39,13 @@ func (o *origin) UnmarshalText(text []byte) error {
 	if err != nil || page.Scheme == "" || page.Host == "" || len(page.Path) > 1 || strings.Contains(page.Host, "*") {
 		return fmt.Errorf("%q is not an origin: give a scheme and one host, as in https://shop.example", text)
 	}
-	// Browsers leave out a scheme's own port.
-	*o = origin(page.Scheme + "://" + strings.TrimSuffix(page.Host, map[string]string{"http": ":80", "https": ":443"}[page.Scheme]))
+	// Browsers send a name in Punycode, and leave out a scheme's own port.
+	name, err := idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false)).ToASCII(page.Hostname())
+	if err != nil {
+		return fmt.Errorf("%q is not an origin: %w", text, err)
+	}
+	host := strings.Replace(page.Host, page.Hostname(), name, 1)
+	*o = origin(page.Scheme + "://" + strings.TrimSuffix(host, map[string]string{"http": ":80", "https": ":443"}[page.Scheme]))
 	return nil
 }
 
