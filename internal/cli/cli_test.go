@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -282,6 +284,15 @@ func TestAStoppedGatewayIsReported(t *testing.T) {
 	s.refuses("check --url", "health")
 	s.refuses("check --url", "tx", "resolve", "commit", "a")
 	s.refuses("repeat with --tx-id mine", "send", "orders", "1", "--tx-id", "mine")
+}
+
+func TestWhatWaitsInAPipeIsNotTakenForItsSize(t *testing.T) {
+	files := fstest.MapFS{"file": {Data: []byte("abc")}, "pipe": {Data: []byte("abc"), Mode: fs.ModeNamedPipe}}
+	for name, size := range map[string]int64{"file": 3, "pipe": -1} {
+		info, err := files.Stat(name)
+		require.NoError(t, err)
+		assert.Equal(t, size, knownSize(info), name)
+	}
 }
 
 func TestProbeExitCodes(t *testing.T) {

@@ -1,8 +1,8 @@
-// Package cli holds the subcommands for daily work with a running gateway.
+// Package cli holds every subcommand but the one that serves.
 //
 // Every flag would get a HALFWAY_ variable by default. Only those that say where
-// the gateway is and how to get in keep one: a stray HALFWAY_KEY or HALFWAY_TOPIC
-// must not change what is sent or hide what is listed.
+// the gateway or its data is, and how to get in, keep one: a stray HALFWAY_KEY or
+// HALFWAY_TOPIC must not change what is sent or hide what is listed.
 package cli
 
 import (
@@ -56,6 +56,11 @@ func (r Remote) with(retryFor time.Duration, work func(*client.Client) error) er
 		defer gateway.Close()
 		err = work(gateway)
 	}
+	return explain(err)
+}
+
+// explain is oneLine for a call to a gateway, with a hint if none was reached.
+func explain(err error) error {
 	_, callFailed := errors.AsType[*url.Error](err)
 	if _, writeFailed := errors.AsType[*net.OpError](err); callFailed || writeFailed {
 		err = fmt.Errorf("%w; check --url or HALFWAY_URL, and that the gateway runs", err)

@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/internal/durable"
 	"github.com/halfway/halfway/internal/record"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/backup"
@@ -47,7 +48,7 @@ func ToDirectory(ctx context.Context, dir string, file io.Reader) (records uint6
 		return 0, errors.Join(err, undo(dir, created))
 	}
 	for _, path := range created {
-		err = cmp.Or(err, syncDirectory(filepath.Dir(path)))
+		err = cmp.Or(err, durable.SyncDirectory(filepath.Dir(path)))
 	}
 	return records, err
 }
@@ -93,7 +94,7 @@ func VerifyDirectory(ctx context.Context, dir string, progress func()) (_ Conten
 		// Only the first opening can tell, so this does what a gateway would have done.
 		doubt = cmp.Or(broker.RenewEpochs(data), record.Damaged("the record of the last commit was gone, so the latest commits may be missing: a new epoch has begun"))
 	}
-	held, err := Inspect(ctx, data, progress)
+	held, err := inspect(ctx, data, progress)
 	if err == nil { // else this would name the first of the same faults, and less clearly
 		err = readAll(ctx, data, progress)
 	}

@@ -59,10 +59,10 @@ func eachNamespace(whole store.Store, visit func(store.Store) error) error {
 	return err
 }
 
-// Inspect follows every reference between a store's records, and changes none.
+// inspect follows every reference between a store's records, and changes none.
 // Checksums show a record that was altered; this shows one that is gone. Progress
 // is called for each message and transaction.
-func Inspect(ctx context.Context, whole store.Store, progress func()) (Contents, error) {
+func inspect(ctx context.Context, whole store.Store, progress func()) (Contents, error) {
 	var contents Contents
 	err := eachNamespace(whole, func(namespace store.Store) error {
 		if err := starts(namespace); err != nil {

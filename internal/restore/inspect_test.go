@@ -49,7 +49,7 @@ func holding(t *testing.T, pairs []store.Pair) store.Store {
 func TestInspectCountsAndChangesNothing(t *testing.T) {
 	pairs := sample(t)
 	whole := holding(t, pairs)
-	contents, err := Inspect(t.Context(), whole, func() {})
+	contents, err := inspect(t.Context(), whole, func() {})
 	require.NoError(t, err)
 	require.Equal(t, Contents{Namespaces: 2, Topics: 1, Messages: 2, Transactions: 4, Undecided: 1}, contents)
 	require.Equal(t, pairs, everything(t, whole))
@@ -71,7 +71,7 @@ func TestInspectNamesARecordThatIsGone(t *testing.T) {
 		tried := 0
 		for i, pair := range pairs {
 			if strings.HasPrefix(pair.Key, store.InNamespace("shop", store.Write{Key: prefix}).Key) {
-				_, err := Inspect(t.Context(), holding(t, slices.Delete(slices.Clone(pairs), i, i+1)), func() {})
+				_, err := inspect(t.Context(), holding(t, slices.Delete(slices.Clone(pairs), i, i+1)), func() {})
 				require.ErrorIs(t, err, store.ErrCorrupt, "without %q", pair.Key)
 				require.Regexp(t, `namespace "shop": .*(`+named+`)`, err.Error())
 				tried++

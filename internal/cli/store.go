@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"cmp"
@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -15,25 +16,18 @@ import (
 	"github.com/mattn/go-isatty"
 	"github.com/schollz/progressbar/v3"
 
-	"github.com/halfway/halfway/internal/cli"
 	"github.com/halfway/halfway/internal/gateway"
 	"github.com/halfway/halfway/internal/restore"
 	"github.com/halfway/halfway/store/backup"
 )
 
-// storeCommands back up, restore and verify the data.
-type storeCommands struct {
-	Backup  backupCommand  `cmd:"" help:"Save one consistent snapshot of a running gateway."`
-	Restore restoreCommand `cmd:"" help:"Load a backup into an empty store, and start a new epoch."`
-	Verify  verifyCommand  `cmd:"" help:"Check a backup, or the directory of a stopped gateway."`
-}
-
-type backupCommand struct {
-	cli.Remote
+// Backup saves a snapshot of a running gateway.
+type Backup struct {
+	Remote
 	Out string `required:"" env:"-" placeholder:"FILE" help:"The file to write. One that exists is replaced only by a sound backup."`
 }
 
-func (c *backupCommand) Run(ctx context.Context) (err error) {
+func (c *Backup) Run(ctx context.Context) (err error) {
 	if c.Token != "" {
 		if c.Token, err = gateway.CleanToken(c.Token); err != nil {
 			return err
@@ -46,16 +40,17 @@ func (c *backupCommand) Run(ctx context.Context) (err error) {
 		records, err = restore.Download(ctx, strings.TrimSpace(c.URL[i]), c.Token, c.Out, bar)
 		_ = bar.Finish()
 	}
-	return report(err, "saved %d records to %s", records, c.Out)
+	return conclude(explain(err), "saved %d records to %s", records, c.Out)
 }
 
-type restoreCommand struct {
+// Restore loads a backup into an empty store.
+type Restore struct {
 	File     string `arg:"" help:"The backup, or - for standard input."`
 	Data     string `placeholder:"DIR" help:"Restore into this directory, which is empty or new."`
 	Postgres string `placeholder:"URL" help:"Restore into this empty database."`
 }
 
-func (c *restoreCommand) Run(ctx context.Context, parsed *kong.Context) error {
+func (c *Restore) Run(ctx context.Context, parsed *kong.Context) error {
 	if typed(parsed, "data") && typed(parsed, "postgres") || c.Data+c.Postgres == "" {
 		return errors.New("give either --data or --postgres")
 	}
@@ -65,26 +60,27 @@ func (c *restoreCommand) Run(ctx context.Context, parsed *kong.Context) error {
 		}
 		return restore.ToPostgres(ctx, c.Postgres, file)
 	})
-	return report(err, "restored %d records, with a new epoch", records)
+	return conclude(err, "restored %d records, with a new epoch", records)
 }
 
-type verifyCommand struct {
+// Verify checks a backup, or a stopped gateway's directory.
+type Verify struct {
 	File string `arg:"" optional:"" help:"A backup, or - for standard input."`
 	Data string `placeholder:"DIR" help:"The directory of a stopped gateway."`
 }
 
-func (c *verifyCommand) Run(ctx context.Context, parsed *kong.Context) error {
+func (c *Verify) Run(ctx context.Context, parsed *kong.Context) error {
 	if c.File != "" && typed(parsed, "data") || c.File+c.Data == "" {
 		return errors.New("give either a backup's FILE or --data")
 	}
 	if c.File != "" {
 		records, err := withBackup(ctx, c.File, "verifying", backup.Verify)
-		return report(err, "%s is sound: %d records", c.File, records)
+		return conclude(err, "%s is sound: %d records", c.File, records)
 	}
 	bar := progress("verifying", -1, progressbar.OptionShowCount())
 	held, err := restore.VerifyDirectory(ctx, c.Data, func() { _ = bar.Add(1) })
 	_ = bar.Finish()
-	return report(err, "%s is sound: namespaces %d, topics %d, messages %d, transactions %d, undecided %d, dead letters %d",
+	return conclude(err, "%s is sound: namespaces %d, topics %d, messages %d, transactions %d, undecided %d, dead letters %d",
 		c.Data, held.Namespaces, held.Topics, held.Messages, held.Transactions, held.Undecided, held.DeadLetters)
 }
 
@@ -110,12 +106,21 @@ func withBackup(ctx context.Context, path, doing string, read func(io.Reader) (u
 		return 0, fmt.Errorf("%s is a directory: give a backup's file here, and a directory with --data", path)
 	}
 	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
-	bar := progress(doing, cmp.Or(info.Size(), -1), progressbar.OptionShowBytes(true))
+	bar := progress(doing, knownSize(info), progressbar.OptionShowBytes(true))
 	defer func() { _ = bar.Finish() }()
 	if records, err = read(io.TeeReader(file, bar)); err != nil {
 		return 0, cmp.Or(context.Cause(ctx), err)
 	}
 	return records, nil
+}
+
+// knownSize is -1 for a pipe, whose size on macOS and BSD is only what waits in
+// it. The progress bar would fail the read that went past that.
+func knownSize(file fs.FileInfo) int64 {
+	if !file.Mode().IsRegular() {
+		return -1
+	}
+	return cmp.Or(file.Size(), -1)
 }
 
 // progress draws on a terminal, and nowhere else. A total of -1 is unknown.
@@ -125,7 +130,8 @@ func progress(doing string, total int64, options ...progressbar.Option) *progres
 		progressbar.OptionClearOnFinish(), progressbar.OptionSetVisibility(isatty.IsTerminal(os.Stderr.Fd())))...)
 }
 
-func report(err error, format string, args ...any) error {
+// conclude prints a command's last line, unless it has failed.
+func conclude(err error, format string, args ...any) error {
 	if err == nil {
 		_, err = fmt.Printf(format+"\n", args...)
 	}
