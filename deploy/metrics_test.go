@@ -17,8 +17,7 @@ func TestMain(m *testing.M) { gatewaytest.Main(m) }
 
 // scrape reads a gateway that has a group and has answered a problem, so that every metric has a series.
 func scrape(t *testing.T, flags ...string) string {
-	g := gatewaytest.New(t, append(flags, "--admin-token", "scrape-token")...)
-	g.Token = "scrape-token"
+	g := gatewaytest.NewWithLogin(t, flags...)
 	g.Start()
 	g.Do(http.MethodPut, "/topics/orders/groups/inventory", "{}").Expect(http.StatusOK)
 	g.Do(http.MethodGet, "/tx/nothing", nil).Expect(http.StatusNotFound)

@@ -42,7 +42,7 @@ func TestOriginsAndHostsWithAndWithoutLogin(t *testing.T) {
 		{method: "OPTIONS", path: "/half", origin: "https://other.example", open: 403, locked: 403},
 	} {
 		for g, status := range map[*gatewaytest.Gateway]int{open: c.open, locked: c.locked} {
-			request := holding(g, c.token).Request(c.method, c.path, nil)
+			request := g.Holding(c.token).Request(c.method, c.path, nil)
 			request.Host = c.host
 			request.Header.Set("Origin", c.origin)
 			request.Header.Set("Sec-Fetch-Site", c.site)
@@ -76,7 +76,7 @@ func TestAdminTokenIsGeneratedOnceBeyondLoopback(t *testing.T) {
 
 	require.NoError(t, os.WriteFile(path, []byte("\ufeffedited-by-hand\r\n"), 0o600))
 	g.Restart()
-	holding(g, "edited-by-hand").Do("GET", "/stats", nil).Expect(200)
+	g.Holding("edited-by-hand").Do("GET", "/stats", nil).Expect(200)
 	g.Stop()
 	require.NoError(t, os.WriteFile(path, nil, 0o600))
 	assert.ErrorContains(t, g.TryStart(), "is empty")
@@ -134,7 +134,7 @@ func TestNoSecretOrBodyReachesTheLogAndNoTokenTheDisk(t *testing.T) {
 	defer echoing.Close()
 	producer := gatewaytest.As[api.Producer](g.Do("PUT", "/producers/orders", api.ProducerSettings{CheckURL: echoing.URL + "?key=" + private}).Expect(200))
 	token := issueToken(g, api.Grant{Producer: "orders", Publish: []string{"*"}, Consume: []string{"*/*"}})
-	service := holding(g, token.Token)
+	service := g.Holding(token.Token)
 	ticket := issueTicket(service, `{"topic":"orders","group":"inventory"}`)
 
 	service.Do("POST", "/half", `{"txId":"t","topic":"orders","headers":{"h":"`+private+`"},"body":"`+private+`"}`).Expect(201)
@@ -142,13 +142,13 @@ func TestNoSecretOrBodyReachesTheLogAndNoTokenTheDisk(t *testing.T) {
 	service.Do("PUT", "/tx/t", "commit").Expect(200)
 	service.Do("PUT", "/tx/t", `{"decision":"rollback","reason":"`+private+`"}`).Expect(409)
 	service.Do("POST", "/half", `{"topic":"orders","body":`+private).Expect(400)
-	socket, _ := holding(g, "").Subscribe("topic=orders&ticket=" + ticket)
+	socket, _ := g.Holding("").Subscribe("topic=orders&ticket=" + ticket)
 	socket.Settle(api.ConsumerFrame{Type: api.FrameNack, Dead: true, Reason: private}, socket.Receive(1)...)
 	require.NoError(t, socket.Conn.WriteMessage(websocket.TextMessage, []byte(private)))
 	socket.Expect(api.FrameError)
 	assert.Equal(t, 4403, g.Dial("topic=other&ticket="+ticket).CloseCode())
 	assert.Equal(t, 4401, g.Dial("topic=orders&ticket="+ticket+"x").CloseCode())
-	holding(g, token.Token+"x").Do("GET", "/stats", nil).Expect(401)
+	g.Holding(token.Token+"x").Do("GET", "/stats", nil).Expect(401)
 	g.Do("GET", "/absent?ticket="+ticket, nil).Expect(404)
 	metrics := g.Do("GET", "/metrics", nil).Expect(200).Body
 	g.Stop()

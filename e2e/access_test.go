@@ -17,21 +17,14 @@ import (
 	"github.com/halfway/halfway/internal/gatewaytest"
 )
 
-const rootToken = "the-root-admin-token"
+const rootToken = gatewaytest.RootToken
 
 func startWithLogin(t *testing.T, args ...string) *gatewaytest.Gateway {
 	t.Helper()
 	t.Parallel()
-	g := gatewaytest.Start(t, append(args, "--admin-token", rootToken)...)
-	g.Token = rootToken
+	g := gatewaytest.NewWithLogin(t, args...)
+	g.Start()
 	return g
-}
-
-// holding is the same gateway, as someone with another token meets it.
-func holding(g *gatewaytest.Gateway, token string) *gatewaytest.Gateway {
-	other := *g
-	other.Token = token
-	return &other
 }
 
 func issueToken(g *gatewaytest.Gateway, grant api.Grant) api.Token {
@@ -40,7 +33,7 @@ func issueToken(g *gatewaytest.Gateway, grant api.Grant) api.Token {
 }
 
 func granted(g *gatewaytest.Gateway, grant api.Grant) *gatewaytest.Gateway {
-	return holding(g, issueToken(g, grant).Token)
+	return g.Holding(issueToken(g, grant).Token)
 }
 
 func issueTicket(g *gatewaytest.Gateway, request string) string {
@@ -96,7 +89,7 @@ func TestEveryOperationAgainstEveryKindOfToken(t *testing.T) {
 			id := operation.OperationID
 			admitted, listed := admittedBesidesAdmins[id]
 			require.True(t, listed, "say in this test who may call %s", id)
-			status := func(token string) int { return holding(g, token).Do(method, fill.Replace(path), bodies[id]).Status }
+			status := func(token string) int { return g.Holding(token).Do(method, fill.Replace(path), bodies[id]).Status }
 			for kind, token := range invalid {
 				if admitted == anyone {
 					assert.Equal(t, 200, status(token), "%s with %s", id, kind)
@@ -184,7 +177,7 @@ func TestStreamsKeepToTheirScopes(t *testing.T) {
 	socket, _ := member.Subscribe("topic=orders&group=v3")
 	delivery := socket.Receive(1)[0]
 
-	assert.Equal(t, 4401, holding(g, "").Dial("topic=orders").CloseCode())
+	assert.Equal(t, 4401, g.Holding("").Dial("topic=orders").CloseCode())
 	assert.Equal(t, 4403, member.Dial("topic=orders").CloseCode())
 	assert.Equal(t, 4403, member.Dial("topic=orders&group=v4").CloseCode())
 	assert.Equal(t, 4404, viewer.Dial("topic=absent").CloseCode())
@@ -205,7 +198,7 @@ func TestStreamsKeepToTheirScopes(t *testing.T) {
 
 func TestTickets(t *testing.T) {
 	g := startWithLogin(t)
-	issuer, browser := granted(g, api.Grant{Consume: []string{"orders", "orders/inventory", "billing"}}), holding(g, "")
+	issuer, browser := granted(g, api.Grant{Consume: []string{"orders", "orders/inventory", "billing"}}), g.Holding("")
 	g.Do("POST", "/publish", `{"messages":[{"topic":"orders","key":"theirs","body":1},{"topic":"orders","key":"заказ 1","body":2}]}`).Expect(201)
 	issuer.Do("POST", "/tickets", `{"topic":"payroll"}`).Problem(403, api.CodeForbidden)
 	issuer.Do("POST", "/tickets", `{"topic":"orders","group":"mail"}`).Problem(403, api.CodeForbidden)
@@ -242,7 +235,7 @@ func TestRevocationEndsWhatTheTokenHolds(t *testing.T) {
 	g := startWithLogin(t)
 	grant := api.Grant{Consume: []string{"*", "*/*"}}
 	token := issueToken(g, grant)
-	consumer, browser := holding(g, token.Token), holding(g, "")
+	consumer, browser := g.Holding(token.Token), g.Holding("")
 	ticket := "topic=orders&ticket=" + issueTicket(consumer, `{"topic":"orders"}`)
 	member, _ := consumer.Subscribe("topic=orders&group=inventory")
 	tail, _ := browser.Subscribe(ticket)
@@ -278,9 +271,9 @@ func TestTokensMadeWithNoLoginWorkOnceThereIsOne(t *testing.T) {
 	t.Parallel()
 	g := gatewaytest.Start(t)
 	first, second := issueToken(g, api.Grant{Viewer: true}), issueToken(g, api.Grant{Producer: "orders", Publish: []string{"a*"}, Consume: []string{"b", "c/d"}})
-	viewer := holding(g, first.Token)
+	viewer := g.Holding(first.Token)
 	viewer.Do("PUT", "/topics/orders", "{}").Problem(403, api.CodeForbidden)
-	holding(g, "a-placeholder").Do("PUT", "/topics/orders", "{}").Expect(200)
+	g.Holding("a-placeholder").Do("PUT", "/topics/orders", "{}").Expect(200)
 	assert.Equal(t, "producer", g.Do("POST", "/tokens", `{"name":"n","publish":["orders"]}`).Problem(400, api.CodeInvalidRequest).Field)
 
 	g.Kill()
@@ -290,7 +283,7 @@ func TestTokensMadeWithNoLoginWorkOnceThereIsOne(t *testing.T) {
 	first.Token, second.Token = "", ""
 	page := gatewaytest.Get[api.TokenList](viewer, "/tokens?limit=1")
 	assert.Equal(t, []api.Token{first}, page.Items)
-	assert.Equal(t, api.TokenList{Items: []api.Token{second}}, gatewaytest.Get[api.TokenList](holding(g, rootToken), "/tokens?cursor="+page.NextCursor))
+	assert.Equal(t, api.TokenList{Items: []api.Token{second}}, gatewaytest.Get[api.TokenList](g.Holding(rootToken), "/tokens?cursor="+page.NextCursor))
 }
 
 func TestStrangerIsRefusedBeforeItsBodyArrives(t *testing.T) {

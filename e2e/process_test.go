@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"bytes"
-	"context"
 	"log/slog"
 	"os/exec"
 	"strings"
@@ -61,12 +59,10 @@ func TestAGatewayThatCannotStartSaysWhyInOneLine(t *testing.T) {
 	t.Parallel()
 	g := gt.Start(t)
 	refusal := func(args ...string) string {
-		ctx, cancel := context.WithTimeout(t.Context(), gt.Patience)
-		defer cancel()
-		output, err := exec.CommandContext(ctx, gt.Binary(t), append([]string{"--listen=127.0.0.1:0", "--data", t.TempDir()}, args...)...).CombinedOutput()
+		output, err := gt.Tool(t, append([]string{"--listen=127.0.0.1:0", "--data", t.TempDir()}, args...)...)
 		require.Error(t, err)
-		assert.Equal(t, 1, bytes.Count(output, []byte("\n")), "%s", output)
-		return string(output)
+		assert.Equal(t, 1, strings.Count(output, "\n"), output)
+		return output
 	}
 	assert.Contains(t, refusal("--listen", strings.TrimPrefix(g.URL, "http://")), "already in use")
 	assert.Contains(t, refusal("--data", g.Data), g.Data)

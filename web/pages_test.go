@@ -12,8 +12,7 @@ import (
 func TestMain(m *testing.M) { gatewaytest.Main(m) }
 
 func TestPagesNeedNoTokenAndCarryAStrictPolicy(t *testing.T) {
-	g := gatewaytest.Start(t, "--admin-token", "a-long-admin-token-for-the-tests")
-	g.Token = ""
+	g := gatewaytest.Start(t, "--admin-token", gatewaytest.RootToken)
 	for path, kind := range map[string]string{
 		"/": "text/html", "/console/": "text/html", "/console/base.css": "text/css", "/console/pages/overview.js": "javascript",
 		"/halfway.js": "javascript", "/docs": "text/html", "/docs/": "text/html", "/docs/swagger-ui-bundle.js": "javascript",

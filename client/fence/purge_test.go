@@ -132,9 +132,8 @@ func testPurgeInbox(t *testing.T, db database) {
 }
 
 func TestAServicesOwnTokenSufficesForEverything(t *testing.T) {
-	const admin = "a-long-admin-token-for-the-test"
-	g := gatewaytest.Start(t, "--admin-token", admin)
-	g.Token = admin
+	g := gatewaytest.NewWithLogin(t)
+	g.Start()
 	g.Do(http.MethodPut, "/producers/shop", "{}").Expect(http.StatusOK)
 	token := gatewaytest.As[api.Token](g.Do(http.MethodPost, "/tokens", api.Grant{
 		Name: "shop", Producer: "shop", Publish: []string{"orders"}, Consume: []string{"orders/inventory"},

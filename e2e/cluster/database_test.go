@@ -70,7 +70,7 @@ func TestPromotingAStandbyThatIsBehindIsDetected(t *testing.T) {
 	standby := primary.Standby()
 	f := startFleet(t, 3, bothHosts(primary, standby), steadyLease)
 	assert.Contains(t, f[0].Log(), "no synchronous standby")
-	quiet := holding(f[0], newNamespace(f[0], "quiet"))
+	quiet := f[0].Holding(newNamespace(f[0], "quiet"))
 	l, epoch, quietEpoch := f.load(t, rootToken), epochOf(f[0]), epochOf(quiet)
 	f[0].Do("POST", "/publish", `{"txId":"kept","topic":"orders","body":1}`).Expect(201)
 	f.settle(t)

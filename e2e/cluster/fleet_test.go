@@ -140,7 +140,7 @@ type load struct {
 
 func (f fleet) load(t *testing.T, token string) *load {
 	t.Helper()
-	a, err := audit.New(patiently(t), audit.Config{URLs: f.urls(), Token: token, Producers: 4, Timeout: 2 * time.Second})
+	a, err := audit.New(gatewaytest.Patiently(t), audit.Config{URLs: f.urls(), Token: token, Producers: 4, Timeout: 2 * time.Second})
 	require.NoError(t, err)
 	l := &load{Audit: a, t: t, stop: a.Start()}
 	t.Cleanup(l.stop)
@@ -150,7 +150,7 @@ func (f fleet) load(t *testing.T, token string) *load {
 
 func (l *load) advance() {
 	l.t.Helper()
-	require.NoError(l.t, l.Await(patiently(l.t), 40))
+	require.NoError(l.t, l.Await(gatewaytest.Patiently(l.t), 40))
 }
 
 // finish holds the gateways to all that they acknowledged.
@@ -158,6 +158,6 @@ func (l *load) finish() {
 	l.t.Helper()
 	l.advance()
 	l.stop()
-	require.NoError(l.t, l.Check(patiently(l.t)))
+	require.NoError(l.t, l.Check(gatewaytest.Patiently(l.t)))
 	l.t.Logf("checked %+v", l.Counts())
 }

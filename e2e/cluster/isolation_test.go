@@ -32,7 +32,7 @@ type resident struct {
 
 func moveIn(root *gateway, name string, number int) resident {
 	r := resident{name: name, mark: fmt.Sprint("private", number), admin: newNamespace(root, name)}
-	g := holding(root, r.admin)
+	g := root.Holding(r.admin)
 	viewer := gatewaytest.As[api.Token](g.Do("POST", "/tokens", api.Grant{Name: r.mark, Viewer: true}).Expect(201))
 	r.viewer, r.tokenID = viewer.Token, viewer.ID
 	r.ticket = gatewaytest.As[api.Ticket](g.Do("POST", "/tickets", `{"topic":"orders","ttl":"1h"}`).Expect(201)).Ticket
@@ -43,7 +43,7 @@ func moveIn(root *gateway, name string, number int) resident {
 	for _, id := range []string{"dead", "held", r.mark} {
 		g.Do("POST", "/publish", marked(`{"txId":"`+id+`","topic":"orders","key":"MARK","body":"MARK"}`)).Expect(201)
 	}
-	pulled := gatewaytest.As[struct{ Messages []api.Delivery }](g.Do("POST", "/topics/orders/groups/inventory/pull", `{"max":2}`).Expect(200))
+	pulled := gatewaytest.As[api.Pulled](g.Do("POST", "/topics/orders/groups/inventory/pull", `{"max":2}`).Expect(200))
 	g.Do("POST", "/topics/orders/groups/inventory/nack", map[string]any{"receipts": []string{pulled.Messages[0].Receipt}, "dead": true}).Expect(204)
 	r.receipt = pulled.Messages[1].Receipt
 	return r
@@ -74,11 +74,11 @@ func checkIsolation(t *testing.T, gateways ...*gateway) {
 	}
 	for i, r := range residents {
 		g := gateways[(i+1)%len(gateways)]
-		tail, _ := holding(g, "").Subscribe("topic=orders&from=earliest&ticket=" + r.ticket)
+		tail, _ := g.Holding("").Subscribe("topic=orders&from=earliest&ticket=" + r.ticket)
 		for _, message := range tail.Receive(3) {
 			assert.Equal(t, r.mark, message.Key)
 		}
-		own := records(t, holding(g, r.admin))
+		own := records(t, g.Holding(r.admin))
 		assert.Contains(t, fmt.Sprint(own), r.mark)
 		from, to := store.NamespaceRange(r.name)
 		for key := range own {
@@ -87,8 +87,8 @@ func checkIsolation(t *testing.T, gateways ...*gateway) {
 		assert.Contains(t, fmt.Sprint(records(t, g)), r.mark, "the root token backs up every namespace")
 		checkRelabelling(t, g, r, residents[(i+1)%len(residents)])
 		for _, each := range gateways {
-			checkProcessRoutes(t, holding(each, r.admin), r)
-			checkProcessRoutes(t, holding(each, r.viewer), r)
+			checkProcessRoutes(t, each.Holding(r.admin), r)
+			checkProcessRoutes(t, each.Holding(r.viewer), r)
 		}
 	}
 
@@ -96,11 +96,11 @@ func checkIsolation(t *testing.T, gateways ...*gateway) {
 		others := residents[i+1:]
 		before := map[string]map[string]string{}
 		for _, other := range others {
-			before[other.name] = records(t, holding(gateways[0], other.admin))
+			before[other.name] = records(t, gateways[0].Holding(other.admin))
 		}
 		useEveryRoute(t, gateways, r, others)
 		for _, other := range others {
-			assert.Equal(t, before[other.name], records(t, holding(gateways[0], other.admin)), "%s changed %s", r.name, other.name)
+			assert.Equal(t, before[other.name], records(t, gateways[0].Holding(other.admin)), "%s changed %s", r.name, other.name)
 		}
 	}
 }
@@ -111,10 +111,10 @@ func checkRelabelling(t *testing.T, g *gateway, r, other resident) {
 		return strings.Replace(credential, "_"+r.name+".", "_"+name+".", 1)
 	}
 	for _, path := range []string{"/topics", "/backup", "/metrics", "/cluster"} {
-		holding(g, relabel(r.admin, other.name)).Do("GET", path, nil).Problem(401, api.CodeUnauthorized)
+		g.Holding(relabel(r.admin, other.name)).Do("GET", path, nil).Problem(401, api.CodeUnauthorized)
 	}
-	holding(g, relabel(r.admin, "absent")).Do("GET", "/topics", nil).Problem(401, api.CodeUnauthorized)
-	assert.Equal(t, 4401, holding(g, "").Dial("topic=orders&ticket="+relabel(r.ticket, other.name)).CloseCode())
+	g.Holding(relabel(r.admin, "absent")).Do("GET", "/topics", nil).Problem(401, api.CodeUnauthorized)
+	assert.Equal(t, 4401, g.Holding("").Dial("topic=orders&ticket="+relabel(r.ticket, other.name)).CloseCode())
 }
 
 func checkProcessRoutes(t *testing.T, g *gateway, r resident) {
@@ -153,7 +153,7 @@ func useEveryRoute(t *testing.T, gateways []*gateway, r resident, others []resid
 			for _, id := range ids {
 				calls++
 				filled := strings.NewReplacer("{topic}", "orders", "{group}", "inventory", "{name}", "orders", "{id}", id).Replace(path)
-				answer := holding(gateways[calls%len(gateways)], r.admin).Do(method, filled, bodies[operation.OperationID])
+				answer := gateways[calls%len(gateways)].Holding(r.admin).Do(method, filled, bodies[operation.OperationID])
 				assert.Less(t, answer.Status, 500, "%s %s", method, filled)
 				if id != "" && id != "open" {
 					assert.Equal(t, 404, answer.Status, "%s %s", method, filled)
@@ -176,6 +176,6 @@ func TestNamespacesOutliveARestartOnBadger(t *testing.T) {
 	g.Kill()
 	g.Start()
 	assert.Equal(t, []api.Ownership{{Name: "default"}, {Name: "shop"}}, gatewaytest.Get[api.Cluster](g, "/cluster").Namespaces)
-	assert.Equal(t, api.StatePending, gatewaytest.Get[api.Transaction](holding(g, r.viewer), "/tx/open").State)
+	assert.Equal(t, api.StatePending, gatewaytest.Get[api.Transaction](g.Holding(r.viewer), "/tx/open").State)
 	g.Do("GET", "/tx/open", nil).Problem(404, api.CodeTxNotFound)
 }

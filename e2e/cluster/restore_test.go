@@ -3,7 +3,6 @@
 package cluster
 
 import (
-	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -14,11 +13,6 @@ import (
 	"github.com/halfway/halfway/internal/gatewaytest"
 )
 
-func run(t *testing.T, args ...string) (string, error) {
-	output, err := exec.CommandContext(patiently(t), gatewaytest.Binary(t), args...).CombinedOutput()
-	return string(output), err
-}
-
 func TestBackupMovesFromBadgerToPostgresAndBack(t *testing.T) {
 	t.Parallel()
 	g := start(t, "")
@@ -28,9 +22,9 @@ func TestBackupMovesFromBadgerToPostgresAndBack(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "halfway.backup")
 
 	for _, flag := range []string{"--postgres", "--data"} {
-		epoch := epochOf(holding(g, shop.admin))
+		epoch := epochOf(g.Holding(shop.admin))
 		before := records(t, g)
-		output, err := run(t, "backup", "--url", g.URL, "--token", rootToken, "--out", file)
+		output, err := gatewaytest.Tool(t, "backup", "--url", g.URL, "--token", rootToken, "--out", file)
 		require.NoError(t, err, output)
 		g.Stop()
 
@@ -40,13 +34,13 @@ func TestBackupMovesFromBadgerToPostgresAndBack(t *testing.T) {
 			target = gatewaytest.NewDatabase(t)
 			g.Postgres = target
 		}
-		output, err = run(t, "restore", flag, target, file)
+		output, err = gatewaytest.Tool(t, "restore", flag, target, file)
 		require.NoError(t, err, output)
-		_, err = run(t, "restore", flag, target, file)
+		_, err = gatewaytest.Tool(t, "restore", flag, target, file)
 		require.Error(t, err, "a restore over data is refused")
 		g.Start()
 
-		restored := holding(g, shop.admin)
+		restored := g.Holding(shop.admin)
 		awaitStatus(t, restored, "/topics", 200)
 		assert.NotEqual(t, epoch, epochOf(restored))
 		changed := 0

@@ -26,7 +26,7 @@ func TestNamespacesMoveWhenAGatewayJoinsOrLeaves(t *testing.T) {
 	tokens := []string{rootToken}
 	for i := range 5 {
 		tokens = append(tokens, newNamespace(f[i%2], fmt.Sprint("shop", i)))
-		holding(f[(i+1)%2], tokens[i+1]).Do("GET", "/topics", nil).Expect(200)
+		f[(i+1)%2].Holding(tokens[i+1]).Do("GET", "/topics", nil).Expect(200)
 	}
 	before := f.settle(t)
 	// Whichever gateway gives up which, one of these moves.
@@ -55,7 +55,7 @@ func TestNamespacesMoveWhenAGatewayJoinsOrLeaves(t *testing.T) {
 	f = f.without(leaving)
 	assert.Equal(t, 2, moved(joined, f.settle(t)))
 	for _, token := range tokens {
-		awaitWrite(t, holding(f[0], token), "the spread settled", time.Now())
+		awaitWrite(t, f[0].Holding(token), "the spread settled", time.Now())
 	}
 	for _, l := range loads {
 		l.finish()
@@ -73,7 +73,7 @@ func TestSocketsAndPullsPassThroughAnotherGateway(t *testing.T) {
 
 	member, _ := other.Subscribe("topic=orders&group=sockets")
 	ticket := gatewaytest.As[api.Ticket](other.Do("POST", "/tickets", `{"topic":"orders"}`).Expect(201)).Ticket
-	tail, _ := holding(other, "").Subscribe("topic=orders&ticket=" + ticket)
+	tail, _ := other.Holding("").Subscribe("topic=orders&ticket=" + ticket)
 	other.Do("PUT", "/topics/orders/groups/pulls", "{}").Expect(200)
 	pulled := queue(t, other, "POST", "/topics/orders/groups/pulls/pull", `{"wait":"5m"}`)
 	gatewaytest.Await(other, "/topics/orders/groups/pulls", func(group api.Group) bool { return group.Members == 1 })

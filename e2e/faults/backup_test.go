@@ -21,7 +21,7 @@ import (
 	"github.com/halfway/halfway/internal/gatewaytest/audit"
 )
 
-const adminToken = "the-admin-token-of-these-tests"
+const adminToken = gatewaytest.RootToken
 
 // listing names everything under a directory.
 func listing(t *testing.T, dir string) (paths []string) {
@@ -32,12 +32,6 @@ func listing(t *testing.T, dir string) (paths []string) {
 		return err
 	}))
 	return paths
-}
-
-func withLogin(t *testing.T, args ...string) *gatewaytest.Gateway {
-	g := gatewaytest.New(t, append(args, "--admin-token", adminToken)...)
-	g.Token = adminToken
-	return g
 }
 
 func backUp(t *testing.T, g *gatewaytest.Gateway) string {
@@ -61,7 +55,7 @@ func publish(g *gatewaytest.Gateway, ids ...string) {
 }
 
 func TestARestoreBringsBackAllThatWasAcknowledged(t *testing.T) {
-	g := withLogin(t)
+	g := gatewaytest.NewWithLogin(t)
 	g.Start()
 	load := newLoad(t, g, audit.Config{LargeBody: 64 << 10})
 	load.run(500)
@@ -161,7 +155,7 @@ func TestASpoiledBackupIsRefusedAndLeavesNothing(t *testing.T) {
 }
 
 func TestTheStoreCommandsSayWhatIsWrong(t *testing.T) {
-	g := withLogin(t)
+	g := gatewaytest.NewWithLogin(t)
 	g.Start()
 	publish(g, "kept")
 	file, empty := backUp(t, g), t.TempDir()
@@ -185,9 +179,9 @@ func TestTheStoreCommandsSayWhatIsWrong(t *testing.T) {
 }
 
 func TestEachNamespaceIsRestoredWithANewEpoch(t *testing.T) {
-	g := withLogin(t)
+	g := gatewaytest.NewWithLogin(t)
 	g.Start()
-	payments := gatewaytest.As[struct{ Token string }](g.Do("PUT", "/namespaces/payments", nil)).Token
+	payments := gatewaytest.As[api.Namespace](g.Do("PUT", "/namespaces/payments", nil)).Token
 	epochs := map[string]string{}
 	for _, g.Token = range []string{adminToken, payments} {
 		publish(g, "first")
@@ -223,7 +217,7 @@ func TestAnInterruptedRestoreNeverPassesForWhole(t *testing.T) {
 	// A pipe holds little, so once it has taken all but the end, most has been stored.
 	interrupt := func(signal os.Signal) {
 		g.Data = t.TempDir()
-		restoring := exec.CommandContext(patiently(t), gatewaytest.Binary(t), "restore", "--data", g.Data, "-")
+		restoring := exec.CommandContext(gatewaytest.Patiently(t), gatewaytest.Binary(t), "restore", "--data", g.Data, "-")
 		pipe, err := restoring.StdinPipe()
 		require.NoError(t, err)
 		require.NoError(t, restoring.Start())

@@ -89,7 +89,7 @@ func TestDamageGivesCorrectDataOrANamedError(t *testing.T) {
 
 // outcome starts the gateway on damaged data. Whatever it then finds, verify must have found.
 func outcome(t *testing.T, g *gatewaytest.Gateway, load load, damage string) string {
-	report, unsound := tool(t, "verify", "--data", g.Data)
+	report, unsound := gatewaytest.Tool(t, "verify", "--data", g.Data)
 	if unsound != nil {
 		require.Regexp(t, "damaged|no gateway's data", report, damage)
 	}
@@ -99,7 +99,7 @@ func outcome(t *testing.T, g *gatewaytest.Gateway, load load, damage string) str
 		return "refused to start"
 	}
 	defer g.Kill()
-	err := load.Check(patiently(t))
+	err := load.Check(gatewaytest.Patiently(t))
 	if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Code == api.CodeCorruptData {
 		require.Error(t, unsound, damage)
 		return "named on reading"

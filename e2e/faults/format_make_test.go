@@ -31,7 +31,7 @@ func TestMakeFixtures(t *testing.T) {
 		t.Skip("needs -make-fixtures")
 	}
 	require.NoError(t, os.Mkdir(*newFixtures, 0o755))
-	g := withLogin(t, "--retention", century)
+	g := gatewaytest.NewWithLogin(t, "--retention", century)
 	g.Start()
 	storeTransactions(t, g)
 	storeConsumers(g)
@@ -97,7 +97,7 @@ func storeAccess(g *gatewaytest.Gateway) []answer {
 	defer func() { g.Token = adminToken }()
 	g.Do("POST", "/tickets", `{"topic":"orders"}`).Expect(201)
 	shop := gatewaytest.As[api.Token](g.Do("POST", "/tokens", `{"name":"shop","producer":"shop","publish":["orders*"],"consume":["orders/billing"]}`).Expect(201))
-	payments := gatewaytest.As[struct{ Token string }](g.Do("PUT", "/namespaces/payments", nil))
+	payments := gatewaytest.As[api.Namespace](g.Do("PUT", "/namespaces/payments", nil))
 	g.Token = shop.Token
 	answers := describe(g, "/tx/parked")
 	g.Token = payments.Token

@@ -80,7 +80,7 @@ func TestADirectoryOfFormat1OpensWhole(t *testing.T) {
 	archive, err := zip.OpenReader(filepath.Join(format1, "data.zip"))
 	require.NoError(t, err)
 	defer archive.Close()
-	g := withLogin(t, "--retention", century)
+	g := gatewaytest.NewWithLogin(t, "--retention", century)
 	require.NoError(t, os.CopyFS(g.Data, archive))
 	mustTool(t, "verify", "--data", g.Data)
 	g.Start()
@@ -91,7 +91,7 @@ func TestADirectoryOfFormat1OpensWhole(t *testing.T) {
 func TestABackupOfFormat1OpensWhole(t *testing.T) {
 	file := filepath.Join(format1, "halfway.backup")
 	mustTool(t, "verify", file)
-	g := withLogin(t, "--retention", century)
+	g := gatewaytest.NewWithLogin(t, "--retention", century)
 	restoreInPlace(t, g, file)
 	opensWhole(t, g)
 	stopAndVerify(t, g)

@@ -3,9 +3,7 @@
 package faults_test
 
 import (
-	"context"
 	"flag"
-	"os/exec"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -18,12 +16,6 @@ var kills = flag.Int("kills", 8, "rounds of kill -9")
 
 func TestMain(m *testing.M) { gatewaytest.Main(m) }
 
-func patiently(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), gatewaytest.Patience)
-	t.Cleanup(cancel)
-	return ctx
-}
-
 // load is an audit that fails its test.
 type load struct {
 	*audit.Audit
@@ -33,7 +25,7 @@ type load struct {
 func newLoad(t *testing.T, g *gatewaytest.Gateway, config audit.Config) load {
 	t.Helper()
 	config.URLs, config.Token = []string{g.URL}, g.Token
-	a, err := audit.New(patiently(t), config)
+	a, err := audit.New(gatewaytest.Patiently(t), config)
 	require.NoError(t, err)
 	return load{a, t}
 }
@@ -46,7 +38,7 @@ func (l load) start() (stop func()) {
 
 func (l load) await(commits int) {
 	l.t.Helper()
-	require.NoError(l.t, l.Await(patiently(l.t), commits))
+	require.NoError(l.t, l.Await(gatewaytest.Patiently(l.t), commits))
 }
 
 func (l load) run(commits int) {
@@ -57,20 +49,12 @@ func (l load) run(commits int) {
 
 func (l load) check() {
 	l.t.Helper()
-	require.NoError(l.t, l.Check(patiently(l.t)))
-}
-
-// tool runs one of the gateway's other commands.
-func tool(t *testing.T, args ...string) (output string, err error) {
-	t.Helper()
-	text, err := exec.CommandContext(patiently(t), gatewaytest.Binary(t), args...).CombinedOutput()
-	require.NotContains(t, string(text), "goroutine ", "it panicked")
-	return string(text), err
+	require.NoError(l.t, l.Check(gatewaytest.Patiently(l.t)))
 }
 
 func mustTool(t *testing.T, args ...string) string {
 	t.Helper()
-	output, err := tool(t, args...)
+	output, err := gatewaytest.Tool(t, args...)
 	require.NoError(t, err, output)
 	return output
 }
@@ -78,7 +62,7 @@ func mustTool(t *testing.T, args ...string) string {
 // refused requires a command to fail, and to say why.
 func refused(t *testing.T, why string, args ...string) {
 	t.Helper()
-	output, err := tool(t, args...)
+	output, err := gatewaytest.Tool(t, args...)
 	require.Error(t, err, output)
 	require.Regexp(t, why, output)
 }

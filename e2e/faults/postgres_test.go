@@ -23,17 +23,15 @@ func TestABackupMovesToPostgreSQLAndBack(t *testing.T) {
 	mustTool(t, "restore", "--postgres", database, file)
 	refused(t, "empty", "restore", "--postgres", database, file)
 
-	shared := withLogin(t, "--retention", century)
-	shared.Start() // only to be given an address
-	shared.Stop()
-	shared.Args = append(shared.Args, "--postgres", database, "--advertise", shared.URL)
+	shared := gatewaytest.NewWithLogin(t, "--retention", century)
+	shared.Postgres = database
 	shared.Start()
 	for _, was := range recordedAnswers(t) {
 		shared.Token = was.Token
 		require.Eventually(t, func() bool { return shared.Do("GET", was.Path, nil).Status != 503 }, gatewaytest.Patience, gatewaytest.Patience/6000)
 	}
 	shared.Token = adminToken
-	alone := withLogin(t, "--retention", century)
+	alone := gatewaytest.NewWithLogin(t, "--retention", century)
 	restoreInPlace(t, alone, backUp(t, shared))
 	opensWhole(t, shared)
 	opensWhole(t, alone)

@@ -44,7 +44,7 @@ func losePowerUnderLoad(t *testing.T, tags ...string) error {
 		if err := g.TryStart(); err != nil {
 			return err
 		}
-		if err := load.Check(patiently(t)); err != nil {
+		if err := load.Check(gatewaytest.Patiently(t)); err != nil {
 			return err
 		}
 	}

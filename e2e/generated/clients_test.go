@@ -17,13 +17,12 @@ import (
 	"github.com/halfway/halfway/internal/testtools"
 )
 
-const adminToken = "generated-clients-test-token-0123456789"
+const adminToken = gatewaytest.RootToken
 
 func TestMain(m *testing.M) { gatewaytest.Main(m) }
 
 func start(t *testing.T, args ...string) *gatewaytest.Gateway {
-	g := gatewaytest.New(t, args...)
-	g.Env, g.Token = []string{"HALFWAY_ADMIN_TOKEN=" + adminToken}, adminToken
+	g := gatewaytest.NewWithLogin(t, args...)
 	g.Start()
 	return g
 }

@@ -46,6 +46,15 @@ func Binary(t testing.TB, tags ...string) string {
 	return Build(t, "github.com/halfway/halfway/cmd/gateway", tags...)
 }
 
+// Tool runs one of the gateway's commands to its end, and returns all that it printed.
+func Tool(t testing.TB, args ...string) (output string, err error) {
+	t.Helper()
+	binary := Binary(t) // building it does not count against the patience
+	text, err := exec.CommandContext(Patiently(t), binary, args...).CombinedOutput()
+	require.NotContains(t, string(text), "goroutine ", "it panicked")
+	return string(text), err
+}
+
 // Build builds a command once, with the race detector if the test has it.
 func Build(t testing.TB, command string, tags ...string) string {
 	t.Helper()

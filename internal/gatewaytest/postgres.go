@@ -10,13 +10,13 @@ import (
 // storeVariable set to "postgres" runs a package's gateways on PostgreSQL.
 const storeVariable = "HALFWAY_TEST_STORE"
 
-// OnPostgres reports whether New gives each gateway a database in place of a directory.
-func OnPostgres() bool { return os.Getenv(storeVariable) == "postgres" }
+// onPostgres reports whether New gives each gateway a database in place of a directory.
+func onPostgres() bool { return os.Getenv(storeVariable) == "postgres" }
 
 // NeedsBadger keeps a test that is about the data directory out of a run on PostgreSQL.
 func NeedsBadger(t testing.TB) {
 	t.Helper()
-	if OnPostgres() {
+	if onPostgres() {
 		t.Skip("it is about Badger's directory")
 	}
 }
@@ -25,7 +25,7 @@ func NeedsBadger(t testing.TB) {
 func chosenDatabase(t testing.TB) string {
 	t.Helper()
 	require.Contains(t, []string{"", "badger", "postgres"}, os.Getenv(storeVariable), storeVariable)
-	if OnPostgres() {
+	if onPostgres() {
 		return NewDatabase(t)
 	}
 	return ""

@@ -20,6 +20,16 @@ import (
 // Patience is how long a test waits for an event before it fails.
 const Patience = 60 * time.Second
 
+// RootToken is the root admin token of a gateway from NewWithLogin. Stored fixtures name it.
+const RootToken = "the-admin-token-of-these-tests"
+
+// Patiently returns a context that lasts for Patience.
+func Patiently(t testing.TB) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), Patience)
+	t.Cleanup(cancel)
+	return ctx
+}
+
 // Gateway is one gateway, which keeps its address and its data across restarts.
 // Its exported fields may be changed before a start.
 type Gateway struct {
@@ -67,6 +77,21 @@ func New(t testing.TB, args ...string) *Gateway {
 		}
 	})
 	return g
+}
+
+// NewWithLogin is New for a gateway that demands a token, and is sent RootToken.
+func NewWithLogin(t testing.TB, args ...string) *Gateway {
+	t.Helper()
+	g := New(t, append(args, "--admin-token", RootToken)...)
+	g.Token = RootToken
+	return g
+}
+
+// Holding is the same gateway, as someone with another token meets it.
+func (g *Gateway) Holding(token string) *Gateway {
+	other := *g
+	other.Token = token
+	return &other
 }
 
 // Start runs the process, and returns once it listens.
@@ -145,7 +170,6 @@ func (g *Gateway) Kill() {
 // Stop sends SIGTERM, and expects a clean exit.
 func (g *Gateway) Stop() {
 	g.t.Helper()
-	g.client.CloseIdleConnections() // the gateway would wait for one that was dialled and never used
 	g.Signal(syscall.SIGTERM)
 	require.Zero(g.t, g.Wait(), "exit code")
 }

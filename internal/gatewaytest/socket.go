@@ -87,10 +87,7 @@ func (s *Socket) Receive(count int) []api.Delivery {
 // Settle sends a frame for the messages, and waits until it is durable.
 func (s *Socket) Settle(frame api.ConsumerFrame, messages ...api.Delivery) {
 	s.t.Helper()
-	frame.Ref = new("settle")
-	for _, message := range messages {
-		frame.Receipts = append(frame.Receipts, message.Receipt)
-	}
+	frame.Ref, frame.Receipts = new("settle"), append(frame.Receipts, Receipts(messages...).Receipts...)
 	require.NoError(s.t, s.Conn.WriteJSON(frame))
 	s.Expect(api.FrameDone)
 }
