@@ -80,19 +80,15 @@ export const notice = (tone, text) =>
     h("p", text),
   );
 
-/** @param {[string, View][]} entries */
-export const facts = (entries) =>
+/** @param {string} selector */
+const pairs = (selector) => (/** @type {[string, View][]} */ entries) =>
   h(
-    "dl.facts",
+    selector,
     entries.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
   );
 
-/** @param {[string, View][]} entries */
-export const figures = (entries) =>
-  h(
-    "dl.figures",
-    entries.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
-  );
+export const facts = pairs("dl.facts");
+export const figures = pairs("dl.figures");
 
 /** @param {string} label @param {[string, string, boolean][]} choices Each is a name, an address, and whether it is chosen. */
 export const tabs = (label, choices) =>

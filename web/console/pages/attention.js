@@ -21,13 +21,13 @@ export const isLagging = ({ blocked, oldestUnackedAt }) => blocked || olderThan(
 /**
  * The worst come first.
  * @param {API["Stats"]} stats @param {API["Producer"][]} producers @param {API["Group"][]} groups
- * @param {import("./overview.js").Cluster} [cluster]
+ * @param {API["Cluster"]} [cluster]
  * @returns {Concern[]}
  */
 export function concerns({ disk, conflicts, parked, oldestUndecidedAt }, producers, groups, cluster) {
   const toProducer = (/** @type {API["Producer"]} */ { name }) => href(route`/producers/${name}`);
   const toGroup = (/** @type {API["Group"]} */ { topic, name }) => href(route`/topics/${topic}/groups/${name}`);
-  const unowned = cluster?.namespaces?.filter(({ owner }) => !owner) ?? [];
+  const unowned = cluster?.namespaces.filter(({ owner }) => !owner) ?? [];
   /** @type {(Concern | false | undefined)[]} */
   const found = [
     disk &&

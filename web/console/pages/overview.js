@@ -9,8 +9,6 @@ import { concerns } from "./attention.js";
 /**
  * @import { Loaded, Page } from "../page.js"
  * @import { API } from "../session.js"
- * @typedef {{ id: string, url: string, startedAt: string, self?: boolean }} ClusterNode
- * @typedef {{ nodes?: ClusterNode[], namespaces?: { name: string, owner?: string, term: number }[] }} Cluster
  */
 
 /** A chart stretches what it has, down to this, until it has two minutes. */
@@ -19,12 +17,12 @@ const SHORTEST_SPAN = 10_000;
 /** Cleared once the gateway says that it stands alone, or that this token may not know. */
 let mayBeCluster = true;
 
-/** @returns {Promise<Cluster>} */
+/** @returns {Promise<API["Cluster"] | undefined>} Nothing, for a gateway that stands alone. */
 async function loadCluster() {
-  if (!mayBeCluster) return {};
+  if (!mayBeCluster) return;
   const cluster = await get("/cluster").catch((error) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
-  mayBeCluster = cluster?.nodes?.length > 0;
-  return cluster ?? {};
+  mayBeCluster = cluster?.nodes.length > 0;
+  return mayBeCluster ? cluster : undefined;
 }
 
 /** @param {Page} page @param {Loaded<API["Stats"]>} stats */
@@ -51,7 +49,7 @@ export function overviewPage(page, stats) {
         ),
       ]),
     ),
-    cluster.value?.nodes?.length ? clusterCards(cluster.value) : undefined,
+    cluster.value && clusterCards(cluster.value),
   ];
 }
 
@@ -128,9 +126,9 @@ function summary({ pending, parked, conflicts, oldestUndecidedAt, disk, startedA
   ]);
 }
 
-/** @param {Cluster} cluster */
-function clusterCards({ nodes = [], namespaces }) {
-  const owned = (/** @type {string} */ id) => (namespaces ?? []).filter(({ owner }) => owner === id).length;
+/** @param {API["Cluster"]} cluster */
+function clusterCards({ nodes, namespaces }) {
+  const owned = (/** @type {string} */ id) => namespaces.filter(({ owner }) => owner === id).length;
   const addressOf = (/** @type {string} */ owner) => nodes.find(({ id }) => id === owner)?.url ?? owner;
   return h(
     "div.columns",
@@ -148,10 +146,10 @@ function clusterCards({ nodes = [], namespaces }) {
     ),
     card(
       "Namespaces",
-      table(namespaces ?? [], ({ name }) => name, [
+      table(namespaces, ({ name }) => name, [
         ["Name", ({ name }) => name],
         ["Owner", ({ owner }) => (owner ? said(addressOf(owner)) : badge("bad", "No owner"))],
-        ["Term", ({ term }) => number(term), "number"],
+        ["Term", ({ term = 0 }) => number(term), "number"],
       ]),
     ),
   );
