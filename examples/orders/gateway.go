@@ -18,7 +18,8 @@ func startGateway(ctx context.Context, dir string) (url string, stop func(), err
 	if err != nil {
 		return "", nil, err
 	}
-	if output, err := exec.CommandContext(ctx, "go", "build", "-o", binary, "github.com/halfway/halfway/cmd/gateway").CombinedOutput(); err != nil {
+	// Optimising it by its profile would compile every dependency anew.
+	if output, err := exec.CommandContext(ctx, "go", "build", "-pgo=off", "-o", binary, "github.com/halfway/halfway/cmd/gateway").CombinedOutput(); err != nil {
 		return "", nil, fmt.Errorf("run this in the repository with Go installed, or set HALFWAY_URL: %w\n%s", err, output)
 	}
 	free, err := net.Listen("tcp", "127.0.0.1:0")
