@@ -16,7 +16,7 @@ const (
 	ruleRoot    = "root"
 )
 
-// rules are the words of x-access. An admin passes all but the last two of those.
+// rules are the words of x-access. An admin passes all but monitor and root.
 var rules = map[string]struct {
 	needs  string
 	admits func(*call) bool

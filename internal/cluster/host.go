@@ -9,8 +9,8 @@ import (
 	"github.com/halfway/halfway/store"
 )
 
-// MaxNamespaces bounds what every gateway reads at each heartbeat.
-const MaxNamespaces = 1000
+// maxNamespaces bounds what every gateway reads at each heartbeat.
+const maxNamespaces = 1000
 
 // Opener starts a broker on one namespace's records.
 type Opener func(namespace string, records store.Store) (*broker.Broker, error)
@@ -28,5 +28,5 @@ type Host interface {
 }
 
 func errTooMany() error {
-	return api.Invalidf("name", "would be namespace number %d: the limit is %d", MaxNamespaces+1, MaxNamespaces)
+	return api.Invalidf("name", "would be namespace number %d: the limit is %d", maxNamespaces+1, maxNamespaces)
 }

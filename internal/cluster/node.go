@@ -163,7 +163,7 @@ func (n *Node) awaitOwner(ctx context.Context, namespace string, patience time.D
 func (n *Node) Create(ctx context.Context, namespace string) error {
 	n.mutex.RLock()
 	_, known := n.leases[namespace]
-	full := len(n.leases) >= MaxNamespaces
+	full := len(n.leases) >= maxNamespaces
 	n.mutex.RUnlock()
 	if !known {
 		if full {

@@ -75,7 +75,7 @@ func (s *Single) Create(_ context.Context, namespace string) error {
 		return nil
 	case s.draining.Load():
 		return writer.ErrStopped
-	case len(brokers) >= MaxNamespaces:
+	case len(brokers) >= maxNamespaces:
 		return errTooMany()
 	}
 	return s.start(namespace)

@@ -61,7 +61,8 @@ func (d *Database) Beat(ctx context.Context, node Node, lease time.Duration) (vi
 			view.Leases, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Lease])
 			return err
 		})
-	return view, send(ctx, d.control(), &statements)
+	err = send(ctx, d.control(), &statements) // which fills the view
+	return view, err
 }
 
 // Succeed ends the lease of an earlier process at this node's address, so that a

@@ -10,8 +10,7 @@ import (
 	"github.com/halfway/halfway/store"
 )
 
-// ErrNotEmpty refuses a restore over existing data.
-var ErrNotEmpty = errors.New("the database already holds a gateway's data: restore into an empty one")
+var errNotEmpty = errors.New("the database already holds a gateway's data: restore into an empty one")
 
 // Restore lets load fill an empty database, in one transaction, so that a
 // failure leaves no record behind.
@@ -30,7 +29,7 @@ func (d *Database) Restore(ctx context.Context, load func(store.Store) error) er
 	}
 	var used bool
 	if err := tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM halfway_records)`).Scan(&used); err != nil || used {
-		return cmp.Or(unavailable(err), ErrNotEmpty)
+		return cmp.Or(unavailable(err), errNotEmpty)
 	}
 	target := &restoring{reader{func(statements *pgx.Batch) error { return send(ctx, tx, statements) }}}
 	if err := load(target); err != nil {

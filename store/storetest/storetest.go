@@ -74,8 +74,8 @@ func (m Model) Apply(t testing.TB, s store.Store, writes ...store.Write) {
 	}
 }
 
-// Diff reads all of r by Scan and by Get, and describes the first difference.
-func (m Model) Diff(r store.Reader) (difference string, err error) {
+// diff reads all of r by Scan and by Get, and describes the first difference.
+func (m Model) diff(r store.Reader) (difference string, err error) {
 	keys := slices.Sorted(maps.Keys(m))
 	pairs, err := r.Scan("", store.EndKey, len(m)+1)
 	if err != nil {
@@ -99,7 +99,7 @@ func (m Model) Diff(r store.Reader) (difference string, err error) {
 // Check fails the test unless r holds exactly the model.
 func (m Model) Check(t testing.TB, r store.Reader) {
 	t.Helper()
-	difference, err := m.Diff(r)
+	difference, err := m.diff(r)
 	require.NoError(t, err)
 	require.Empty(t, difference)
 }

@@ -29,12 +29,12 @@ var answers = map[string]api.Decision{
 
 func TestOnlyA200WithADecisionDecides(t *testing.T) {
 	for body, want := range answers {
-		assert.Equal(t, want, ReadAnswer("a", 200, []byte(body)).Decision, "%q", body)
+		assert.Equal(t, want, readAnswer("a", 200, []byte(body)).Decision, "%q", body)
 		for _, status := range []int{201, 204, 302, 404, 500} {
-			assert.Empty(t, ReadAnswer("a", status, []byte(body)).Decision, "%d %q", status, body)
+			assert.Empty(t, readAnswer("a", status, []byte(body)).Decision, "%d %q", status, body)
 		}
 	}
-	assert.Contains(t, ReadAnswer("a", 200, []byte("commit"+strings.Repeat(" ", maxAnswerBytes))).Error, "over")
+	assert.Contains(t, readAnswer("a", 200, []byte("commit"+strings.Repeat(" ", maxAnswerBytes))).Error, "over")
 }
 
 func FuzzReadAnswer(f *testing.F) {
@@ -42,7 +42,7 @@ func FuzzReadAnswer(f *testing.F) {
 		f.Add(200, []byte(body))
 	}
 	f.Fuzz(func(t *testing.T, status int, body []byte) {
-		outcome := ReadAnswer("a", status, body)
+		outcome := readAnswer("a", status, body)
 		require.NotEqual(t, outcome.Decision == "", outcome.Error == "", "a decision or else an error")
 		require.True(t, outcome.Decision == "" || status == 200 && outcome.Decision.Valid())
 		require.True(t, utf8.ValidString(outcome.Error+outcome.Reason))

@@ -83,7 +83,7 @@ func (c *Checker) Call(ctx context.Context, check txn.Check, messages [][]byte) 
 		outcome.Status = response.StatusCode
 		return outcome
 	}
-	return ReadAnswer(check.TxID, response.StatusCode, body)
+	return readAnswer(check.TxID, response.StatusCode, body)
 }
 
 // NewRequest builds a check call, signed as Standard Webhooks.
@@ -126,12 +126,12 @@ func failure(ctx context.Context, check txn.Check, err error) txn.Outcome {
 	if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) {
 		return txn.Outcome{Called: true, Error: "timeout: no answer within " + api.FormatDuration(check.Timeout)}
 	}
-	ours := ctx.Err() != nil || errors.Is(err, ErrRefused) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
+	ours := ctx.Err() != nil || errors.Is(err, errRefused) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
 	return txn.Outcome{Called: !ours, Error: clip(err.Error(), maxErrorBytes)}
 }
 
-// ReadAnswer judges a check URL's reply. Only a 200 with a decision is an answer.
-func ReadAnswer(txID string, status int, body []byte) txn.Outcome {
+// readAnswer judges a check URL's reply. Only a 200 with a decision is an answer.
+func readAnswer(txID string, status int, body []byte) txn.Outcome {
 	outcome := txn.Outcome{Called: true, Status: status}
 	var answer api.CheckAnswer
 	var err error

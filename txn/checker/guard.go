@@ -13,8 +13,8 @@ import (
 	"github.com/halfway/halfway/api"
 )
 
-// ErrRefused marks an address that checks may not be sent to.
-var ErrRefused = errors.New("the gateway may not call this address")
+// errRefused marks an address that checks may not be sent to.
+var errRefused = errors.New("the gateway may not call this address")
 
 // Check URLs are usually private or loopback, so unlike a common SSRF guard this
 // one allows those, and lists what it denies.
@@ -51,8 +51,8 @@ func OwnAddresses(listener netip.AddrPort) ([]netip.AddrPort, error) {
 	return own, err
 }
 
-// Judge refuses an address, or returns nil.
-func (g Guard) Judge(target netip.AddrPort) error {
+// judge refuses an address, or returns nil.
+func (g Guard) judge(target netip.AddrPort) error {
 	address := target.Addr().Unmap().WithZone("")
 	if nat64.Contains(address) {
 		address = netip.AddrFrom4([4]byte(address.AsSlice()[12:]))
@@ -63,13 +63,13 @@ func (g Guard) Judge(target netip.AddrPort) error {
 	}
 	switch {
 	case address.IsLinkLocalUnicast() || slices.ContainsFunc(metadataServices, within):
-		return fmt.Errorf("%w: %s is a link-local or cloud metadata address", ErrRefused, address)
+		return fmt.Errorf("%w: %s is a link-local or cloud metadata address", errRefused, address)
 	case address.IsUnspecified() || address.IsMulticast():
-		return fmt.Errorf("%w: %s names no one host", ErrRefused, address)
+		return fmt.Errorf("%w: %s names no one host", errRefused, address)
 	case slices.ContainsFunc(g.Own, isOwn):
-		return fmt.Errorf("%w: %s is the gateway itself", ErrRefused, target)
+		return fmt.Errorf("%w: %s is the gateway itself", errRefused, target)
 	case len(g.Allowed) > 0 && !slices.ContainsFunc(g.Allowed, within):
-		return fmt.Errorf("%w: %s is outside --allow-target", ErrRefused, address)
+		return fmt.Errorf("%w: %s is outside --allow-target", errRefused, address)
 	}
 	return nil
 }
@@ -90,7 +90,7 @@ func (g Guard) JudgeURL(checkURL string) error {
 		port = 443
 	}
 	if address, notLiteral := netip.ParseAddr(parsed.Hostname()); notLiteral == nil {
-		if err := g.Judge(netip.AddrPortFrom(address, uint16(port))); err != nil {
+		if err := g.judge(netip.AddrPortFrom(address, uint16(port))); err != nil {
 			return api.FieldProblemf(api.CodeTargetRefused, "checkUrl", "is refused (%s): give the producer's own address", err)
 		}
 	}
@@ -100,7 +100,7 @@ func (g Guard) JudgeURL(checkURL string) error {
 func (g Guard) control(_, address string, _ syscall.RawConn) error {
 	target, err := netip.ParseAddrPort(address)
 	if err != nil {
-		return fmt.Errorf("%w: %w", ErrRefused, err)
+		return fmt.Errorf("%w: %w", errRefused, err)
 	}
-	return g.Judge(target)
+	return g.judge(target)
 }

@@ -19,7 +19,7 @@ func TestTheGuardJudgesEverySpellingOfAnAddress(t *testing.T) {
 		"100.100.100.200:80", "168.63.129.16:80", "0.0.0.0:9000", "[::]:9000", "224.0.0.1:80",
 		"127.0.0.1:8080", "[::ffff:127.0.0.1]:8080", "127.9.9.9:7070", "[::1]:7070", "not an address",
 	} {
-		assert.ErrorIs(t, guard.control("tcp", refused, nil), ErrRefused, refused)
+		assert.ErrorIs(t, guard.control("tcp", refused, nil), errRefused, refused)
 	}
 }
 
