@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/netip"
 	"net/url"
 	"strings"
 	"time"
@@ -46,6 +47,20 @@ func (o *origin) UnmarshalText(text []byte) error {
 	}
 	host := strings.Replace(page.Host, page.Hostname(), name, 1)
 	*o = origin(page.Scheme + "://" + strings.TrimSuffix(host, map[string]string{"http": ":80", "https": ":443"}[page.Scheme]))
+	return nil
+}
+
+// addressRange is a flag such as 10.0.0.0/8, or one address.
+type addressRange struct{ prefix netip.Prefix }
+
+func (r *addressRange) UnmarshalText(text []byte) (err error) {
+	typed := strings.TrimSpace(string(text))
+	if address, err := netip.ParseAddr(typed); err == nil {
+		typed = fmt.Sprintf("%s/%d", address, address.BitLen())
+	}
+	if r.prefix, err = netip.ParsePrefix(typed); err != nil {
+		return fmt.Errorf("%q is not an address or a range: give one such as 10.0.0.7 or 10.0.0.0/8", text)
+	}
 	return nil
 }
 

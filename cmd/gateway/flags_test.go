@@ -19,3 +19,12 @@ func TestAnOriginIsHeldAsABrowserSendsIt(t *testing.T) {
 		assert.Equal(t, sent, held)
 	}
 }
+
+func TestATargetIsARangeOrOneAddress(t *testing.T) {
+	var held addressRange
+	for typed, want := range map[string]string{"10.0.0.0/8": "10.0.0.0/8", "127.0.0.1": "127.0.0.1/32", "::1": "::1/128"} {
+		assert.NoError(t, held.UnmarshalText([]byte(typed)), typed)
+		assert.Equal(t, want, held.prefix.String())
+	}
+	assert.ErrorContains(t, held.UnmarshalText([]byte("shop.example")), "10.0.0.0/8")
+}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
-	"net/netip"
 	"os"
 	"strconv"
 	"time"
@@ -41,7 +40,7 @@ type serveCommand struct {
 	TLSCert     string         `group:"Access" name:"tls-cert" placeholder:"FILE" help:"Serve HTTPS with this certificate chain, in PEM."`
 	TLSKey      string         `group:"Access" name:"tls-key" placeholder:"FILE" help:"The certificate's private key, in PEM."`
 	AllowOrigin []origin       `group:"Access" placeholder:"ORIGIN" help:"Admit web pages from these origins, such as https://shop.example."`
-	AllowTarget []netip.Prefix `group:"Access" placeholder:"CIDR" help:"Send checks only to addresses in these ranges."`
+	AllowTarget []addressRange `group:"Access" placeholder:"CIDR" help:"Send checks only to addresses in these ranges."`
 
 	Postgres  string   `group:"Several gateways" placeholder:"URL" help:"Keep the data in this PostgreSQL database, in place of --data. The URL may list several hosts."`
 	Advertise origin   `group:"Several gateways" placeholder:"URL" help:"Where the other gateways reach this one. Default: --listen, if that names one address."`
@@ -84,7 +83,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		},
 		Postgres: c.Postgres, Advertise: string(c.Advertise), Lease: time.Duration(c.Lease),
 		MinFreeDisk: int64(c.MinFreeDisk), MaxConnections: c.MaxConnections,
-		TLSCert: c.TLSCert, TLSKey: c.TLSKey, AllowTargets: c.AllowTarget, Version: version(), Log: c.logger(),
+		TLSCert: c.TLSCert, TLSKey: c.TLSKey, Version: version(), Log: c.logger(),
 	}
 	if c.AdminToken != nil {
 		var err error
@@ -94,6 +93,9 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	}
 	for _, page := range c.AllowOrigin {
 		config.AllowOrigins = append(config.AllowOrigins, string(page))
+	}
+	for _, target := range c.AllowTarget {
+		config.AllowTargets = append(config.AllowTargets, target.prefix)
 	}
 	return gateway.Run(ctx, config)
 }
