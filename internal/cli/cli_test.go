@@ -185,6 +185,8 @@ func TestFindAStuckOrderAndCommitIt(t *testing.T) {
 		assert.Regexp(t, line, shown)
 	}
 	assert.Equal(t, []api.Transaction{s.tx("stuck")}, lines[api.Transaction](t, s.run("tx", "show", "stuck", "--json")))
+	assert.Regexp(t, `\nTIME +EVENT {5}DETAIL\n\S+  half\n\S+  decision  commit`, shown, "a row with no detail keeps the columns")
+	assert.Equal(t, shown, s.run("tx", "show", "stuck:0"))
 	assert.Equal(t, outcome{0, "", "gateway: no transaction matches\n"}, s.try("tx", "list", "--state", "pending"))
 }
 
@@ -284,6 +286,13 @@ func TestAStoppedGatewayIsReported(t *testing.T) {
 	s.refuses("check --url", "health")
 	s.refuses("check --url", "tx", "resolve", "commit", "a")
 	s.refuses("repeat with --tx-id mine", "send", "orders", "1", "--tx-id", "mine")
+}
+
+func TestAnUntrustedCertificateIsNotBlamedOnTheURL(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewTLSServer(nil)
+	defer server.Close()
+	shell{t: t}.refuses("SSL_CERT_FILE", "health", "--url", server.URL)
 }
 
 func TestWhatWaitsInAPipeIsNotTakenForItsSize(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -28,7 +29,7 @@ func (o Output) print(value any, draw func(*table)) error {
 	}
 	out := newTable()
 	draw(out)
-	return out.Flush()
+	return out.flush()
 }
 
 func printJSON(value any) error {
@@ -43,16 +44,33 @@ func printJSON(value any) error {
 }
 
 // table aligns rows until an empty one. A wide character counts as one column, so users' text goes last.
-type table struct{ *tabwriter.Writer }
+type table struct {
+	columns *tabwriter.Writer
+	aligned bytes.Buffer
+}
 
-func newTable() *table { return &table{tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)} }
+func newTable() *table {
+	t := new(table)
+	t.columns = tabwriter.NewWriter(&t.aligned, 0, 0, 2, ' ', 0)
+	return t
+}
 
 func (t *table) row(cells ...string) {
 	for i, cell := range cells {
 		cells[i] = safe(cell)
 	}
-	fmt.Fprintln(t, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+	fmt.Fprintln(t.columns, strings.Join(cells, "\t"))
 }
+
+// flush prints the rows so far, without the padding before an empty last cell.
+func (t *table) flush() error {
+	defer t.aligned.Reset()
+	_ = t.columns.Flush() // a buffer takes all
+	_, err := os.Stdout.Write(padding.ReplaceAll(t.aligned.Bytes(), nil))
+	return err
+}
+
+var padding = regexp.MustCompile(`(?m)  +$`)
 
 // field is a row that is left out when it has no value.
 func (t *table) field(name, value string) {

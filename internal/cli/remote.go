@@ -7,6 +7,7 @@ package cli
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -61,6 +62,9 @@ func (r Remote) with(retryFor time.Duration, work func(*client.Client) error) er
 
 // explain is oneLine for a call to a gateway, with a hint if none was reached.
 func explain(err error) error {
+	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
+		return oneLine(fmt.Errorf("%w; have this machine trust that authority, on Linux with SSL_CERT_FILE", err))
+	}
 	_, callFailed := errors.AsType[*url.Error](err)
 	if _, writeFailed := errors.AsType[*net.OpError](err); callFailed || writeFailed {
 		err = fmt.Errorf("%w; check --url or HALFWAY_URL, and that the gateway runs", err)

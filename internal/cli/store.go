@@ -75,7 +75,7 @@ func (c *Verify) Run(ctx context.Context, parsed *kong.Context) error {
 	}
 	if c.File != "" {
 		records, err := withBackup(ctx, c.File, "verifying", backup.Verify)
-		return conclude(err, "%s is sound: %d records", c.File, records)
+		return conclude(err, "the backup is sound: %d records", records)
 	}
 	bar := progress("verifying", -1, progressbar.OptionShowCount())
 	held, err := restore.VerifyDirectory(ctx, c.Data, func() { _ = bar.Add(1) })

@@ -7,6 +7,7 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/client"
+	"github.com/halfway/halfway/txn"
 )
 
 // Tx finds and mends transactions.
@@ -41,13 +42,13 @@ func (l *txList) Run(ctx context.Context) error {
 	}
 	return l.with(patience, func(gateway *client.Client) error {
 		out, listed := newTable(), uint32(0)
-		defer out.Flush()
+		defer func() { _ = out.flush() }() // what came before an error
 		for tx, err := range gateway.Transactions(ctx, filter) {
 			if err != nil {
 				return err
 			}
 			if l.Limit > 0 && listed == l.Limit {
-				err = out.Flush()
+				err = out.flush()
 				note("there are more than these %d: narrow the search, or give --limit 0 for all", listed)
 				return err
 			}
@@ -59,7 +60,7 @@ func (l *txList) Run(ctx context.Context) error {
 		if listed == 0 && !l.JSON {
 			note("no transaction matches")
 		}
-		return out.Flush()
+		return out.flush()
 	})
 }
 
@@ -69,7 +70,7 @@ func (l *txList) printRow(out *table, index uint32, tx api.Transaction) error {
 		return printJSON(tx)
 	}
 	if index%api.MaxPageItems == 0 {
-		if err := out.Flush(); err != nil {
+		if err := out.flush(); err != nil {
 			return err
 		}
 		out.row("ID", "STATE", "PRODUCER", "CREATED", "CHECKS", "TOPIC", "KEY")
@@ -86,14 +87,18 @@ func (l *txList) printRow(out *table, index uint32, tx api.Transaction) error {
 }
 
 type txShow struct {
-	ID string `arg:"" help:"The transaction's id."`
+	ID string `arg:"" help:"The transaction's id, or that of one of its messages."`
 	Remote
 	Output
 }
 
 func (s *txShow) Run(ctx context.Context) error {
 	return s.with(patience, func(gateway *client.Client) error {
-		tx, err := gateway.Transaction(ctx, s.ID)
+		id := s.ID
+		if message, err := txn.ParseMessageID("id", id); err == nil {
+			id = message.TxID
+		}
+		tx, err := gateway.Transaction(ctx, id)
 		if err != nil {
 			return err
 		}
