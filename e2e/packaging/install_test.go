@@ -50,7 +50,9 @@ func TestArchive(t *testing.T) {
 	require.NoError(t, os.RemoveAll(source))
 
 	testtools.Run(t, home, nil, "tar", "-xzf", printed[len(printed)-1])
-	assert.FileExists(t, filepath.Join(home, "halfway/deploy/alerts.yml"))
+	for _, linked := range []string{"deploy/alerts.yml", "api/openapi.yaml", "README.md"} {
+		assert.FileExists(t, filepath.Join(home, "halfway", linked))
+	}
 	useAsANewcomer(t, filepath.Join(home, "halfway/gateway"))
 }
 
