@@ -13,7 +13,6 @@ import (
 	"os/exec"
 	"slices"
 	"syscall"
-	"time"
 
 	"github.com/halfway/halfway/bench/internal/proc"
 )
@@ -24,10 +23,11 @@ type gateway struct {
 	pids []int
 
 	// These are set only if the benchmark started it.
-	site    *site
-	command []string
-	dataDir string
-	process *proc.Process
+	site     *site
+	command  []string
+	dataDir  string
+	certFile string
+	process  *proc.Process
 }
 
 // An endpoint is an HTTP server and how to get in.
@@ -79,28 +79,31 @@ func startGateway(s *site, args ...string) (g *gateway, err error) {
 	base := &url.URL{Scheme: "http", Host: address.String()}
 	var trust *tls.Config
 	if s.opts.TLS {
-		certFile, keyFile := g.dataDir+".crt", g.dataDir+".key"
-		if trust, err = writeCertificate(address.IP, certFile, keyFile); err != nil {
+		g.certFile = g.dataDir + ".pem"
+		if trust, err = writeCertificate(g.certFile); err != nil {
 			return nil, err
 		}
-		base.Scheme, args = "https", append(args, "--tls-cert", certFile, "--tls-key", keyFile)
+		base.Scheme, args = "https", append(args, "--tls-cert", g.certFile, "--tls-key", g.certFile)
 	}
 	g.endpoint = newEndpoint(s, base, trust)
 	g.command = slices.Concat([]string{binary, "--listen", base.Host, "--data", g.dataDir}, args, s.opts.GatewayArg)
-	_, err = g.start()
-	return g, err
+	return g, g.serve()
 }
 
-// start runs the gateway on whatever its directory holds, and times it until it is ready.
-func (g *gateway) start() (took time.Duration, err error) {
+// serve runs the gateway on whatever its directory holds, and returns once it answers.
+func (g *gateway) serve() (err error) {
 	cmd := exec.Command(g.command[0], g.command[1:]...)
-	cmd.Env = append(os.Environ(), g.site.opts.GatewayEnv...)
-	began := now()
+	cmd.Env = g.environment()
 	if g.process, err = g.site.start(cmd, syscall.SIGTERM, g.ready); err != nil {
-		return 0, err
+		return err
 	}
 	g.pids = []int{g.process.PID()}
-	return now() - began, nil
+	return nil
+}
+
+// environment is for the gateway's binary, whichever subcommand it runs.
+func (g *gateway) environment() []string {
+	return slices.Concat(os.Environ(), []string{"SSL_CERT_FILE=" + g.certFile}, g.site.opts.GatewayEnv)
 }
 
 // stop also empties the page cache of its files, so that the next start reads the disk.
@@ -112,7 +115,15 @@ func (g *gateway) stop() error {
 	return proc.Evict(g.dataDir)
 }
 
-func (g *gateway) ready() error { return g.call(http.MethodGet, "/readyz", nil, nil) }
+func (g *gateway) restart() error {
+	if err := g.stop(); err != nil {
+		return err
+	}
+	return g.serve()
+}
+
+// ready does not ask /readyz, which on PostgreSQL answers before the namespace has an owner.
+func (g *gateway) ready() error { return g.call(http.MethodGet, "/producers/default", nil, nil) }
 
 func newEndpoint(s *site, base *url.URL, trust *tls.Config) endpoint {
 	client := &http.Client{Timeout: s.opts.Patience, Transport: &http.Transport{TLSClientConfig: trust}}

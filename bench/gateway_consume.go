@@ -142,11 +142,11 @@ func (l *load) accept(ack, deliveries []byte) (_ []byte, count int, _ error) {
 	return append(ack, "]}"...), count, nil
 }
 
-// lag is what the benchmark's group still owes, on all topics.
-func (e *endpoint) lag(l *load) (total int64, err error) {
-	for _, topic := range l.topicList {
+// lag is what a group still owes, on all the topics.
+func (e *endpoint) lag(topics []string, name string) (total int64, err error) {
+	for _, topic := range topics {
 		var group struct{ Lag int64 }
-		if err := e.call(http.MethodGet, groupPath(topic, groupName), nil, &group); err != nil {
+		if err := e.call(http.MethodGet, groupPath(topic, name), nil, &group); err != nil {
 			return 0, err
 		}
 		total += group.Lag

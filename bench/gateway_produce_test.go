@@ -3,7 +3,6 @@ package main
 import (
 	"crypto/tls"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -15,10 +14,10 @@ import (
 )
 
 func TestOneRefusedOperationFailsABatchSentOverTLS(t *testing.T) {
-	certFile, keyFile := filepath.Join(t.TempDir(), "cert"), filepath.Join(t.TempDir(), "key")
-	trust, err := writeCertificate(net.IPv4(127, 0, 0, 1), certFile, keyFile)
+	file := filepath.Join(t.TempDir(), "pem")
+	trust, err := writeCertificate(file)
 	require.NoError(t, err)
-	certificate, err := tls.LoadX509KeyPair(certFile, keyFile)
+	certificate, err := tls.LoadX509KeyPair(file, file)
 	require.NoError(t, err)
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, `{"results":[{"status":201},{"status":507,"problem":{"code":"disk_full"}}]}`)

@@ -4,18 +4,21 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"time"
 )
 
 const (
 	historyTopics    = 20
 	historyProducers = 7 // prime to the topics, so that every pair occurs
 	rareCases        = 150
+	// compactionTime lets a restarted gateway finish its compaction before it is timed.
+	compactionTime = 5 * time.Second
 )
 
 // storeHistory starts a gateway that holds count everyday transactions. The parked, conflicting
 // and dead ones are few, and older than the rest, so that a search that scans has to scan it all.
-func storeHistory(s *site, count int) (*gateway, error) {
-	g, err := startGateway(s)
+func storeHistory(s *site, count int, args ...string) (*gateway, error) {
+	g, err := startGateway(s, args...)
 	if err != nil {
 		return nil, err
 	}
@@ -52,14 +55,8 @@ func storeHistory(s *site, count int) (*gateway, error) {
 	if err := g.fill(s, busy, count); err != nil {
 		return nil, err
 	}
-	// Otherwise the small history would be read from memory, and the large one from the store.
-	if err := g.stop(); err != nil {
-		return nil, err
-	}
-	if _, err := g.start(); err != nil {
-		return nil, err
-	}
-	return g, sleep(s.ctx, 5*settlingTime) // for the compaction that follows a start
+	// Otherwise a small history would be read from memory, and a large one from the store.
+	return g, g.restart()
 }
 
 // numbered gives transactions the ids name-0, name-1 and so on, and some more fields.

@@ -39,6 +39,7 @@ var suites = []suite{
 	{"fanout", fanoutSuite},
 	{"memory", memorySuite},
 	{"reads", readsSuite},
+	{"calls", callsSuite},
 	{"soak", soakSuite},
 }
 
@@ -65,6 +66,9 @@ func main() {
 func run(ctx context.Context, opts *options) error {
 	if err := describeMachine(opts.Dir); err != nil {
 		return err
+	}
+	if opts.Token != "" || opts.TLS {
+		fmt.Printf("The gateway demands a token: %t. It speaks TLS: %t.\n\n", opts.Token != "", opts.TLS)
 	}
 	root := &site{ctx: ctx, opts: opts, dir: opts.Dir}
 	for _, s := range suites {

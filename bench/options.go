@@ -19,7 +19,7 @@ type options struct {
 	Patience time.Duration `default:"45s" help:"Fail after this long without progress."`
 	Dir      string        `default:"/var/tmp" type:"existingdir" help:"Where the fresh data directories go."`
 
-	Producers int      `group:"Load" help:"Transactions in flight, for every row. Default: 64, and 800 for /batch."`
+	Producers int      `group:"Load" help:"Transactions in flight, for every row. Default: 64; 512 for the Go client; 800 for /batch, and for all in sustained."`
 	Body      byteSize `group:"Load" default:"1KiB" help:"Size of a body."`
 	Topics    int      `group:"Load" default:"1" help:"Topics that messages are spread over."`
 	Keys      bool     `group:"Load" help:"Give each message a business key."`
@@ -43,7 +43,7 @@ type options struct {
 	Sockets          int           `group:"Suites" default:"5000" help:"fanout, memory: WebSockets to open."`
 	Broadcasts       int           `group:"Suites" default:"500" help:"fanout: messages sent to every tail."`
 	Undecided        int           `group:"Suites" default:"900000" help:"memory: halves left undecided."`
-	Stored           int           `group:"Suites" default:"1000000" help:"reads: the large history; the small one is a hundredth."`
+	Stored           int           `group:"Suites" default:"1000000" help:"reads: the large history. A hundredth of it is the small one, and that of calls."`
 	Retention        time.Duration `group:"Suites" default:"30s" help:"soak: the gateway's retention."`
 	Cooldown         time.Duration `group:"Suites" default:"3m" help:"soak: sampling after the load stops."`
 

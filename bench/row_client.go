@@ -23,9 +23,15 @@ var _ = addRow(row{
 	},
 })
 
+func (e *endpoint) clientConfig() client.Config {
+	return client.Config{URLs: []string{e.url.String()}, Token: e.token, TLS: e.tls}
+}
+
 // produceByClient has every producer call Send on one shared client.
 func (g *gateway) produceByClient(l *load) error {
-	c, err := client.New(client.Config{URLs: []string{g.url.String()}, Token: g.token, TLS: g.tls, RetryFor: -1})
+	config := g.clientConfig()
+	config.RetryFor = -1
+	c, err := client.New(config)
 	if err != nil {
 		return err
 	}

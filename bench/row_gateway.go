@@ -18,13 +18,18 @@ func gatewayWith(produce func(*gateway, *load) error) func(*site) (*system, erro
 		if err != nil {
 			return nil, err
 		}
-		sys := g.system()
-		sys.produce = func(l *load) error { return produce(g, l) }
-		return sys, nil
+		return g.systemFedBy(produce), nil
 	}
 }
 
 // system drives the gateway as the standard load does.
-func (g *gateway) system() *system {
-	return &system{consume: g.consumeBySocket, produce: g.produceSingly, unacked: g.lag, serverPIDs: g.pids}
+func (g *gateway) system() *system { return g.systemFedBy((*gateway).produceSingly) }
+
+func (g *gateway) systemFedBy(produce func(*gateway, *load) error) *system {
+	return &system{
+		consume:    g.consumeBySocket,
+		produce:    func(l *load) error { return produce(g, l) },
+		unacked:    func(l *load) (int64, error) { return g.lag(l.topicList, groupName) },
+		serverPIDs: g.pids,
+	}
 }

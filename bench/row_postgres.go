@@ -43,8 +43,8 @@ func onPostgres(gateways int, produce func(*gateway, *load) error) func(*site) (
 			}
 			pids = append(pids, g.pids...)
 		}
-		sys := g.system()
-		sys.produce, sys.serverPIDs = func(l *load) error { return produce(g, l) }, pids
+		sys := g.systemFedBy(produce)
+		sys.serverPIDs = pids
 		return sys, nil
 	}
 }

@@ -1,11 +1,7 @@
 package main
 
 import (
-	"bufio"
-	"context"
-	"encoding/binary"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -13,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 )
 
 var (
@@ -41,28 +36,16 @@ osPageCacheBusyTimeOutMills=30000
 `
 )
 
-// The events that rocketmq/Driver.java writes: a kind, a seq and nanoseconds.
-const (
-	eventBytes      = 1 + 8 + 8
-	eventReady      = 'R'
-	eventCommitting = 'C'
-	eventFinished   = 'F'
-	eventArrived    = 'A'
-	eventStopped    = 'S'
-)
-
 type rocketMQ struct {
 	system
 	site               *site
 	classPath          string
 	nameServer, broker *net.TCPAddr
-	commands           io.Writer
-	stopped            chan struct{}
 }
 
 func startRocketMQ(s *site, flush string) (_ *system, err error) {
-	r := &rocketMQ{site: s, stopped: make(chan struct{})}
-	r.system = system{consume: r.startDriver, produce: r.runProducers, minWarmup: s.opts.JavaWarmup}
+	r := &rocketMQ{site: s, system: system{minWarmup: s.opts.JavaWarmup}}
+	r.driveBy(s, r.driverCommand)
 	if r.classPath, err = rocketClassPath(s); err != nil {
 		return nil, err
 	}
@@ -143,88 +126,21 @@ func (r *rocketMQ) java(args ...string) *exec.Cmd {
 	}, args)...)
 }
 
-func (r *rocketMQ) startJVM(cmd *exec.Cmd, ready func() error, pids *[]int) error {
-	jvm, err := r.site.start(cmd, syscall.SIGKILL, ready)
-	if err != nil {
-		return err
-	}
-	*pids = append(*pids, jvm.PID())
-	return nil
-}
-
 func (r *rocketMQ) startServer(class string, address *net.TCPAddr, settings string, flags ...string) error {
 	config := filepath.Join(r.site.dir, class+".properties")
 	if err := os.WriteFile(config, []byte(settings), 0o600); err != nil {
 		return err
 	}
-	cmd := r.java(append(flags, "org.apache.rocketmq."+class, "-c", config)...)
-	return r.startJVM(cmd, listening(address), &r.serverPIDs)
-}
-
-func (r *rocketMQ) startDriver(l *load) (err error) {
-	cmd := r.java("-Xms1g", "-Xmx1g", "-XX:+UseParallelGC", "-Dbroker="+r.broker.String(),
-		fmt.Sprint("-Dproducers=", l.producers), fmt.Sprint("-DbodyBytes=", l.bodyBytes), fmt.Sprint("-Drate=", l.rate),
-		fmt.Sprint("-Dkeys=", l.keys), fmt.Sprint("-Dwindow=", l.window), "-Dtopics="+strings.Join(l.topicList, ","), "Driver")
-	if r.commands, err = cmd.StdinPipe(); err != nil {
-		return err
-	}
-	events, err := cmd.StdoutPipe()
+	jvm, err := r.site.start(r.java(append(flags, "org.apache.rocketmq."+class, "-c", config)...), syscall.SIGKILL, listening(address))
 	if err != nil {
 		return err
 	}
-	context.AfterFunc(l.ctx, func() { _ = events.Close() })
-	if err := r.startJVM(cmd, func() error { return nil }, &r.generatorPIDs); err != nil {
-		return err
-	}
-	ready := make(chan struct{})
-	l.spawn(func() error { return r.readEvents(l, bufio.NewReaderSize(events, 1<<16), ready) })
-	return l.awaitClosed(ready)
+	r.serverPIDs = append(r.serverPIDs, jvm.PID())
+	return nil
 }
 
-func (r *rocketMQ) readEvents(l *load, events io.Reader, ready chan struct{}) error {
-	for event := make([]byte, eventBytes); ; {
-		if _, err := io.ReadFull(events, event); err != nil {
-			return fmt.Errorf("read from RocketMQ's driver: %w", err)
-		}
-		seq, nanos := binary.BigEndian.Uint64(event[1:]), time.Duration(binary.BigEndian.Uint64(event[9:]))
-		switch event[0] {
-		case eventReady:
-			close(ready)
-		case eventCommitting:
-			l.expect(seq, nanos)
-		case eventFinished:
-			l.finished(1, nanos)
-		case eventArrived:
-			l.arrived(seq, nanos)
-		case eventStopped:
-			close(r.stopped)
-		default:
-			return fmt.Errorf("RocketMQ's driver wrote %q", event)
-		}
-	}
-}
-
-func (r *rocketMQ) runProducers(l *load) error {
-	l.concurrency.Store(int64(l.producers))
-	if _, err := r.commands.Write([]byte{0}); err != nil {
-		return err
-	}
-	for !l.stopping.Load() {
-		if err := sleep(l.ctx, 50*time.Millisecond); err != nil {
-			return err
-		}
-	}
-	if _, err := r.commands.Write([]byte{0}); err != nil {
-		return err
-	}
-	return l.awaitClosed(r.stopped)
-}
-
-func (l *load) awaitClosed(done <-chan struct{}) error {
-	select {
-	case <-done:
-		return nil
-	case <-l.ctx.Done():
-		return context.Cause(l.ctx)
-	}
+func (r *rocketMQ) driverCommand(l *load) *exec.Cmd {
+	return r.java("-Xms1g", "-Xmx1g", "-XX:+UseParallelGC", "-Dbroker="+r.broker.String(),
+		fmt.Sprint("-Dproducers=", l.producers), fmt.Sprint("-DbodyBytes=", l.bodyBytes), fmt.Sprint("-Drate=", l.rate),
+		fmt.Sprint("-Dkeys=", l.keys), fmt.Sprint("-Dwindow=", l.window), "-Dtopics="+strings.Join(l.topicList, ","), "Driver")
 }

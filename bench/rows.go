@@ -59,6 +59,9 @@ func (o *options) chosenRows(usual func(row) bool) []row {
 func (r row) trial(sh shape) trial {
 	sh.producers = cmp.Or(sh.producers, r.producers)
 	return trial{r.name, r.title, func(s *site) (report.Figures, error) {
+		if sh.secured {
+			s = s.secured()
+		}
 		sys, err := r.start(s)
 		if err != nil {
 			return nil, err

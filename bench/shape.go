@@ -24,6 +24,7 @@ type shape struct {
 	duration  time.Duration
 
 	// The rest is for the gateway alone.
+	secured  bool                                // with a token and TLS
 	total    uint64                              // stop after this many; 0 is no limit
 	prefix   string                              // of topic names; empty picks a new one
 	fields   func(dst []byte, seq uint64) []byte // appends more `"name":value,` to a half
@@ -41,6 +42,9 @@ func (s shape) String() string {
 	}
 	if s.ids {
 		text += ", callers' ids"
+	}
+	if s.secured {
+		text += ", token and TLS"
 	}
 	if s.rate > 0 {
 		text += fmt.Sprintf(", %.0f a second", s.rate)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,18 +19,20 @@ import (
 // cacheDir holds what the benchmark builds or fetches, so that the next run need not.
 const cacheDir = ".cache"
 
+var loopback = net.IPv4(127, 0, 0, 1)
+
 // A site is a fresh directory and the processes that work in it. None of them outlasts it.
 type site struct {
 	opts      *options
 	ctx       context.Context // ends on a signal, or when one of the processes dies
 	fail      context.CancelCauseFunc
 	dir       string
-	processes []*proc.Process
+	processes *[]*proc.Process
 }
 
 // within runs work on a new site inside this one.
 func (s *site) within(work func(*site) error) (err error) {
-	inner := &site{opts: s.opts}
+	inner := &site{opts: s.opts, processes: new([]*proc.Process)}
 	if inner.dir, err = os.MkdirTemp(s.dir, "halfway-bench-"); err != nil {
 		return err
 	}
@@ -42,7 +45,7 @@ func (s *site) within(work func(*site) error) (err error) {
 			}
 		}
 		inner.fail(nil)
-		for _, p := range slices.Backward(inner.processes) {
+		for _, p := range slices.Backward(*inner.processes) {
 			_ = p.Stop() // peers differ in the status that they exit with, and the figures are taken
 		}
 		err = errors.Join(err, os.RemoveAll(inner.dir))
@@ -54,13 +57,21 @@ func (s *site) within(work func(*site) error) (err error) {
 	return work(inner)
 }
 
+// secured is the same site, with gateways that demand a token and speak TLS.
+func (s *site) secured() *site {
+	twin, opts := *s, *s.opts
+	opts.Token, opts.TLS = cmp.Or(opts.Token, string(appendRandomID(nil))), true
+	twin.opts = &opts
+	return &twin
+}
+
 // start runs a process, and waits until ready succeeds. The signal stop will end it.
 func (s *site) start(cmd *exec.Cmd, stop syscall.Signal, ready func() error) (*proc.Process, error) {
 	p, err := proc.Start(cmd, stop, s.dir, s.fail)
 	if err != nil {
 		return nil, err
 	}
-	s.processes = append(s.processes, p)
+	*s.processes = append(*s.processes, p)
 	if err := s.await(ready); err != nil {
 		return nil, fmt.Errorf("start %s: %w", filepath.Base(cmd.Path), err)
 	}
@@ -114,7 +125,7 @@ func (s *site) build(name, moduleDir, pkg string) (string, error) {
 }
 
 func freeAddress() (*net.TCPAddr, error) {
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: loopback})
 	if err != nil {
 		return nil, err
 	}

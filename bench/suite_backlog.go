@@ -7,7 +7,10 @@ import (
 	"github.com/halfway/halfway/bench/internal/report"
 )
 
+const owingGroup = "owing"
+
 var (
+	owedAtStart = report.Metric{Heading: "Owed at start", Spread: true}
 	startTime   = report.Metric{Heading: "Start-up ms", Spread: true}
 	startMemory = report.Metric{Heading: "RssAnon MiB at start"}
 	diskUse     = report.Metric{Heading: "Disk MiB"}
@@ -19,7 +22,7 @@ func storeBacklog(s *site, sh shape, count int) (*gateway, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := g.putGroup(sh.topicNames(), "owing", object{}); err != nil {
+	if err := g.putGroup(sh.topicNames(), owingGroup, object{}); err != nil {
 		return nil, err
 	}
 	if err := g.fill(s, sh, count); err != nil {
@@ -30,11 +33,11 @@ func storeBacklog(s *site, sh shape, count int) (*gateway, error) {
 
 // briefly runs a stopped gateway for one trial, so that its compactions disturb no other.
 func (g *gateway) briefly(work func(startMilliseconds float64) (report.Figures, error)) (report.Figures, error) {
-	took, err := g.start()
-	if err != nil {
+	began := now()
+	if err := g.serve(); err != nil {
 		return nil, err
 	}
-	figures, err := work(took.Seconds() * 1000)
+	figures, err := work((now() - began).Seconds() * 1000)
 	if err != nil {
 		return nil, err
 	}
@@ -113,19 +116,25 @@ func backlogSuite(s *site) error {
 				if err != nil {
 					return nil, err
 				}
+				// Each round adds to the backlog, and to the small one most in proportion.
+				lag, err := g.lag(sh.topicNames(), owingGroup)
+				if err != nil {
+					return nil, err
+				}
 				figures, err := (&system{produce: g.produceSingly, serverPIDs: g.pids}).measure(s, sh)
 				if err != nil {
 					return nil, err
 				}
+				figures[owedAtStart] = float64(lag)
 				disk, err := proc.DiskBytes(g.dataDir)
 				figures[startTime], figures[startMemory], figures[diskUse] = startMilliseconds, memory/mebibyte, disk/mebibyte
 				return figures, err
 			})
 		}
-		trials = append(trials, trial{[]string{"small", "large"}[i], whole(count) + " owed", run})
+		trials = append(trials, trial{[]string{"small", "large"}[i], whole(count) + " stored", run})
 	}
 	results, err := s.compare("Producing with single calls onto a backlog: "+sh.String(), trials,
-		[]report.Metric{throughput, latencyP99, startTime, startMemory, serverMemory, diskUse})
+		[]report.Metric{owedAtStart, throughput, latencyP99, startTime, startMemory, serverMemory, diskUse})
 	if err != nil {
 		return err
 	}

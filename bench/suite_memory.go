@@ -104,10 +104,7 @@ func memoryAfterHalves(s *site, decision string, restart bool) (float64, error) 
 		return 0, err
 	}
 	if restart {
-		if err := g.stop(); err != nil {
-			return 0, err
-		}
-		if _, err := g.start(); err != nil {
+		if err := g.restart(); err != nil {
 			return 0, err
 		}
 	}

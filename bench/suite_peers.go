@@ -11,7 +11,6 @@ import (
 )
 
 func anyRow(row) bool          { return true }
-func notCeiling(r row) bool    { return r.kind != ceiling }
 func oursOnly(r row) bool      { return r.kind == ours }
 func batchesOrPeer(r row) bool { return r.batches || r.kind == peer }
 
@@ -76,10 +75,11 @@ func latencySuite(s *site) error {
 	return nil
 }
 
-// deliverySuite offers each row half of its own peak, or else --rate.
+// deliverySuite offers each row half of its own peak, or else --rate. The rows on /batch are left
+// out, as their transactions would wait for a batch to fill.
 func deliverySuite(s *site) error {
 	sh := s.opts.shape()
-	chosen := s.opts.chosenRows(func(r row) bool { return notCeiling(r) && r.name != batchRow.name })
+	chosen := s.opts.chosenRows(func(r row) bool { return r.kind != ceiling && r.producers != batchProducers })
 	var trials []trial
 	for _, r := range chosen {
 		paced := sh
@@ -119,7 +119,8 @@ func shapesSuite(s *site) error {
 		func(sh *shape) { sh.bodyBytes = 1 << 20 },
 		func(sh *shape) { sh.keys = true },
 		func(sh *shape) { sh.keys, sh.ids = true, true },
-		func(sh *shape) { sh.topics = 1000 },
+		func(sh *shape) { sh.topics = manyTopics },
+		func(sh *shape) { sh.secured = s.opts.URL == "" },
 	}
 	var trials []trial
 	for _, change := range changes {

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/halfway/halfway/bench/internal/leanhttp"
 	"github.com/halfway/halfway/bench/internal/report"
 )
 
@@ -65,16 +64,27 @@ func readsSuite(s *site) error {
 			return err
 		}
 	}
+	if err := sleep(s.ctx, compactionTime); err != nil {
+		return err
+	}
 	var lines [][]string
 	for _, route := range readRoutes {
 		progress("GET %s", route)
-		reads, err := timeRoute(s, gateways, route)
+		var reads [2]timer
+		var items [2]string
+		for i, g := range gateways {
+			var err error
+			if reads[i], items[i], err = newRead(s, g, route); err != nil {
+				return err
+			}
+		}
+		milliseconds, err := inTurn(reads[:], readsPerRound*s.opts.Rounds, slowReadTime)
 		if err != nil {
 			return err
 		}
-		small, large := report.Median(reads[0].milliseconds), report.Median(reads[1].milliseconds)
+		small, large := milliseconds[0], milliseconds[1]
 		lines = append(lines, []string{
-			"`" + route + "`", report.Number(small, 2), report.Number(large, 2), reads[0].items, reads[1].items,
+			"`" + route + "`", report.Number(small, 2), report.Number(large, 2), items[0], items[1],
 			report.Number(large/small, 2), report.Under(route, large/small, 2).Verdict(),
 		})
 	}
@@ -84,57 +94,35 @@ func readsSuite(s *site) error {
 	return nil
 }
 
-// A read is one route on one gateway.
-type read struct {
-	conn         *leanhttp.Conn
-	path         []byte
-	milliseconds []float64
-	items        string // shown, since a short page is quick and answers nothing
-}
-
 type page struct {
 	Items      []json.RawMessage
 	NextCursor string
 }
 
-// timeRoute calls the two gateways in turn, and swaps which goes first.
-func timeRoute(s *site, gateways [2]*gateway, route string) (reads [2]read, err error) {
-	for i, g := range gateways {
-		if reads[i], err = newRead(s, g, route); err != nil {
-			return reads, err
-		}
-	}
-	for call, began := 0, now(); call < readsPerRound*s.opts.Rounds && now()-began < slowReadTime; call++ {
-		for i := range reads {
-			r, sent := &reads[(call+i)%len(reads)], now()
-			if _, err := r.conn.Do(http.MethodGet, r.path, nil, http.StatusOK); err != nil {
-				return reads, err
-			}
-			r.milliseconds = append(r.milliseconds, (now()-sent).Seconds()*1000)
-		}
-	}
-	return reads, nil
-}
-
-// newRead makes the first call, which is not timed.
-func newRead(s *site, g *gateway, route string) (r read, err error) {
+// newRead makes a first call, to count the items: a short page is quick, and answers nothing.
+func newRead(s *site, g *gateway, route string) (read timer, items string, err error) {
 	if before, _, paged := strings.Cut(route, "{cursor}"); paged {
 		var first page
 		if err := g.call(http.MethodGet, "/tx", nil, &first); err != nil {
-			return r, err
+			return nil, "", err
 		}
 		route = before + url.QueryEscape(first.NextCursor)
 	}
-	if r.conn, err = g.dial(s.ctx); err != nil {
-		return r, err
+	conn, err := g.dial(s.ctx)
+	if err != nil {
+		return nil, "", err
 	}
-	r.path = []byte(route)
-	reply, err := r.conn.Do(http.MethodGet, r.path, nil, http.StatusOK)
+	path := []byte(route)
+	reply, err := conn.Do(http.MethodGet, path, nil, http.StatusOK)
 	var listed page
 	if json.Unmarshal(reply, &listed) == nil && listed.Items != nil {
-		if r.items = whole(len(listed.Items)); listed.NextCursor != "" {
-			r.items += "+"
+		if items = whole(len(listed.Items)); listed.NextCursor != "" {
+			items += "+"
 		}
 	}
-	return r, err
+	return func() (time.Duration, error) {
+		sent := now()
+		_, err := conn.Do(http.MethodGet, path, nil, http.StatusOK)
+		return now() - sent, err
+	}, items, err
 }

@@ -27,8 +27,7 @@ import org.apache.rocketmq.common.message.MessageExt;
 import org.apache.rocketmq.common.topic.TopicValidator;
 
 /**
- * Drives RocketMQ with its own client. It keeps no figures: it writes events to stdout for the
- * benchmark's ledger. One byte on stdin starts the producers, and the next stops them.
+ * Drives RocketMQ with its own client. driver.go describes stdin and stdout.
  */
 public class Driver implements TransactionListener {
     private static final int QUEUES = 4;

@@ -12,6 +12,9 @@ import (
 	"strconv"
 )
 
+// AnySuccess is a status to want that stands for every 2xx.
+const AnySuccess = 0
+
 // Conn is a persistent connection for one goroutine.
 type Conn struct {
 	conn    net.Conn
@@ -41,8 +44,8 @@ func (c *Conn) Do(method string, path, body []byte, want int) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s %s: %w", method, string(path), err)
 	}
-	if status != want {
-		return nil, fmt.Errorf("%s %s answered %d, not %d: %.500s", method, string(path), status, want, c.reply)
+	if status != want && (want != AnySuccess || status/100 != 2) {
+		return nil, fmt.Errorf("%s %s unexpectedly answered %d: %.500s", method, string(path), status, c.reply)
 	}
 	return c.reply, nil
 }

@@ -32,7 +32,9 @@ func TestOneConnectionReadsEveryKindOfReply(t *testing.T) {
 		require.Equal(t, string(body), string(reply))
 	}
 	_, err = conn.Do(http.MethodPost, []byte("/refuse"), []byte("slow down"), http.StatusOK)
-	require.EqualError(t, err, "POST /refuse answered 429, not 200: slow down")
+	require.EqualError(t, err, "POST /refuse unexpectedly answered 429: slow down")
+	_, err = conn.Do(http.MethodPost, []byte("/refuse"), nil, AnySuccess)
+	require.ErrorContains(t, err, "429")
 }
 
 type repeater struct{ net.Conn }

@@ -44,6 +44,9 @@ func (t Target) Verdict() string {
 
 // Targets prints each target with its verdict.
 func Targets(w io.Writer, targets ...Target) {
+	if len(targets) == 0 {
+		return
+	}
 	var lines [][]string
 	for _, t := range targets {
 		lines = append(lines, []string{t.What, Number(t.Figure, 2), fmt.Sprint(t.relation, " ", t.bound), t.Verdict()})

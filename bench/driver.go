@@ -1,0 +1,102 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"os/exec"
+	"syscall"
+	"time"
+)
+
+// The events that a driver writes: a kind, a seq and nanoseconds.
+const (
+	eventBytes      = 1 + 8 + 8
+	eventReady      = 'R'
+	eventCommitting = 'C'
+	eventFinished   = 'F'
+	eventArrived    = 'A'
+	eventStopped    = 'S'
+)
+
+// A driver is a program in another language that produces and consumes. It writes events to
+// stdout, for the ledger. One byte on its stdin starts the producers, and the next stops them.
+type driver struct {
+	commands io.Writer
+	stopped  chan struct{}
+}
+
+// driveBy has the system's load come from the driver that command makes.
+func (sys *system) driveBy(s *site, command func(*load) *exec.Cmd) {
+	d := &driver{stopped: make(chan struct{})}
+	sys.produce = d.produce
+	sys.consume = func(l *load) (err error) {
+		cmd := command(l)
+		if d.commands, err = cmd.StdinPipe(); err != nil {
+			return err
+		}
+		events, err := cmd.StdoutPipe()
+		if err != nil {
+			return err
+		}
+		context.AfterFunc(l.ctx, func() { _ = events.Close() })
+		process, err := s.start(cmd, syscall.SIGKILL, func() error { return nil })
+		if err != nil {
+			return err
+		}
+		sys.generatorPIDs = []int{process.PID()}
+		ready := make(chan struct{})
+		l.spawn(func() error { return d.readEvents(l, bufio.NewReaderSize(events, 1<<16), ready) })
+		return l.awaitClosed(ready)
+	}
+}
+
+func (d *driver) readEvents(l *load, events io.Reader, ready chan struct{}) error {
+	for event := make([]byte, eventBytes); ; {
+		if _, err := io.ReadFull(events, event); err != nil {
+			return fmt.Errorf("read from the driver: %w", err)
+		}
+		seq, nanos := binary.BigEndian.Uint64(event[1:]), time.Duration(binary.BigEndian.Uint64(event[9:]))
+		switch event[0] {
+		case eventReady:
+			close(ready)
+		case eventCommitting:
+			l.expect(seq, nanos)
+		case eventFinished:
+			l.finished(1, nanos)
+		case eventArrived:
+			l.arrived(seq, nanos)
+		case eventStopped:
+			close(d.stopped)
+		default:
+			return fmt.Errorf("the driver wrote %q", event)
+		}
+	}
+}
+
+func (d *driver) produce(l *load) error {
+	l.concurrency.Store(int64(l.producers))
+	if _, err := d.commands.Write([]byte{0}); err != nil {
+		return err
+	}
+	for !l.stopping.Load() {
+		if err := sleep(l.ctx, 50*time.Millisecond); err != nil {
+			return err
+		}
+	}
+	if _, err := d.commands.Write([]byte{0}); err != nil {
+		return err
+	}
+	return l.awaitClosed(d.stopped)
+}
+
+func (l *load) awaitClosed(done <-chan struct{}) error {
+	select {
+	case <-done:
+		return nil
+	case <-l.ctx.Done():
+		return context.Cause(l.ctx)
+	}
+}
