@@ -13,11 +13,15 @@ import (
 	"github.com/halfway/halfway/store"
 )
 
+// Forwarder passes a request to the gateway that owns its namespace, and returns
+// when the answer or the socket has ended. After an error, it is still to be answered.
+type Forwarder func(http.ResponseWriter, *http.Request) error
+
 // Namespaces is where the brokers run: all in this process, or spread over several gateways.
 type Namespaces interface {
 	// Route returns a namespace's broker if this gateway owns it, the way to its
 	// owner if another does, and neither if there is no such namespace.
-	Route(namespace string) (local *broker.Broker, forward http.Handler, err error)
+	Route(namespace string) (local *broker.Broker, forward Forwarder, err error)
 	// Create adds a namespace unless it exists, and waits until Route can serve it.
 	Create(ctx context.Context, namespace string) error
 	// Describe lists the gateways, the namespaces and their owners.
@@ -54,7 +58,7 @@ func (s *server) PutNamespace(c echo.Context, name string) error {
 		return err
 	case forward != nil:
 		request.Body, request.ContentLength, request.TransferEncoding = http.NoBody, 0, nil
-		return forwardTo(forward, c)
+		return forward(c.Response(), request)
 	case local == nil:
 		return writer.ErrStopped
 	}
@@ -64,9 +68,4 @@ func (s *server) PutNamespace(c echo.Context, name string) error {
 	}
 	c.Response().Header().Set(echo.HeaderCacheControl, "no-store")
 	return answer(c, api.Namespace{Name: name, TokenID: token.ID, Token: token.Token}, nil)
-}
-
-func forwardTo(owner http.Handler, c echo.Context) error {
-	owner.ServeHTTP(c.Response(), c.Request())
-	return nil
 }

@@ -54,7 +54,7 @@ func (s *server) guard(o *operation) echo.MiddlewareFunc {
 			case err != nil:
 				return err
 			case forward != nil:
-				return forwardTo(forward, c)
+				return s.forward(c, o, forward)
 			case !o.admits(call):
 				return o.refusal
 			}
@@ -64,6 +64,19 @@ func (s *server) guard(o *operation) echo.MiddlewareFunc {
 			return call.broker.Problem(err)
 		}
 	}
+}
+
+// forward holds sockets and pulls to their share of this gateway's connections,
+// as their handlers do on the owner.
+func (s *server) forward(c echo.Context, o *operation, toOwner Forwarder) error {
+	if o.ID == "subscribe" || o.ID == "pull" {
+		release, err := s.Descriptors.Last()
+		if err != nil {
+			return err
+		}
+		defer release()
+	}
+	return toOwner(c.Response(), c.Request())
 }
 
 func (s *server) credential(c echo.Context, o *operation) (access.Credential, error) {
@@ -78,7 +91,7 @@ func (s *server) credential(c echo.Context, o *operation) (access.Credential, er
 }
 
 // locate verifies a credential, or returns the way to the gateway that can.
-func (s *server) locate(c echo.Context, credential access.Credential) (*call, http.Handler, error) {
+func (s *server) locate(c echo.Context, credential access.Credential) (*call, Forwarder, error) {
 	local, forward, err := s.Namespaces.Route(credential.Namespace)
 	switch {
 	case err != nil || forward != nil:
@@ -122,7 +135,9 @@ func (s *server) isViewer(c echo.Context, credential access.Credential) (bool, e
 	probe.URL, probe.RequestURI = &url.URL{Path: "/stats"}, "/stats"
 	probe.Method, probe.Body, probe.ContentLength, probe.TransferEncoding = http.MethodGet, http.NoBody, 0, nil
 	answer := &statusOnly{header: http.Header{}}
-	forward.ServeHTTP(answer, probe)
+	if err := forward(answer, probe); err != nil {
+		return false, err
+	}
 	switch answer.status {
 	case http.StatusOK, http.StatusForbidden:
 		return answer.status == http.StatusOK, nil

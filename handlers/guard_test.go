@@ -32,7 +32,7 @@ const (
 	allowedPage = "https://shop.example"
 )
 
-// node is a gateway whose namespaces a test sets: each a broker, a handler or an error.
+// node is a gateway whose namespaces a test sets: each a broker, a forwarder or an error.
 type node struct {
 	*httptest.Server
 	Namespaces
@@ -42,10 +42,10 @@ type node struct {
 
 func (n *node) Ready() bool { return true }
 
-func (n *node) Route(namespace string) (*broker.Broker, http.Handler, error) {
+func (n *node) Route(namespace string) (*broker.Broker, Forwarder, error) {
 	found, _ := n.namespaces.Load(namespace)
 	local, _ := found.(*broker.Broker)
-	forward, _ := found.(http.Handler)
+	forward, _ := found.(Forwarder)
 	err, _ := found.(error)
 	return local, forward, err
 }
@@ -75,7 +75,11 @@ func (n *node) own(namespace string, data store.Store) *broker.Broker {
 func (n *node) forward(namespace string, owner *node) {
 	target, err := url.Parse(owner.URL)
 	require.NoError(n.t, err)
-	n.namespaces.Store(namespace, httputil.NewSingleHostReverseProxy(target))
+	n.namespaces.Store(namespace, Forwarder(func(w http.ResponseWriter, r *http.Request) error {
+		w.Header().Del("Access-Control-Allow-Origin") // the owner's takes its place
+		httputil.NewSingleHostReverseProxy(target).ServeHTTP(w, r)
+		return nil
+	}))
 }
 
 func (n *node) request(token, method, path, body string) *http.Request {

@@ -115,4 +115,27 @@ func TestAPageCanReadThe503ForAnOwnerThatHasDied(t *testing.T) {
 	answer := other.Send(request)
 	requireUnavailable(t, answer)
 	assert.Equal(t, []string{page}, answer.Header.Values("Access-Control-Allow-Origin"))
+	assert.Contains(t, string(other.Do("GET", "/metrics", nil).Body), `halfway_problems_total{code="unavailable",status="503"} 1`+"\n")
+}
+
+func TestAGatewayThatForwardsKeepsConnectionsForRequests(t *testing.T) {
+	t.Parallel()
+	const pull, limit = "/topics/orders/groups/pulls/pull", "limit of 12 sockets and waiting pulls"
+	database := gatewaytest.NewDatabase(t)
+	owner := startFleet(t, 1, database, steadyLease)[0]
+	front := start(t, database, steadyLease, "--max-connections=16")
+	require.Same(t, owner, fleet{owner, front}.owner(t))
+
+	owner.Do("PUT", "/topics/orders/groups/pulls", "{}").Expect(200)
+	pulled := queue(t, front, "POST", pull, `{"wait":"5m"}`)
+	gatewaytest.Await(owner, "/topics/orders/groups/pulls", func(group api.Group) bool { return group.Members == 1 })
+	for range 11 {
+		front.Subscribe("topic=orders")
+	}
+	assert.Contains(t, front.Do("POST", pull, `{"wait":"1ms"}`).Problem(503, api.CodeUnavailable).Detail, limit)
+	assert.Contains(t, front.Dial("topic=orders").Expect(api.FrameError).Detail, limit)
+
+	front.Do("POST", "/publish", `{"topic":"orders","body":1}`).Expect(201)
+	require.Equal(t, 200, pulled())
+	eventually(t, "the pull's place", func() bool { return front.Do("POST", pull, `{"wait":"1ms"}`).Status == 200 })
 }

@@ -12,8 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/halfway/halfway/store/pgstore"
 )
 
@@ -34,7 +32,8 @@ func newTransport() *http.Transport {
 
 // peer forwards requests, with the caller's own credential, to another gateway.
 type peer struct {
-	proxy *httputil.ReverseProxy
+	proxy httputil.ReverseProxy
+	log   *slog.Logger
 	// alive ends when its lease does, which frees whatever waits on a frozen gateway.
 	alive context.Context
 	drop  context.CancelFunc
@@ -57,7 +56,7 @@ func (n *Node) updatePeers(nodes []pgstore.Node) {
 }
 
 func (n *Node) newPeer(target *url.URL) *peer {
-	p := &peer{proxy: &httputil.ReverseProxy{
+	p := &peer{log: n.Log.With("to", target.Host), proxy: httputil.ReverseProxy{
 		Transport: n.transport, BufferPool: copyBuffers{}, ErrorLog: slog.NewLogLogger(n.Log.Handler(), slog.LevelDebug),
 		Rewrite: func(request *httputil.ProxyRequest) {
 			request.SetURL(target)
@@ -66,26 +65,22 @@ func (n *Node) newPeer(target *url.URL) *peer {
 			request.Out.Host = request.In.Host // the owner judges Origin by it
 			request.Out.Header.Del("Expect")
 		},
-		// This gateway has set the CORS headers, so that a page can read the 503 below too.
+		// This gateway has set the CORS headers, so that a page can read its own 503 too.
 		// Browsers refuse an answer that has them twice.
 		ModifyResponse: func(response *http.Response) error {
 			response.Header.Del("Access-Control-Allow-Origin")
 			response.Header.Del("Access-Control-Expose-Headers")
 			return nil
 		},
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			n.Log.Debug("forwarding failed", "to", target.Host, "error", err)
-			answerMoving(w)
-		},
 	}}
 	p.alive, p.drop = context.WithCancel(context.Background())
 	return p
 }
 
-func (p *peer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+// forward is a handlers.Forwarder.
+func (p *peer) forward(w http.ResponseWriter, r *http.Request) (problem error) {
 	if r.Header.Get(forwardedHeader) != "" {
-		answerMoving(w)
-		return
+		return errMoving()
 	}
 	if r.URL.Path == "/backup" {
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Time{}) // the owner bounds its progress
@@ -93,15 +88,13 @@ func (p *peer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(p.alive, cancel)()
-	p.proxy.ServeHTTP(w, r.WithContext(ctx))
-}
-
-func answerMoving(w http.ResponseWriter) {
-	problem := errMoving()
-	w.Header().Set("Content-Type", "application/problem+json")
-	w.Header().Set("Retry-After", "1")
-	w.WriteHeader(problem.Status)
-	_ = json.MarshalWrite(w, problem) // the client has gone
+	proxy := p.proxy
+	proxy.ErrorHandler = func(_ http.ResponseWriter, _ *http.Request, err error) {
+		p.log.Debug("forwarding failed", "error", err)
+		problem = errMoving()
+	}
+	proxy.ServeHTTP(w, r.WithContext(ctx))
+	return problem
 }
 
 type copyBuffer = [8 << 10]byte

@@ -12,6 +12,7 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/handlers"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/pgstore"
 )
@@ -86,7 +87,7 @@ func Join(database *pgstore.Database, config Config) (*Node, error) {
 
 // Route implements Host. Before it calls a namespace unknown or unowned it waits
 // for a whole heartbeat, since its view may be older than the request.
-func (n *Node) Route(namespace string) (*broker.Broker, http.Handler, error) {
+func (n *Node) Route(namespace string) (*broker.Broker, handlers.Forwarder, error) {
 	found := n.route(namespace)
 	for last := found.beats + 2; found.unsettled && found.beats < last; {
 		found = n.reroute(n.serving, namespace, found)
@@ -97,7 +98,7 @@ func (n *Node) Route(namespace string) (*broker.Broker, http.Handler, error) {
 // way is how to reach a namespace, as of some heartbeat.
 type way struct {
 	local   *broker.Broker
-	forward http.Handler
+	forward handlers.Forwarder
 	err     error
 	// unsettled means that the next change may bring an owner.
 	unsettled bool
@@ -114,7 +115,7 @@ func (n *Node) route(namespace string) way {
 	case t != nil && t.broker != nil:
 		found.local = t.broker
 	case n.peers[lease.Owner] != nil:
-		found.forward = n.peers[lease.Owner]
+		found.forward = n.peers[lease.Owner].forward
 	case !n.reached || n.serving.Err() != nil:
 		found.err = errUnreachable()
 	case known:

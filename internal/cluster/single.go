@@ -5,13 +5,13 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/handlers"
 	"github.com/halfway/halfway/internal/writer"
 	"github.com/halfway/halfway/store"
 )
@@ -62,7 +62,7 @@ func (s *Single) start(name string) error {
 }
 
 // Route implements Host.
-func (s *Single) Route(namespace string) (*broker.Broker, http.Handler, error) {
+func (s *Single) Route(namespace string) (*broker.Broker, handlers.Forwarder, error) {
 	return s.Brokers()[namespace], nil, nil
 }
 
