@@ -1,16 +1,18 @@
 package gateway
 
 import (
-	"cmp"
 	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/halfway/halfway/internal/durable"
 )
 
 const adminTokenFile = "admin-token"
@@ -47,7 +49,10 @@ func adminToken(config Config, address net.Addr) (string, error) {
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		text = []byte(rand.Text() + "\n")
-		err = writeSecret(path, text)
+		err = durable.WriteFile(path, func(file io.Writer) error {
+			_, err := file.Write(text)
+			return err
+		})
 	}
 	if err != nil {
 		return "", fmt.Errorf("keep the admin token: %w", err)
@@ -58,20 +63,6 @@ func adminToken(config Config, address net.Addr) (string, error) {
 	}
 	config.Log.Info("requests need a token, and the admin token is in a file", "file", path)
 	return token, nil
-}
-
-// writeSecret leaves the whole file or none, readable by its owner alone.
-func writeSecret(path string, text []byte) error {
-	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(text)
-	if err = cmp.Or(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
 }
 
 // secure adds TLS to a listener, if it is configured.
