@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"log/slog"
 	"os/exec"
 	"strings"
@@ -41,6 +42,14 @@ func TestFlagsAreAlsoEnvironmentVariables(t *testing.T) {
 	g.Start()
 	producer := gt.Get[api.Producer](g, "/producers/default")
 	assert.Equal(t, []any{4, "9s", api.OnExhaustedRollback}, []any{producer.CheckMax, producer.CheckAfter, producer.OnExhausted})
+}
+
+func TestAGatewayLimitsItsGarbage(t *testing.T) {
+	t.Parallel()
+	g := gt.New(t)
+	g.Env = []string{"GOMEMLIMIT="}
+	g.Start()
+	assert.Contains(t, string(g.Do("GET", "/metrics", nil).Body), fmt.Sprintln("go_gc_gomemlimit_bytes", float64(280<<20)))
 }
 
 func TestHelpAndVersion(t *testing.T) {

@@ -35,10 +35,8 @@ type Bodies struct {
 
 type budgets struct{ medium, large *semaphore.Weighted }
 
-// NewBodies makes the budgets. They bound only the memory that is in use, so
-// it also bounds the process's garbage.
+// NewBodies makes the budgets.
 func NewBodies() *Bodies {
-	limitGarbage()
 	return &Bodies{
 		messages: budgets{semaphore.NewWeighted(mediumBytes), semaphore.NewWeighted(largeBytes)},
 		others:   budgets{semaphore.NewWeighted(mediumBytes), semaphore.NewWeighted(otherBytes)},

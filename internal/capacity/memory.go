@@ -12,9 +12,9 @@ import (
 // overshoots a little, and the process has memory beside the heap.
 const softMemory = 280 << 20
 
-// limitGarbage keeps the heap from doubling between collections once it is
-// large. An operator's own GOMEMLIMIT stands.
-var limitGarbage = sync.OnceFunc(func() {
+// LimitGarbage keeps the process's heap from doubling between collections once
+// it is large. An operator's own GOMEMLIMIT stands.
+var LimitGarbage = sync.OnceFunc(func() {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		followLiveMemory(struct{}{})
 	}

@@ -11,7 +11,11 @@ import (
 
 func TestTheMemoryLimitFollowsWhatIsLive(t *testing.T) {
 	t.Setenv("GOMEMLIMIT", "")
-	limitGarbage()
+	before := debug.SetMemoryLimit(-1)
+	NewBodies()
+	require.Equal(t, before, debug.SetMemoryLimit(-1), "budgets leave the process alone")
+
+	LimitGarbage()
 	await := func(reached func(limit int64) bool) {
 		require.Eventually(t, func() bool {
 			runtime.GC()
