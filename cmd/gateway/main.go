@@ -3,6 +3,8 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -39,7 +41,7 @@ func version() string {
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	parsed := kong.Parse(&commandLine{},
+	parser := kong.Must(&commandLine{},
 		kong.Name("gateway"),
 		kong.Description("Halfway, a transactional messaging gateway: change your database and tell other services, both or neither."),
 		kong.DefaultEnvars("HALFWAY"),
@@ -48,7 +50,22 @@ func main() {
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Help(helpWithServeFlags),
 	)
-	parsed.FatalIfErrorf(parsed.Run())
+	parsed, err := parser.Parse(os.Args[1:])
+	parser.FatalIfErrorf(pointToHelp(err))
+	parser.FatalIfErrorf(parsed.Run())
+}
+
+// pointToHelp ends a mistake in usage with the command that explains it.
+func pointToHelp(err error) error {
+	mistake, ok := errors.AsType[*kong.ParseError](err)
+	if !ok {
+		return err
+	}
+	command := mistake.Context.Model.Node
+	if selected := mistake.Context.Selected(); selected != nil && selected != command.DefaultCmd {
+		command = selected
+	}
+	return fmt.Errorf("%w (see '%s --help')", err, command.FullPath())
 }
 
 // helpWithServeFlags shows the default command's flags under a bare --help,

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"net"
 	"os"
 	"strconv"
 	"time"
@@ -60,7 +61,15 @@ func serveDefaults() kong.Vars {
 	}
 }
 
-func (c *serveCommand) Run(ctx context.Context) error {
+// Validate refuses what is wrong whatever the machine, as a mistake in usage.
+func (c *serveCommand) Validate() error {
+	_, port, err := net.SplitHostPort(c.Listen)
+	if err == nil {
+		_, err = net.DefaultResolver.LookupPort(context.Background(), "tcp", port)
+	}
+	if err != nil {
+		return fmt.Errorf("--listen is %q: give a host and a port, as in 127.0.0.1:8080", c.Listen)
+	}
 	_, badCheckMax := api.CheckCount("--check-max", &c.CheckMax, 0, txn.MostChecks)
 	_, badConnections := api.CheckCount("--max-connections", &c.MaxConnections, 0, math.MaxInt32)
 	if (c.TLSCert == "") != (c.TLSKey == "") {
@@ -72,9 +81,15 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	if time.Duration(c.Lease) < cluster.ShortestLease {
 		return fmt.Errorf("--lease is too short to renew: give at least %s", cluster.ShortestLease)
 	}
-	if err := cmp.Or(badCheckMax, badConnections); err != nil {
-		return plain(err)
+	if c.AdminToken != nil {
+		if *c.AdminToken, err = gateway.CleanToken(*c.AdminToken); err != nil {
+			return fmt.Errorf("--admin-token: %w", err)
+		}
 	}
+	return plain(cmp.Or(badCheckMax, badConnections))
+}
+
+func (c *serveCommand) Run(ctx context.Context) error {
 	config := gateway.Config{
 		Listen: c.Listen, Data: c.Data, Retention: time.Duration(c.Retention), Heartbeat: time.Duration(c.Heartbeat),
 		Checks: txn.CheckSettings{
@@ -86,10 +101,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		TLSCert: c.TLSCert, TLSKey: c.TLSKey, Version: version(), Log: c.logger(),
 	}
 	if c.AdminToken != nil {
-		var err error
-		if config.AdminToken, err = gateway.CleanToken(*c.AdminToken); err != nil {
-			return fmt.Errorf("--admin-token: %w", err)
-		}
+		config.AdminToken = *c.AdminToken
 	}
 	for _, page := range c.AllowOrigin {
 		config.AllowOrigins = append(config.AllowOrigins, string(page))

@@ -162,6 +162,27 @@ func TestBadInputIsOneLineAndStoresNothing(t *testing.T) {
 	assert.Zero(t, gatewaytest.Get[api.Stats](s.Gateway, "/stats").Halves)
 }
 
+func TestAMistakeInUsageExits80AndPointsToHelp(t *testing.T) {
+	s := newShell(t)
+	s.env = append(s.env, "HALFWAY_DATA=", "HALFWAY_POSTGRES=")
+	for typed, command := range map[string]string{
+		"bogus":                     "gateway",
+		"--listen 19732":            "gateway",
+		"--listen 127.0.0.1:99999":  "gateway",
+		"--check-max 0":             "gateway",
+		"--admin-token=":            "gateway",
+		"restore nightly.backup":    "gateway restore",
+		"verify":                    "gateway verify",
+		"send orders 1 --file a":    "gateway send",
+		"tx resolve some-id commit": "gateway tx resolve",
+		"tx recheck":                "gateway tx recheck",
+	} {
+		got := s.try(strings.Fields(typed)...)
+		assert.Equal(t, 80, got.code, typed)
+		assert.Contains(t, got.stderr, "(see '"+command+" --help')\n")
+	}
+}
+
 func TestStrayVariablesChangeNothing(t *testing.T) {
 	s := newShell(t)
 	s.env = append(s.env, "HALFWAY_KEY=stray", "HALFWAY_TOPIC=stray", "HALFWAY_PRODUCER=stray", "HALFWAY_HALF=true", "HALFWAY_JSON=true", "HALFWAY_TX_ID=stray")

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/client"
 	"github.com/halfway/halfway/internal/strictjson"
@@ -34,6 +36,13 @@ type Send struct {
 	CheckAfter  *string  `env:"-" help:"Age of the half at its first check."`
 	Remote
 	Output
+}
+
+func (s *Send) Validate(parsed *kong.Context) error {
+	if s.Body != nil && s.File != "" {
+		return errors.New("there is both a body and --file: give one")
+	}
+	return s.Remote.Validate(parsed)
 }
 
 func (s *Send) Run(ctx context.Context) error {
@@ -94,8 +103,6 @@ func (s *Send) half() (half api.Half, err error) {
 func (s *Send) read() ([]byte, error) {
 	source := os.Stdin
 	switch {
-	case s.Body != nil && s.File != "":
-		return nil, errors.New("there is both a body and --file: give one")
 	case s.Body != nil && *s.Body != "-":
 		return []byte(*s.Body), nil
 	case s.File != "" && s.File != "-":

@@ -50,10 +50,14 @@ type Restore struct {
 	Postgres string `placeholder:"URL" help:"Restore into this empty database."`
 }
 
-func (c *Restore) Run(ctx context.Context, parsed *kong.Context) error {
+func (c *Restore) Validate(parsed *kong.Context) error {
 	if typed(parsed, "data") && typed(parsed, "postgres") || c.Data+c.Postgres == "" {
 		return errors.New("give either --data or --postgres")
 	}
+	return nil
+}
+
+func (c *Restore) Run(ctx context.Context, parsed *kong.Context) error {
 	records, err := withBackup(ctx, c.File, "restoring", func(file io.Reader) (uint64, error) {
 		if typed(parsed, "data") || c.Postgres == "" {
 			return restore.ToDirectory(ctx, c.Data, file)
@@ -69,10 +73,14 @@ type Verify struct {
 	Data string `placeholder:"DIR" help:"The directory of a stopped gateway."`
 }
 
-func (c *Verify) Run(ctx context.Context, parsed *kong.Context) error {
+func (c *Verify) Validate(parsed *kong.Context) error {
 	if c.File != "" && typed(parsed, "data") || c.File+c.Data == "" {
 		return errors.New("give either a backup's FILE or --data")
 	}
+	return nil
+}
+
+func (c *Verify) Run(ctx context.Context) error {
 	if c.File != "" {
 		records, err := withBackup(ctx, c.File, "verifying", backup.Verify)
 		return conclude(err, "the backup is sound: %d records", records)

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/client"
 	"github.com/halfway/halfway/txn"
@@ -143,11 +145,16 @@ type txResolve struct {
 	change
 }
 
-func (r *txResolve) Run(ctx context.Context) error {
+func (r *txResolve) Validate(parsed *kong.Context) error {
 	decision, _ := api.ParseDecision(r.Decision)
 	if decision != api.DecisionCommit && decision != api.DecisionRollback {
 		return fmt.Errorf("the decision is %q: give commit or rollback, and then the ids", r.Decision)
 	}
+	return r.Remote.Validate(parsed)
+}
+
+func (r *txResolve) Run(ctx context.Context) error {
+	decision, _ := api.ParseDecision(r.Decision)
 	return r.each(ctx, r.IDs, func(gateway *client.Client, ctx context.Context, id string) (api.Transaction, error) {
 		return gateway.Resolve(ctx, api.Resolve{TxID: id, Decision: decision, Reason: r.Reason, Operator: !r.AsProducer})
 	})
@@ -159,10 +166,14 @@ type txRecheck struct {
 	change
 }
 
-func (r *txRecheck) Run(ctx context.Context) error {
+func (r *txRecheck) Validate(parsed *kong.Context) error {
 	if (len(r.IDs) == 0) == (r.Producer == "") {
 		return errors.New("give either ids or --producer")
 	}
+	return r.Remote.Validate(parsed)
+}
+
+func (r *txRecheck) Run(ctx context.Context) error {
 	if r.Producer == "" {
 		return r.each(ctx, r.IDs, (*client.Client).Recheck)
 	}

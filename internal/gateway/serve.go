@@ -29,9 +29,6 @@ const (
 
 func listen(ctx context.Context, config Config) (net.Listener, error) {
 	address := config.Listen
-	if _, _, err := net.SplitHostPort(address); err != nil {
-		return nil, fmt.Errorf("--listen is %q: give a host and a port, as in 127.0.0.1:8080", address)
-	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, fmt.Errorf("%s is already in use: stop what is listening there, or pick another port with --listen", address)
