@@ -188,7 +188,11 @@ func TestABadFrameLeavesTheSocketAndEveryMessageAsTheyWere(t *testing.T) {
 		strings.Repeat(" ", 1<<20+1):                               "too_large",
 	} {
 		member.Write(frame)
-		assert.Equal(t, code, member.Expect("error").Code, "%.100s", frame)
+		refusal := member.Expect("error")
+		assert.Equal(t, code, refusal.Code, "%.100s", frame)
+		if code == "invalid_json" {
+			assert.Regexp(t, "^the frame is ", refusal.Detail)
+		}
 	}
 	require.NoError(t, member.Conn.WriteMessage(websocket.BinaryMessage, []byte("{}")))
 	member.Expect("error")

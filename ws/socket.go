@@ -267,7 +267,7 @@ func (s *socket) parse(kind int, text []byte) (settlement *queue.Settlement, ref
 		return nil, nil, api.Problemf(api.CodeTooLarge, "the frame is over %d bytes: send fewer receipts at once", maxFrameBytes)
 	}
 	var frame api.ConsumerFrame
-	if err = strictjson.Decode(text, &frame); err != nil {
+	if err = strictjson.DecodeFrame(text, &frame); err != nil {
 		// The ref, if it can be had, tells the consumer which frame this was.
 		var labelled struct {
 			Ref *string `json:"ref"`

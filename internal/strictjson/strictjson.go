@@ -26,14 +26,17 @@ func Trim(text []byte) []byte {
 
 // Decode reads a JSON object into a struct that has all of its fields. The
 // struct keeps no reference to text.
-func Decode(text []byte, into any) error { return decode(text, into, rejectUnknown) }
+func Decode(text []byte, into any) error { return decode("the body", text, into, rejectUnknown) }
+
+// DecodeFrame is Decode for what came over a socket.
+func DecodeFrame(text []byte, into any) error { return decode("the frame", text, into, rejectUnknown) }
 
 // DecodeKnown is Decode that passes over the fields the struct lacks.
-func DecodeKnown(text []byte, into any) error { return decode(text, into) }
+func DecodeKnown(text []byte, into any) error { return decode("the body", text, into) }
 
-func decode(text []byte, into any, options ...json.Options) error {
+func decode(what string, text []byte, into any, options ...json.Options) error {
 	if text = Trim(text); len(text) == 0 {
-		return api.Problemf(api.CodeInvalidJSON, "the body is empty: send a JSON object")
+		return api.Problemf(api.CodeInvalidJSON, "%s is empty: send a JSON object", what)
 	}
 	if len(text) >= boundFrom || bytes.Contains(text, []byte(`"headers"`)) {
 		options = append(options, bounded)
@@ -43,14 +46,14 @@ func decode(text []byte, into any, options ...json.Options) error {
 		return problem
 	}
 	if err == nil && text[0] != '{' {
-		return api.Problemf(api.CodeInvalidJSON, "the body is null: send a JSON object")
+		return api.Problemf(api.CodeInvalidJSON, "%s is null: send a JSON object", what)
 	}
 	_, malformed := errors.AsType[*jsontext.SyntacticError](err)
 	if semantic, ok := errors.AsType[*json.SemanticError](err); ok && !malformed {
-		return explainMismatch(semantic, into)
+		return explainMismatch(what, semantic, into)
 	}
 	if err != nil {
-		return explainSyntax(err, text)
+		return explainSyntax(what, err, text)
 	}
 	return nil
 }
@@ -64,13 +67,13 @@ func Word(text []byte) (word string, ok bool) {
 	return strings.Trim(string(text), `"'`), true
 }
 
-func explainSyntax(err error, text []byte) error {
+func explainSyntax(what string, err error, text []byte) error {
 	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
 	switch {
 	case !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0:
-		return api.Problemf(api.CodeInvalidJSON, "the body is not UTF-8 text: save it as UTF-8, and put binary data in bodyBase64")
+		return api.Problemf(api.CodeInvalidJSON, "%s is not UTF-8 text: save it as UTF-8, and put binary data in bodyBase64", what)
 	case !ok:
-		return api.Problemf(api.CodeInvalidJSON, "the body is not JSON: %.200s", err)
+		return api.Problemf(api.CodeInvalidJSON, "%s is not JSON: %.200s", what, err)
 	case errors.Is(err, jsontext.ErrDuplicateName):
 		return api.Invalidf(fieldName(syntax.JSONPointer), "is given twice: keep one")
 	}
@@ -79,15 +82,15 @@ func explainSyntax(err error, text []byte) error {
 			"has half of a surrogate pair, as when text is cut inside an emoji: cut it between characters, or send it as bodyBase64")
 	}
 	line := 1 + bytes.Count(text[:min(int(syntax.ByteOffset), len(text))], []byte("\n"))
-	return api.Problemf(api.CodeInvalidJSON, "the body is not valid JSON at byte %d (line %d): %.200s; check its quotes, commas and brackets",
-		syntax.ByteOffset, line, syntax.Err)
+	return api.Problemf(api.CodeInvalidJSON, "%s is not valid JSON at byte %d (line %d): %.200s; check its quotes, commas and brackets",
+		what, syntax.ByteOffset, line, syntax.Err)
 }
 
-func explainMismatch(mismatch *json.SemanticError, into any) error {
+func explainMismatch(what string, mismatch *json.SemanticError, into any) error {
 	field := fieldName(mismatch.JSONPointer)
 	switch {
 	case field == "":
-		return api.Problemf(api.CodeInvalidJSON, "the body is not a JSON object: send one with the fields %s", fieldsOf(reflect.TypeOf(into).Elem()))
+		return api.Problemf(api.CodeInvalidJSON, "%s is not a JSON object: send one with the fields %s", what, fieldsOf(reflect.TypeOf(into).Elem()))
 	case errors.Is(mismatch, json.ErrUnknownName):
 		return api.Invalidf(field, "is not a known field: use %s", fieldsOf(mismatch.GoType))
 	}
