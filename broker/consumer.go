@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -42,14 +43,8 @@ type consumer struct {
 	wake      chan struct{}
 	mutex     sync.Mutex
 	mailbox   []queue.Lease // holding no bodies
-	stale     []staleMark
+	lapses    []time.Time   // when each of those is no longer worth sending
 	dismissed error
-}
-
-// staleMark is when one delivery's leases, if they are still in the mailbox, have lapsed.
-type staleMark struct {
-	leases int
-	at     time.Time
 }
 
 // Subscribe joins a group, creating the topic and the group if need be.
@@ -75,7 +70,8 @@ func (c *consumer) Deliver(leases []queue.Lease) {
 		c.mailbox = append(c.mailbox, leases...)
 	}
 	// The second of grace lets even a very short lease reach a consumer that is reading.
-	c.stale = append(c.stale, staleMark{len(leases), time.Now().Add(max(leases[0].Timeout, time.Second))})
+	lapse := time.Now().Add(max(leases[0].Timeout, time.Second))
+	c.lapses = append(c.lapses, slices.Repeat([]time.Time{lapse}, len(leases))...)
 	c.signal()
 }
 
@@ -98,8 +94,8 @@ func (c *consumer) signal() {
 func (c *consumer) peek() ([]queue.Lease, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	for len(c.stale) > 0 && time.Now().After(c.stale[0].at) {
-		c.mailbox, c.stale = c.mailbox[c.stale[0].leases:], c.stale[1:]
+	for now := time.Now(); len(c.lapses) > 0 && now.After(c.lapses[0]); {
+		c.mailbox, c.lapses = c.mailbox[1:], c.lapses[1:]
 	}
 	return c.mailbox, c.dismissed
 }
@@ -107,14 +103,8 @@ func (c *consumer) peek() ([]queue.Lease, error) {
 func (c *consumer) drop(count int) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if c.mailbox = c.mailbox[count:]; len(c.mailbox) == 0 {
-		c.mailbox = nil
-	}
-	for ; count > 0 && count >= c.stale[0].leases; c.stale = c.stale[1:] {
-		count -= c.stale[0].leases
-	}
-	if count > 0 {
-		c.stale[0].leases -= count
+	if c.mailbox, c.lapses = c.mailbox[count:], c.lapses[count:]; len(c.mailbox) == 0 {
+		c.mailbox, c.lapses = nil, nil
 	}
 	if c.mailbox != nil || c.dismissed != nil {
 		c.signal()
@@ -139,7 +129,7 @@ func (c *consumer) Next(ctx context.Context) (*Parcel, error) {
 	if err != nil && ctx.Err() == nil {
 		// One unreadable message must not stop the rest. Its lease lapses.
 		problem := c.broker.Problem(err)
-		return c.broker.frame(api.GatewayFrame{Type: api.FrameError, Code: problem.Code, Detail: problem.Detail})
+		return parcelOf(api.GatewayFrame{Type: api.FrameError, Code: problem.Code, Detail: problem.Detail})
 	}
 	return parcel, err
 }

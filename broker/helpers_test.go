@@ -52,7 +52,7 @@ func describe(b *broker.Broker, id string) (api.Transaction, error) {
 }
 
 func resolve(id string, decision api.Decision) broker.Operation {
-	return broker.ResolveOperation(&api.Resolve{TxID: id, Decision: decision})
+	return broker.BatchOperation(&api.Operation{Resolve: &api.Resolve{TxID: id, Decision: decision}})
 }
 
 func submitOne(b *broker.Broker, operation broker.Operation) (api.Transaction, error) {

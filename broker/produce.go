@@ -24,8 +24,8 @@ func HalfOperation(sent *api.Half, publish bool) Operation {
 	return Operation{Half: half, Publish: publish, Err: err}
 }
 
-// ResolveOperation validates a decision.
-func ResolveOperation(sent *api.Resolve) Operation {
+// resolveOperation validates a decision.
+func resolveOperation(sent *api.Resolve) Operation {
 	resolution, err := txn.ParseResolution(sent)
 	return Operation{Resolution: resolution, Err: err}
 }
@@ -38,7 +38,7 @@ func BatchOperation(sent *api.Operation) Operation {
 	case sent.Half == nil && sent.Publish != nil && sent.Resolve == nil:
 		return HalfOperation(sent.Publish, true)
 	case sent.Half == nil && sent.Publish == nil && sent.Resolve != nil:
-		return ResolveOperation(sent.Resolve)
+		return resolveOperation(sent.Resolve)
 	}
 	return Operation{Err: api.Problemf(api.CodeInvalidRequest, "an operation has exactly one of half, publish and resolve")}
 }

@@ -89,7 +89,7 @@ func (t *tail) Next(ctx context.Context) (*Parcel, error) {
 	}
 	if reason := t.gap; reason != "" {
 		t.gap = ""
-		return t.broker.frame(api.GatewayFrame{Type: api.FrameGap, Reason: reason, Next: t.next})
+		return parcelOf(api.GatewayFrame{Type: api.FrameGap, Reason: reason, Next: t.next})
 	}
 	if t.next >= log.Next {
 		return nil, nil
@@ -154,7 +154,7 @@ func shipmentOf(opening string, entries []queue.Entry, limit int) shipment {
 	return shipment{opening: opening, count: len(entries), limit: limit, entry: func(i int) *queue.Entry { return &entries[i] }}
 }
 
-func (b *Broker) frame(frame api.GatewayFrame) (*Parcel, error) {
+func parcelOf(frame api.GatewayFrame) (*Parcel, error) {
 	text, err := json.Marshal(frame)
 	return &Parcel{JSON: text}, err
 }

@@ -19,8 +19,8 @@ const PageSize = 512
 // Top is the highest number in n's page.
 func Top(n uint64) uint64 { return n | (PageSize - 1) }
 
-// PageKey is the key of n's page.
-func PageKey(prefix string, n uint64) string { return record.Key(prefix, ^Top(n)) }
+// pageKey is the key of n's page.
+func pageKey(prefix string, n uint64) string { return record.Key(prefix, ^Top(n)) }
 
 // SingleKey is the key of a page that covers n alone. Sets whose members lie
 // far apart use such pages, which are written without being read.
@@ -34,7 +34,7 @@ func locate(n uint64) (index int, mask byte) {
 	return int(distance / 8), 1 << (distance % 8)
 }
 
-// Has reports whether the value under PageKey, which may be nil, holds n.
+// Has reports whether n's page, which may be nil, holds n.
 func Has(page []byte, n uint64) bool {
 	index, mask := locate(n)
 	return index < len(page) && page[index]&mask != 0
@@ -56,7 +56,7 @@ func Members(page store.Pair) iter.Seq[uint64] {
 
 // Clear removes n from a set that is not held in memory.
 func Clear(b *writer.Batch, prefix string, n uint64) error {
-	key := PageKey(prefix, n)
+	key := pageKey(prefix, n)
 	stored, err := record.Get(b, key)
 	if !Has(stored, n) {
 		return err
@@ -129,7 +129,7 @@ func (s *Set) Has(n uint64) bool {
 func (s *Set) Add(b *writer.Batch, n uint64) {
 	held := s.pages[Top(n)]
 	if held == nil {
-		held = &page{key: PageKey(s.prefix, n), bits: make([]byte, PageSize/8)}
+		held = &page{key: pageKey(s.prefix, n), bits: make([]byte, PageSize/8)}
 		s.pages[Top(n)] = held
 	}
 	if !Has(held.bits, n) {

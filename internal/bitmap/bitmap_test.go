@@ -115,7 +115,7 @@ func TestASinglePageHoldsItsOneNumber(t *testing.T) {
 
 func TestAShortPageIsDamage(t *testing.T) {
 	disk := memstore.New()
-	require.NoError(t, disk.Apply([]store.Write{{Key: bitmap.PageKey("s", 1), Value: []byte{1}}}))
+	require.NoError(t, disk.Apply([]store.Write{{Key: bitmap.SingleKey("s", bitmap.Top(1)), Value: []byte{1}}}))
 	_, _, err := bitmap.Load(disk, "s")
 	require.ErrorIs(t, err, store.ErrCorrupt)
 }
