@@ -130,9 +130,14 @@ export class Halfway {
       throw error;
     }
     try {
-      return { ...(await this.decide(txId, "commit")), result };
+      const decided = await this.decide(txId, "commit").catch((error) => {
+        // The gateway has been restored from a backup, so no check will come.
+        if (error.code === "tx_not_found") return this.publish({ ...half, txId });
+        if (error.temporary && stored.warning !== "no_check_url") return stored;
+        throw error;
+      });
+      return { ...decided, result };
     } catch (cause) {
-      if (cause instanceof HalfwayError && cause.temporary && stored.warning !== "no_check_url") return { ...stored, result };
       const detail = `the local transaction succeeded, so do not repeat it, but ${txId} is not committed: ${reasonOf(cause)}`;
       throw Object.assign(new HalfwayError({ code: "unconfirmed", detail }, { cause }), { txId });
     }

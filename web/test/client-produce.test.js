@@ -56,6 +56,26 @@ test("a commit that cannot be sent is no failure if check-back will finish it", 
   await gateway.until(`/tx/${sent.txId}`, ({ state }) => state === "committed");
 });
 
+test("a half that a restore has lost is published again, or else is unconfirmed", async (t) => {
+  const [before, restored] = [await startGateway(t), await startGateway(t)];
+  await before.call("PUT", "/producers/default", { checkUrl: (await startMock(t, () => {})).url });
+  let down = false;
+  const proxy = await startMock(t, async ({ method, url }, body, response) => {
+    if (down && url === "/publish") return response.destroy();
+    const answer = await fetch((url === "/half" ? before : restored).url + url, { method, body });
+    response.writeHead(answer.status, { "content-type": answer.headers.get("content-type") }).end(await answer.text());
+  });
+  const client = new Halfway({ url: proxy.url, retryFor: 0 });
+  const sent = await client.send(order, (txId) => txId);
+  const [message, ...others] = await logOf(restored);
+  assert.deepEqual([sent.state, message.txId, message.body, others], ["committed", sent.result, order.body, []]);
+
+  await assert.rejects(
+    client.send(order, () => (down = true)),
+    ({ code, cause }) => code === "unconfirmed" && cause.code === "unreachable",
+  );
+});
+
 test("a lost reply is repeated under the same txId", async (t) => {
   const gateway = await startGateway(t);
   const seen = new Set();
