@@ -12,10 +12,10 @@ const SealBytes = crc32.Size
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// AppendSealed appends value and a checksum to dst. The checksum covers the key
-// too, so a sound value that turns up under the wrong key is noticed.
-func AppendSealed(dst []byte, key string, value []byte) []byte {
-	return binary.BigEndian.AppendUint32(append(dst, value...), checksum(key, value))
+// Seal appends a checksum of the value, which is data from start on. It covers
+// the key too, so a sound value that turns up under the wrong key is noticed.
+func Seal(data []byte, start int, key string) []byte {
+	return binary.BigEndian.AppendUint32(data, checksum(key, data[start:]))
 }
 
 // Unseal returns the value inside sealed, sharing its memory, or an ErrCorrupt

@@ -45,9 +45,9 @@ type Snapshot interface {
 type Store interface {
 	Reader
 	Snapshot() (Snapshot, error)
-	// Apply makes all of the writes durable, or none. Each key appears once, and
-	// Apply neither changes nor keeps the slices. After an error the outcome is
-	// unknown, and every later Apply fails.
+	// Apply makes all of the writes durable, or none. Each key appears once. It
+	// changes nothing that it is given, and may keep the values, so the caller must
+	// not change them. After an error the outcome is unknown, and every later Apply fails.
 	Apply(writes []Write) error
 	// MaxWrites is the most writes that one Apply takes, whatever their size.
 	// It is at least 8,000.

@@ -62,12 +62,12 @@ func TestDamageGivesCorrectDataOrANamedError(t *testing.T) {
 	load := newLoad(t, g, audit.Config{Producers: 4})
 	load.run(150)
 	g.Restart() // which moves the first part into a table
-	load.run(150)
+	load.run(800) // enough for some of it to leave the journal
 	load.check() // the group now owes nothing, so later checks leave the record as it is
 	g.Kill()
 	sound := g.Data
 	kinds := filesByKind(t, sound)
-	require.Subset(t, slices.Collect(maps.Keys(kinds)), []string{".sst", ".vlog", ".mem", "MANIFEST"})
+	require.Subset(t, slices.Collect(maps.Keys(kinds)), []string{".sst", ".vlog", ".mem", ".journal", "MANIFEST"})
 
 	for kind, names := range kinds {
 		outcomes := map[string]int{}

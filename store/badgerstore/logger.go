@@ -10,6 +10,7 @@ import (
 // logger passes Badger's log on, and latches the first failure: some, Badger
 // reports in no other way.
 type logger struct {
+	pace
 	log    *slog.Logger
 	failed atomic.Pointer[error]
 }
@@ -43,8 +44,7 @@ func (l *logger) Warningf(format string, args ...any) {
 	l.log.Warn("badger: " + firstLine(fmt.Sprintf(format, args...)))
 }
 
-func (l *logger) Infof(string, ...any)  {}
-func (l *logger) Debugf(string, ...any) {}
+func (l *logger) Infof(string, ...any) {}
 
 // firstLine leaves out the stack traces that Badger's errors carry.
 func firstLine(text string) string {

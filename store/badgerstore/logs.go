@@ -3,6 +3,7 @@ package badgerstore
 import (
 	"bufio"
 	"encoding/binary"
+	"fmt"
 	"hash/crc32"
 	"io"
 	"iter"
@@ -24,6 +25,18 @@ const (
 	versionBytes     = 8
 	inCommitFlag     = 1 << 6 // in a write-ahead log; not set on the collector's copies
 )
+
+// newestLogID is the number of the log that Badger is appending to.
+func newestLogID(dir, layout string) (newest int) {
+	files, _ := os.ReadDir(dir)
+	for _, file := range files {
+		var id int
+		if _, err := fmt.Sscanf(file.Name(), "%d", &id); err == nil && file.Name() == fmt.Sprintf(layout, id) {
+			newest = max(newest, id)
+		}
+	}
+	return newest
+}
 
 type logEntry struct {
 	version         uint64

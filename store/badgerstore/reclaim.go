@@ -1,8 +1,14 @@
 package badgerstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/dgraph-io/badger/v4"
@@ -19,53 +25,50 @@ import (
 // is in a memtable or in level 0, from where it sinks together with the copies.
 
 const (
-	// idleAfter, without a write, a forced flush delays nobody.
-	idleAfter = 2 * time.Second
-	// flushAfter, deletes are flushed even though that holds up requests for a moment.
+	// Deletes are pushed out of the memtable after idleAfter without a write, or after flushAfter.
+	idleAfter  = 2 * time.Second
 	flushAfter = 2 * time.Minute
-	// tightBytes of free space or less make that moment worth it at once.
+	// With tightBytes of free space or less, any garbage is worth holding up requests.
 	tightBytes = 2 << 30
 	// Reclaiming rests for this many times as long as it compacted.
-	restFactor   = 10
+	restFactor   = 4
 	shortestRest = 2 * time.Second
 	// garbageRatio is how much of a value-log file must be garbage for it to be rewritten.
 	garbageRatio = 0.5
-	// More than fewDeletes in one batch are worth reclaiming, whatever their size.
-	fewDeletes = 16
 )
 
 var flushKey = "\x00flush"
 
-// holdsLargeValue tells the deletes that free space from the few small ones that
-// nearly every batch has.
-func holdsLargeValue(txn *badger.Txn, key []byte) bool {
-	item, err := txn.Get(key)
-	return err == nil && item.ValueSize() >= valueThreshold
-}
+// urgency is how far reclaiming goes to get deletes out of the memtable.
+type urgency int
 
-// reclaimer is the progress of reclaiming, in commit numbers.
+const (
+	patient urgency = iota // it waits for the memtable to fill
+	overdue                // it fills the memtable
+	tight                  // it stops all reads and writes
+)
+
 type reclaimer struct {
 	*Store
-	settled uint64 // deletes up to here have met their values
-	copied  uint64 // the collector's latest copies are no later than this
+	owed   garbage // what the next compaction is for; zero until there is enough
+	copied uint64  // the collector's latest copies are no later than this commit
 
-	seen                uint64
-	seenAt, unflushedAt time.Time
+	seen           uint64
+	seenAt, owedAt time.Time
 }
 
 func (s *Store) reclaimSpace(ctx context.Context) {
-	r := &reclaimer{Store: s, seenAt: time.Now(), unflushedAt: time.Now()}
-	scrubs := time.Tick(scrubEvery)
+	r := &reclaimer{Store: s, seenAt: time.Now()}
 	for rest := shortestRest; s.log.failure() == nil; {
 		select {
 		case <-time.After(rest):
-			compacted, err := r.pass(ctx, r.flushIsDue())
-			if rest = max(shortestRest, restFactor*compacted); err != nil && !errors.Is(err, store.ErrFull) {
+			compacted, err := r.pass(ctx, r.urgency())
+			if rest = max(shortestRest, restFactor*compacted); err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrFull) {
 				s.log.log.Error("disk space was not reclaimed", "error", err)
 				rest = time.Minute
 			}
-		case <-scrubs:
-			if err := s.log.fail(s.scrub(func() bool { return ctx.Err() != nil })); err != nil {
+		case <-time.After(s.checkup.untilDue()):
+			if err := s.log.fail(s.scrub(ctx)); err != nil {
 				s.log.log.Error("the store has failed", "error", err)
 			}
 		case <-ctx.Done():
@@ -74,21 +77,67 @@ func (s *Store) reclaimSpace(ctx context.Context) {
 	}
 }
 
-func (r *reclaimer) lastDelete() uint64 {
-	r.writing.Lock()
-	defer r.writing.Unlock()
-	return r.deletedAt
-}
-
-func (r *reclaimer) flushIsDue() bool {
-	if newest := r.versions.durable(); newest != r.seen {
+func (r *reclaimer) urgency() urgency {
+	if _, newest := r.timeline.latest(); newest != r.seen {
 		r.seen, r.seenAt = newest, time.Now()
 	}
-	if r.lastDelete() <= r.settled {
-		r.unflushedAt = time.Now()
+	switch free, _, _ := freeSpace(r.dir); {
+	case free < tightBytes:
+		return tight
+	case time.Since(r.seenAt) >= idleAfter || r.owed.bytes > 0 && time.Since(r.owedAt) >= flushAfter:
+		return overdue
 	}
-	free, _, _ := freeSpace(r.dir)
-	return time.Since(r.seenAt) >= idleAfter || time.Since(r.unflushedAt) >= flushAfter || free < tightBytes
+	return patient
+}
+
+// pass returns how long it spent compacting.
+func (r *reclaimer) pass(ctx context.Context, need urgency) (time.Duration, error) {
+	if need != patient {
+		if err := r.drain(); err != nil {
+			return 0, err
+		}
+	}
+	r.committing.Lock()
+	now := r.garbage
+	r.committing.Unlock()
+	if r.owed.bytes == 0 && now.bytes > 0 && (need == tight || now.worthCompacting(r.files.Load().tableBytes)) {
+		r.owed, r.owedAt = now, time.Now()
+	}
+	if r.owed.bytes == 0 {
+		return 0, r.collect(ctx)
+	}
+	if need != patient {
+		r.owed = now
+	}
+	started := time.Now()
+	if err := r.checkReserve(); err != nil {
+		return 0, err
+	}
+	if met, err := r.compact(ctx, need); !met {
+		return 0, err
+	}
+	r.committing.Lock()
+	r.garbage.bytes -= r.owed.bytes
+	r.committing.Unlock()
+	r.owed = garbage{}
+	return time.Since(started), r.collect(ctx)
+}
+
+// compact reports whether the owed deletes have met their values.
+func (r *reclaimer) compact(ctx context.Context, need urgency) (met bool, err error) {
+	switch {
+	case r.flushed() >= max(r.owed.deletedAt, r.copied+1) && r.hasLowerLevels():
+	case need == patient:
+		return false, nil
+	case need == tight || !r.hasLowerLevels(): // Flatten leaves a tree of one level alone
+		err = r.flush()
+	default:
+		err = r.fillMemtable(ctx)
+	}
+	if err == nil {
+		err = r.db.Flatten(1)
+	}
+	return err == nil, err
 }
 
 // flushed is the latest commit that has left the memtables.
@@ -99,56 +148,45 @@ func (r *reclaimer) flushed() (newest uint64) {
 	return newest
 }
 
-// pass returns how long it spent compacting.
-func (r *reclaimer) pass(ctx context.Context, force bool) (time.Duration, error) {
-	started, deleted := time.Now(), r.lastDelete()
-	if deleted <= r.settled {
-		return 0, r.collect(ctx)
-	}
-	if err := r.checkReserve(); err != nil {
-		return 0, err
-	}
-	if force && r.flushed() < max(deleted, r.copied+1) {
-		if err := r.flush(); err != nil {
-			return 0, err
-		}
-	}
-	flushed := r.flushed()
-	if flushed <= max(r.settled, r.copied) {
-		return 0, nil
-	}
-	if err := r.db.Flatten(1); err != nil {
-		return time.Since(started), err
-	}
-	if r.levelZeroOnly() && force { // Flatten leaves a tree of one level alone
-		if err := r.flush(); err != nil {
-			return 0, err
-		}
-	}
-	if !r.levelZeroOnly() {
-		r.settled, r.unflushedAt = flushed, time.Now()
-	}
-	return time.Since(started), r.collect(ctx)
-}
-
-func (r *reclaimer) levelZeroOnly() bool {
-	for _, level := range r.db.Levels()[1:] {
-		if level.NumTables > 0 {
-			return false
-		}
-	}
-	return r.db.Levels()[0].NumTables > 0
+func (r *reclaimer) hasLowerLevels() bool {
+	return slices.ContainsFunc(r.db.Levels()[1:], func(level badger.LevelInfo) bool { return level.NumTables > 0 })
 }
 
 // flush empties the memtables and level 0. DropPrefix is the one call that does,
 // provided that there is a key to drop. It fails any commit that runs beside it.
 func (r *reclaimer) flush() error {
-	r.writing.Lock()
-	defer r.writing.Unlock()
-	if err := r.commit([]store.Write{{Key: flushKey, Value: []byte{1}}}, 0); err != nil {
-		return r.log.fail(err)
+	r.committing.Lock()
+	defer r.committing.Unlock()
+	r.log.awaited.Add(1)
+	defer r.log.awaited.Add(-1)
+	if err := r.commitWitnessed(journaled{writes: []store.Write{{Key: flushKey, Value: []byte{1}}}}); err != nil {
+		return err
 	}
 	return r.log.fail(r.db.DropPrefix([]byte(flushKey)))
+}
+
+// fillMemtable has Badger flush by itself, which holds nobody up. It writes
+// padding, in small commits between the others, until there is a new log.
+func (r *reclaimer) fillMemtable(ctx context.Context) error {
+	const writes, size = 256, valueThreshold - 1 - store.SealBytes
+	padding := make([]store.Write, writes)
+	for i := range padding {
+		padding[i] = store.Write{Key: flushKey + strconv.Itoa(i), Value: make([]byte, size)}
+	}
+	err := r.commitNow(journaled{writes: padding}) // so that a commit follows the collector's copies
+	through, _ := r.timeline.latest()
+	next := filepath.Join(r.dir, fmt.Sprintf(writeAheadLayout, newestLogID(r.dir, writeAheadLayout)+1))
+	for range memTableBytes/(writes*size) + 1 {
+		if _, missing := os.Stat(next); missing == nil || err != nil || ctx.Err() != nil {
+			break
+		}
+		time.Sleep(time.Millisecond)
+		err = r.commitNow(journaled{writes: padding})
+	}
+	for ; err == nil && r.flushed() < through; err = cmp.Or(ctx.Err(), r.log.failure()) {
+		time.Sleep(20 * time.Millisecond)
+	}
+	return err
 }
 
 func (r *reclaimer) collect(ctx context.Context) error {
@@ -160,7 +198,7 @@ func (r *reclaimer) collect(ctx context.Context) error {
 		if errors.Is(err, badger.ErrNoRewrite) {
 			break
 		}
-		if r.copied = r.versions.durable(); err != nil {
+		if r.copied, _ = r.timeline.latest(); err != nil {
 			return err
 		}
 	}

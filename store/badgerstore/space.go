@@ -21,8 +21,6 @@ const (
 	largestCompaction = 768 << 20
 	// spareFiles is what a flush and the compactions can create before they delete any.
 	spareFiles = 64
-
-	scrubEvery = 6 * time.Hour
 )
 
 // census is what the directory and the process held at the last look. It leaves
@@ -122,7 +120,9 @@ func (s *Store) watch(ctx context.Context) {
 			return
 		}
 		_ = s.log.fail(s.witness.sync())
+		s.noteSound()
 		s.dropBuilderMemory()
+		s.log.behind.Store(s.db.Levels()[0].NumTables > levelZeroLimit+1)
 		if err := s.countFiles(); err != nil {
 			s.log.log.Warn("cannot list the data directory", "error", err)
 		}

@@ -8,10 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -19,6 +17,7 @@ import (
 	"github.com/dgraph-io/badger/v4/options"
 	"github.com/gofrs/flock"
 
+	"github.com/halfway/halfway/internal/durable"
 	"github.com/halfway/halfway/store"
 )
 
@@ -32,14 +31,9 @@ const (
 	valueLogBytes  = 64 << 20
 	tableBytes     = 2 << 20
 	levelZeroLimit = 5
-	// keptArena is the most memory that one Apply leaves to the next.
-	keptArena = 2 << 20
 
 	lockFile = "halfway.lock"
 )
-
-// Every batch writes commitKey, so its versions number the commits.
-var commitKey = []byte("\x00commit")
 
 // ErrLocked means that another process has the directory open.
 var ErrLocked = errors.New("is in use by another gateway: stop that one, or pick another directory with --data")
@@ -51,18 +45,22 @@ type Store struct {
 	lock    *flock.Flock
 	log     *logger
 	witness *witness
+	checkup *checkup
 	// Unwitnessed reports that data was found without the file that vouches for
 	// it, so its latest commits may be missing.
 	Unwitnessed bool
 
-	writing   sync.Mutex
-	arena     []byte
-	entries   []badger.Entry
-	deletedAt uint64 // the latest commit whose deletes are worth reclaiming
-
-	written  chan struct{} // wakes preparePages
-	versions versions
+	timeline timeline
 	files    atomic.Pointer[census]
+
+	applying sync.Mutex // taken before committing
+	journal  *journal
+
+	committing sync.Mutex
+	committed  uint64 // the number of the last batch that Badger holds
+	garbage    garbage
+	arena      []byte
+	entries    []badger.Entry
 
 	open      sync.RWMutex // held for reading by whatever uses db
 	closed    bool
@@ -87,7 +85,8 @@ func Open(dir string, log *slog.Logger) (_ *Store, err error) {
 	if err := cmp.Or(checkFileSizeLimit(), os.MkdirAll(dir, 0o700)); err != nil {
 		return nil, err
 	}
-	s := &Store{dir: dir, lock: flock.New(filepath.Join(dir, lockFile)), log: &logger{log: log}, written: make(chan struct{}, 1)}
+	s := &Store{dir: dir, lock: flock.New(filepath.Join(dir, lockFile)), log: &logger{log: log}}
+	s.timeline.filling, s.timeline.readers = newLayer(0), map[uint64]int{}
 	if locked, err := s.lock.TryLock(); err != nil {
 		return nil, err
 	} else if !locked {
@@ -100,7 +99,6 @@ func Open(dir string, log *slog.Logger) (_ *Store, err error) {
 	var ctx context.Context
 	ctx, s.stopTending = context.WithCancel(context.Background())
 	s.tending.Go(func() { s.watch(ctx) })
-	s.tending.Go(func() { s.preparePages(ctx) })
 	s.tending.Go(func() { s.reclaimSpace(ctx) })
 	return s, nil
 }
@@ -112,7 +110,8 @@ func (s *Store) load() error {
 	if err := s.checkReserve(); err != nil {
 		return err
 	}
-	flushed, err := verifyTables(s.dir)
+	s.checkup = readCheckup(s.dir)
+	flushed, err := verifyTables(s.dir, s.checkup)
 	if err != nil {
 		return err
 	}
@@ -122,7 +121,10 @@ func (s *Store) load() error {
 	if s.witness, err = openWitness(s.dir); err != nil {
 		return err
 	}
-	if err := verifyNewestValues(s.dir, s.witness.found); err != nil {
+	if err := verifyNewestValues(s.dir, s.witness.commit); err != nil {
+		return err
+	}
+	if s.journal, err = openJournal(s.dir); err != nil {
 		return err
 	}
 	if s.db, err = badger.OpenManaged(badgerOptions(s.dir, s.log)); err != nil {
@@ -132,106 +134,15 @@ func (s *Store) load() error {
 		}
 		return err
 	}
-	newest, whole := s.commitsSince(flushed)
-	if err := s.witness.judge(newest, whole); err != nil {
-		return err
-	}
-	s.Unwitnessed = s.witness.fresh && newest > 0
-	s.advance(newest)
-	s.deletedAt = newest // deletes may have been waiting when it last stopped
-	return cmp.Or(s.log.failure(), s.countFiles(), syncDirectory(s.dir))
+	return cmp.Or(s.recover(flushed), s.log.failure(), s.countFiles(), durable.SyncDirectory(s.dir))
 }
-
-// commitsSince finds the newest commit, and whether all those after a version are there.
-func (s *Store) commitsSince(flushed uint64) (newest uint64, whole bool) {
-	txn := s.db.NewTransactionAt(math.MaxUint64, false)
-	defer txn.Discard()
-	versions := txn.NewKeyIterator(commitKey, badger.IteratorOptions{AllVersions: true})
-	defer versions.Close()
-	var count uint64
-	for versions.Rewind(); versions.Valid(); versions.Next() {
-		version := versions.Item().Version()
-		if newest = max(newest, version); version <= flushed {
-			break
-		}
-		count++
-	}
-	return newest, flushed+count == newest
-}
-
-// Apply implements store.Store. Several writers may call it, and take turns.
-func (s *Store) Apply(writes []store.Write) error {
-	s.open.RLock()
-	defer s.open.RUnlock()
-	if s.closed {
-		return store.ErrClosed
-	}
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	if err := s.log.failure(); err != nil {
-		return err
-	}
-	size := 0
-	for _, write := range writes {
-		size += len(write.Key) + len(write.Value) + store.SealBytes
-	}
-	err := cmp.Or(store.CheckWrites(writes, maxWrites), s.checkRoom(int64(size)))
-	if err == nil {
-		err = s.commit(writes, size)
-	}
-	if err == nil {
-		err = s.witness.note(s.versions.durable())
-	}
-	return s.log.fail(err)
-}
-
-// commit needs the writing mutex held.
-func (s *Store) commit(writes []store.Write, size int) error {
-	version := s.versions.durable() + 1
-	txn := s.db.NewTransactionAt(version-1, true)
-	defer txn.Discard()
-	arena, entries := slices.Grow(s.arena[:0], size), slices.Grow(s.entries[:0], len(writes))[:len(writes)]
-	defer clear(entries)
-	if s.entries = entries; cap(arena) <= keptArena {
-		s.arena = arena
-	}
-	deletes, err := 0, txn.Set(commitKey, []byte{1})
-	for i := 0; i < len(writes) && err == nil; i++ {
-		arena = append(arena[len(arena):], writes[i].Key...)
-		key := arena
-		if writes[i].Value == nil {
-			if deletes++; s.deletedAt != version && (deletes > fewDeletes || holdsLargeValue(txn, key)) {
-				s.deletedAt = version
-			}
-			err = txn.Delete(key)
-			continue
-		}
-		arena = store.AppendSealed(arena[len(arena):], writes[i].Key, writes[i].Value)
-		entries[i] = badger.Entry{Key: key, Value: arena}
-		err = txn.SetEntry(&entries[i])
-	}
-	if err == nil {
-		err = txn.CommitAt(version, nil)
-	}
-	// Badger only logs a failed sync of the value log, and lets the commit succeed.
-	if err = cmp.Or(err, s.log.failure()); err != nil {
-		return err
-	}
-	s.advance(version)
-	select {
-	case s.written <- struct{}{}:
-	default:
-	}
-	return nil
-}
-
-func (s *Store) advance(version uint64) { s.db.SetDiscardTs(s.versions.advance(version)) }
 
 // MaxWrites implements store.Store.
 func (s *Store) MaxWrites() int { return maxWrites }
 
 // Close implements store.Store.
 func (s *Store) Close() (err error) {
+	s.log.awaited.Add(1)
 	if s.stopTending != nil {
 		s.stopTending()
 	}
@@ -245,12 +156,18 @@ func (s *Store) Close() (err error) {
 	for open := range s.snapshots.Range {
 		open.(*snapshot).release()
 	}
-	if s.db != nil {
-		// Closing writes a table through a mapped file, which on a full disk is a
-		// SIGBUS. Left open, the store is as after a crash, and has lost nothing.
-		if free, _, _ := freeSpace(s.dir); free > 2*memTableBytes {
-			err = s.db.Close()
-		}
+	drained := s.stopTending != nil && s.drain() == nil // else the journal is replayed at the next start
+	// Closing writes a table through a mapped file, which on a full disk is a
+	// SIGBUS. Left open, the store is as after a crash, and has lost nothing.
+	if free, _, _ := freeSpace(s.dir); s.db != nil && free > 2*memTableBytes {
+		err = s.db.Close()
+	}
+	if drained && err == nil {
+		s.noteSound()
+		err = s.journal.empty()
+	}
+	if s.journal != nil {
+		err = cmp.Or(err, s.journal.close())
 	}
 	if s.witness != nil {
 		err = cmp.Or(err, s.witness.close())

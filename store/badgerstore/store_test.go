@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -29,12 +30,14 @@ func openStill(t *testing.T, dir string) *Store {
 
 func key(i int) string { return fmt.Sprintf("k%08d", i) }
 
+// put and remove return once Badger holds their writes.
 func put(t *testing.T, s *Store, from, to, size int) {
 	var writes []store.Write
 	for i := from; i < to; i++ {
 		writes = append(writes, store.Write{Key: key(i), Value: storetest.Value(i, size)})
 	}
 	require.NoError(t, s.Apply(writes))
+	require.NoError(t, s.drain())
 }
 
 func remove(t *testing.T, s *Store, from, to int) {
@@ -43,6 +46,7 @@ func remove(t *testing.T, s *Store, from, to int) {
 		writes = append(writes, store.Write{Key: key(i)})
 	}
 	require.NoError(t, s.Apply(writes))
+	require.NoError(t, s.drain())
 }
 
 // crashCopy is the directory as a kill -9 would leave it.
@@ -102,6 +106,7 @@ func TestContract(t *testing.T) {
 
 func TestWritesAreSynced(t *testing.T) {
 	require.True(t, openStill(t, t.TempDir()).db.Opts().SyncWrites)
+	require.Equal(t, syncEachWrite, journalSync())
 }
 
 func TestADirectoryInUseIsRefused(t *testing.T) {
@@ -151,7 +156,7 @@ func TestARolledBackLogIsRefusedUntilTheLossIsAccepted(t *testing.T) {
 func TestCommitsLostFromAnOlderLogAreNoticed(t *testing.T) {
 	s := openStill(t, t.TempDir())
 	put(t, s, 0, 1, 20)
-	s.advance(s.versions.durable() + 1) // as if that commit's log had been cut short
+	s.advance(s.timeline.commit + 1) // as if that commit's log had been cut short
 	put(t, s, 1, 2, 20)
 	dir := crashCopy(t, s.dir)
 	for range 2 {
@@ -165,11 +170,13 @@ func TestAFlippedBitGivesRightDataOrANamedError(t *testing.T) {
 	put(t, s, 0, 300, 20)
 	put(t, s, 300, 310, 600)
 	require.NoError(t, (&reclaimer{Store: s}).flush())
+	s.noteSound()
 	put(t, s, 310, 320, 20)
+	journalOnly(t, s, 320, 323)
 	want, err := s.Scan(store.FirstKey, store.EndKey, 1000)
 	require.NoError(t, err)
 
-	for _, pattern := range []string{"*.sst", "*.vlog", "*.mem", "MANIFEST", "KEYREGISTRY", "DISCARD", witnessFile} {
+	for _, pattern := range []string{"*.sst", "*.vlog", "*.mem", "1.journal", checkupFile, "MANIFEST", "KEYREGISTRY", "DISCARD", witnessFile} {
 		t.Run(pattern, func(t *testing.T) {
 			used := max(16, len(bytes.TrimRight(head(t, only(t, s.dir, pattern)), "\x00")))
 			used = min(used, len(head(t, only(t, s.dir, pattern))))
@@ -201,7 +208,7 @@ func TestEveryFlippedBitInTheManifestIsNoticed(t *testing.T) {
 	for offset := range head(t, manifest) {
 		for bit := range 8 {
 			flip(t, manifest, offset, bit)
-			_, err := verifyTables(s.dir)
+			_, err := verifyTables(s.dir, &checkup{})
 			require.ErrorIs(t, err, store.ErrCorrupt, "byte %d, bit %d", offset, bit)
 			flip(t, manifest, offset, bit)
 		}
@@ -212,18 +219,17 @@ func TestScrubFindsDamageThatComesLater(t *testing.T) {
 	s := openStill(t, t.TempDir())
 	put(t, s, 0, 300, 20)
 	require.NoError(t, (&reclaimer{Store: s}).flush())
-	never := func() bool { return false }
-	require.NoError(t, s.scrub(never))
+	require.NoError(t, s.scrub(t.Context()))
 	flip(t, only(t, s.dir, "*.sst"), 5000, 3)
-	require.ErrorIs(t, s.scrub(never), store.ErrCorrupt)
+	require.ErrorIs(t, s.scrub(t.Context()), store.ErrCorrupt)
 }
 
 func TestDeletedValuesFreeTheDiskAndStayDeleted(t *testing.T) {
 	const size, perBatch, total = 64 << 10, 256, 2304 // over two files of the value log
 	s := openStill(t, t.TempDir())
 	r := &reclaimer{Store: s}
-	reclaim := func(force bool) int64 {
-		_, err := r.pass(t.Context(), force)
+	reclaim := func(need urgency) int64 {
+		_, err := r.pass(t.Context(), need)
 		require.NoError(t, err)
 		require.NoError(t, s.countFiles())
 		return s.files.Load().usedBytes
@@ -231,7 +237,7 @@ func TestDeletedValuesFreeTheDiskAndStayDeleted(t *testing.T) {
 	for i := 0; i < total; i += perBatch {
 		put(t, s, i, i+perBatch, size)
 	}
-	full := reclaim(true)
+	full := reclaim(tight)
 
 	// The first file is collected while tombstones for the rest of it are in level 0 or above.
 	remove(t, s, 0, 700)
@@ -239,9 +245,9 @@ func TestDeletedValuesFreeTheDiskAndStayDeleted(t *testing.T) {
 	remove(t, s, 700, 900)
 	require.NoError(t, r.collect(t.Context()))
 	require.NotZero(t, r.copied)
-	reclaim(false)
+	reclaim(patient)
 	remove(t, s, 900, total-1)
-	require.Less(t, reclaim(true), full/2)
+	require.Less(t, reclaim(overdue), full/2)
 
 	require.NoError(t, s.Close())
 	left, err := openStill(t, s.dir).Scan(store.FirstKey, store.EndKey, total)
@@ -286,7 +292,7 @@ func TestADamagedValueCostsNoOther(t *testing.T) {
 		}
 		damage(t, filepath.Join(s.dir, "000001.vlog"))
 		remove(t, s, 0, 900)
-		_, err := (&reclaimer{Store: s}).pass(t.Context(), true)
+		_, err := (&reclaimer{Store: s}).pass(t.Context(), tight)
 		require.ErrorContains(t, err, errValuesAtRisk.Error())
 		require.True(t, bytes.Equal(storetest.Value(1000, size), storetest.Get(t, s, key(1000))))
 	})
@@ -302,4 +308,57 @@ func TestBuilderMemoryIsDropped(t *testing.T) {
 	s.builderPool().Return(pooled)
 	s.dropBuilderMemory()
 	require.Less(t, s.builderPool().Get(0, "").Allocated(), uint64(tableBytes))
+}
+
+func TestARestartReadsTheTablesThatItCannotVouchFor(t *testing.T) {
+	s := openStill(t, t.TempDir())
+	put(t, s, 0, 300, 20)
+	require.NoError(t, s.Close())
+	flip(t, only(t, s.dir, "*.sst"), 100, 3)
+	opens := func(open func(string, *slog.Logger) (*Store, error)) bool {
+		opened, err := open(s.dir, quiet)
+		if err != nil {
+			require.ErrorIs(t, err, store.ErrCorrupt)
+			return false
+		}
+		return opened.Close() == nil
+	}
+	require.False(t, opens(Open), "the table has changed since the store was open")
+	require.False(t, opens(Open), "and a refused start vouches for nothing")
+
+	path, later := only(t, s.dir, "*.sst"), time.Now().Add(time.Minute)
+	_, err := verifyTables(s.dir, &checkup{openUntil: later})
+	require.NoError(t, err, "one that is older is left to the scrub")
+
+	s.checkup.checkedAt.Store(time.Now().Add(-checkEvery).UnixNano())
+	s.checkup.note(time.Now())
+	require.Zero(t, readCheckup(s.dir).openUntil, "unless the scrub is due")
+	require.False(t, readCheckup(s.dir).vouchesFor(path))
+	require.False(t, opens(OpenExisting))
+}
+
+func TestGarbageIsLeftUntilThereIsEnoughEvenAcrossARestart(t *testing.T) {
+	const size = 1 << 20
+	s := openStill(t, t.TempDir())
+	put(t, s, 0, 20, size)
+	remove(t, s, 0, 10)
+	compacted, err := (&reclaimer{Store: s}).pass(t.Context(), overdue)
+	require.NoError(t, err)
+	require.Zero(t, compacted)
+
+	require.NoError(t, s.Close())
+	s = openStill(t, s.dir)
+	remove(t, s, 10, 20)
+	compacted, err = (&reclaimer{Store: s}).pass(t.Context(), overdue)
+	require.NoError(t, err)
+	require.NotZero(t, compacted)
+	require.Zero(t, s.garbage.bytes)
+}
+
+// This rests on the wording of Badger's log, so it is what an upgrade would break.
+func TestCompactionWaitsItsTurn(t *testing.T) {
+	s := openStill(t, t.TempDir())
+	put(t, s, 0, 10, 20)
+	require.NoError(t, (&reclaimer{Store: s}).flush())
+	require.NotZero(t, s.log.turns)
 }

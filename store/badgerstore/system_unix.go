@@ -3,13 +3,18 @@
 package badgerstore
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"math"
 	"os"
 	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 )
+
+// syncEachWrite leaves out the file's times, which would take a second write.
+const syncEachWrite = unix.O_DSYNC
 
 func freeSpace(dir string) (bytes, inodes int64, err error) {
 	var disk syscall.Statfs_t
@@ -37,6 +42,15 @@ func freeDescriptors(storeFiles int) int {
 // occupied leaves out the holes of Badger's sparse files.
 func occupied(file fs.FileInfo) int64 { return file.Sys().(*syscall.Stat_t).Blocks * 512 }
 
+// changedAt is a time that a copy or a change of the file cannot keep.
+func changedAt(path string) time.Time {
+	var file unix.Stat_t
+	if unix.Stat(path, &file) != nil {
+		return time.Now()
+	}
+	return time.Unix(file.Ctim.Unix())
+}
+
 func checkFileSizeLimit() error {
 	var limit syscall.Rlimit
 	err := syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit)
@@ -44,13 +58,4 @@ func checkFileSizeLimit() error {
 		return errors.New("a limit on file size is set, under which the store can silently lose data: lift it with ulimit -f unlimited")
 	}
 	return err
-}
-
-// syncDirectory makes the names of new files durable, which Badger does not.
-func syncDirectory(dir string) error {
-	opened, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return cmp.Or(opened.Sync(), opened.Close())
 }

@@ -3,9 +3,13 @@ package badgerstore
 import (
 	"io/fs"
 	"math"
+	"os"
+	"time"
 
 	"golang.org/x/sys/windows"
 )
+
+const syncEachWrite = os.O_SYNC
 
 func freeSpace(dir string) (bytes, inodes int64, err error) {
 	var free uint64
@@ -20,6 +24,8 @@ func freeDescriptors(int) int { return 1 << 24 }
 
 func occupied(file fs.FileInfo) int64 { return file.Size() }
 
-// Windows has no limit on file size, and no way to sync a directory.
-func checkFileSizeLimit() error  { return nil }
-func syncDirectory(string) error { return nil }
+// changedAt is never old, since a copy keeps its times here.
+func changedAt(string) time.Time { return time.Now() }
+
+// Windows has no limit on file size.
+func checkFileSizeLimit() error { return nil }

@@ -3,6 +3,7 @@ package badgerstore
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/table"
@@ -25,10 +27,10 @@ import (
 	"github.com/halfway/halfway/store"
 )
 
-// verifyTables checks every table before Badger sees it. To Badger a damaged
+// verifyTables checks the tables before Badger sees them. To Badger a damaged
 // block is a key that is not there, and a compaction would make that final. It
 // returns the latest commit in any table.
-func verifyTables(dir string) (flushed uint64, err error) {
+func verifyTables(dir string, last *checkup) (flushed uint64, err error) {
 	ids, err := readManifest(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		// Badger would take the tables for leftovers, and delete them.
@@ -41,10 +43,11 @@ func verifyTables(dir string) (flushed uint64, err error) {
 	}
 	var group errgroup.Group
 	var mutex sync.Mutex
-	group.SetLimit(4)
+	group.SetLimit(16)
 	for _, id := range ids {
 		group.Go(func() error {
-			newest, err := verifyTable(table.NewFilename(id, dir))
+			path := table.NewFilename(id, dir)
+			newest, err := verifyTable(path, last.vouchesFor(path))
 			mutex.Lock()
 			defer mutex.Unlock()
 			flushed = max(flushed, newest)
@@ -83,16 +86,16 @@ func readManifest(dir string) (tables []uint64, err error) {
 	return slices.Collect(maps.Keys(manifest.Tables)), err
 }
 
-func verifyTable(path string) (newest uint64, err error) {
+func verifyTable(path string, indexOnly bool) (newest uint64, err error) {
 	mapped, err := z.OpenMmapFile(path, os.O_RDONLY, 0)
 	if err != nil {
 		return 0, err
 	}
 	defer mapped.Close(-1)
-	return verifyTableData(mapped.Data)
+	return verifyTableData(mapped.Data, indexOnly)
 }
 
-func verifyTableData(data []byte) (newest uint64, err error) {
+func verifyTableData(data []byte, indexOnly bool) (newest uint64, err error) {
 	defer func() {
 		if recover() != nil {
 			err = errors.New("its structure is broken")
@@ -102,16 +105,19 @@ func verifyTableData(data []byte) (newest uint64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	return opened.MaxVersion(), opened.VerifyChecksum()
+	if !indexOnly {
+		err = opened.VerifyChecksum()
+	}
+	return opened.MaxVersion(), err
 }
 
 // scrub finds the damage that comes while the store is open. It reads copies,
 // since compaction truncates the tables that it has finished with.
-func (s *Store) scrub(stopping func() bool) error {
+func (s *Store) scrub(ctx context.Context) error {
 	var copied bytes.Buffer
 	for _, info := range s.db.Tables() {
-		if stopping() {
-			break
+		if ctx.Err() != nil {
+			return nil //nolint:nilerr // Stopping is no fault, and the check stays due.
 		}
 		file, err := os.Open(table.NewFilename(info.ID, s.dir))
 		if err != nil {
@@ -120,19 +126,23 @@ func (s *Store) scrub(stopping func() bool) error {
 		copied.Reset()
 		_, err = copied.ReadFrom(file)
 		if err = cmp.Or(err, file.Close()); err == nil {
-			_, err = verifyTableData(copied.Bytes())
+			_, err = verifyTableData(copied.Bytes(), false)
 		}
 		if err != nil && slices.ContainsFunc(s.db.Tables(), func(live badger.TableInfo) bool { return live.ID == info.ID }) {
 			return damagedFile(table.IDToFilename(info.ID), err)
 		}
 	}
+	s.checkup.checkedAt.Store(time.Now().UnixNano())
 	return nil
 }
 
-// OpenExisting is Open for a tool that must not create a store where there is none.
+// OpenExisting is Open for a tool that inspects a store: it creates none, and checks every table.
 func OpenExisting(dir string, log *slog.Logger) (*Store, error) {
 	if _, err := os.Stat(filepath.Join(dir, badger.ManifestFilename)); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s holds no gateway's data: give the directory that --data named", dir)
+	}
+	if err := os.RemoveAll(filepath.Join(dir, checkupFile)); err != nil {
+		return nil, err
 	}
 	return Open(dir, log)
 }

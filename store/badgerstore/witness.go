@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 
 	"github.com/halfway/halfway/store"
@@ -20,13 +21,15 @@ const (
 	condemned = math.MaxUint64
 )
 
-// witness keeps the number of the latest commit outside Badger, because one bad
-// bit in Badger's log silently drops every commit after it. It is written after
-// each commit and synced each second, so it is never ahead of the truth.
+// witness keeps the numbers of Badger's latest commit and of the latest batch
+// outside the logs, because one bad bit in a log hides all that follows it. It is
+// written after each of them and synced each second, so it is never ahead of the truth.
 type witness struct {
-	file     *os.File
+	file          *os.File
+	commit, batch uint64 // as found
+
+	mutex    sync.Mutex
 	fresh    bool // it stays empty until the first write, which may be the one that renews the epochs
-	found    uint64
 	unsynced atomic.Bool
 }
 
@@ -38,12 +41,11 @@ func openWitness(dir string) (*witness, error) {
 	w := &witness{file: file}
 	sealed, err := io.ReadAll(io.LimitReader(file, 64))
 	if w.fresh = len(sealed) == 0; !w.fresh && err == nil {
-		var number []byte
-		if number, err = store.Unseal(witnessFile, sealed); err != nil || len(number) != 8 {
+		var numbers [16]byte
+		if value, damage := store.Unseal(witnessFile, sealed); damage != nil || copy(numbers[:], value) < 8 {
 			err = w.refusal("the file " + witnessFile + " is unreadable")
-		} else {
-			w.found = binary.BigEndian.Uint64(number)
 		}
+		w.commit, w.batch = binary.BigEndian.Uint64(numbers[:]), binary.BigEndian.Uint64(numbers[8:])
 	}
 	if err != nil {
 		_ = file.Close()
@@ -56,19 +58,29 @@ func (w *witness) refusal(cause string) error {
 	return fmt.Errorf("%w: %s; restore a backup, or delete %s to go on without what may be lost, in a new epoch", store.ErrCorrupt, cause, w.file.Name())
 }
 
-// judge compares what Badger holds with what it once acknowledged.
-func (w *witness) judge(newest uint64, whole bool) error {
+// judge compares what the logs hold with what was once acknowledged.
+func (w *witness) judge(commit, batch uint64, whole bool) error {
+	const gap = "commits are missing from the write-ahead log"
 	switch {
-	case w.found == condemned || !whole && !w.fresh:
-		return cmp.Or(w.note(condemned), w.refusal("commits are missing from the write-ahead log"))
-	case newest < w.found:
-		return w.refusal(fmt.Sprintf("the store has rolled back to commit %d, and %d were acknowledged", newest, w.found))
+	case w.commit == condemned:
+		return w.refusal(gap)
+	case commit < w.commit:
+		return w.refusal(fmt.Sprintf("the store has rolled back to commit %d, and %d were acknowledged", commit, w.commit))
+	case batch < w.batch:
+		return w.refusal(fmt.Sprintf("the journal has rolled back to batch %d, and %d were acknowledged", batch, w.batch))
+	case !whole && !w.fresh:
+		return cmp.Or(w.note(func() (_, _ uint64) { return condemned, 0 }), w.refusal(gap))
 	}
 	return nil
 }
 
-func (w *witness) note(commit uint64) error {
-	_, err := w.file.WriteAt(store.AppendSealed(nil, witnessFile, binary.BigEndian.AppendUint64(nil, commit)), 0)
+// note asks for the numbers itself, so that of two callers the later writes the newer.
+func (w *witness) note(latest func() (commit, batch uint64)) error {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	commit, batch := latest()
+	numbers := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(make([]byte, 0, 32), commit), batch)
+	_, err := w.file.WriteAt(store.Seal(numbers, 0, witnessFile), 0)
 	if w.unsynced.Store(true); w.fresh {
 		w.fresh, err = false, cmp.Or(err, w.sync())
 	}

@@ -3,6 +3,7 @@ package pgstore
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -158,6 +159,6 @@ func (d *Database) Rewound(ctx context.Context, lost Position, epoch store.Write
 	statements.Queue(endTerm(`true`, `, rewound_at = now()`), lost.Namespace, nil)
 	statements.Queue(`INSERT INTO halfway_terms VALUES ($1, $2, $3)
 		ON CONFLICT (namespace, term) DO UPDATE SET last_seq = greatest(halfway_terms.last_seq, excluded.last_seq)`, lost.Namespace, lost.Term, lost.Seq)
-	statements.Queue(`UPDATE halfway_records SET value = $2 WHERE key = $1`, []byte(epoch.Key), store.AppendSealed(nil, epoch.Key, epoch.Value))
+	statements.Queue(`UPDATE halfway_records SET value = $2 WHERE key = $1`, []byte(epoch.Key), store.Seal(slices.Clone(epoch.Value), 0, epoch.Key))
 	return d.commit(ctx, d.control(), &statements)
 }

@@ -117,7 +117,7 @@ func encode(writes []store.Write) (keys, values, deleted [][]byte) {
 			deleted = append(deleted, key)
 			continue
 		}
-		arena = store.AppendSealed(arena[len(arena):], write.Key, write.Value)
+		arena = store.Seal(append(arena[len(arena):], write.Value...), 0, write.Key)
 		keys, values = append(keys, key), append(values, arena)
 	}
 	return keys, values, deleted

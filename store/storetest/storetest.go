@@ -193,9 +193,7 @@ func slicesAreNotShared(t *testing.T, open func() store.Store) {
 	writes := batch()
 	require.NoError(t, s.Apply(writes))
 	require.Equal(t, batch(), writes)
-	for _, w := range writes {
-		clear(w.Value)
-	}
+	clear(writes)
 	for range 2 {
 		values, err := s.Get("d", "c", "b", "a", "d")
 		require.NoError(t, err)
