@@ -252,6 +252,7 @@ func (c *consumer) answer(ctx context.Context) (parcel *Parcel, err error) {
 func (b *Broker) Settle(settlement *queue.Settlement, done func(error)) {
 	var fault error
 	b.writer.Submit(&writer.Command{
+		Unhurried: settlement.Unconfirmed,
 		Run: func(batch *writer.Batch) (finished bool) {
 			finished, fault = b.ledger.Queue.Settle(batch, settlement)
 			return finished

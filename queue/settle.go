@@ -13,6 +13,9 @@ const reasonNacked = "the consumer sent a nack with no reason"
 
 // Settlement is an ack, a nack or an extend, and what is left of it to do.
 type Settlement struct {
+	// Unconfirmed means that the consumer is not told when it is durable.
+	Unconfirmed bool
+
 	address  Address
 	kind     string
 	receipts []Receipt

@@ -226,6 +226,7 @@ func (s *socket) take(ctx context.Context, kind int, frame io.Reader) bool {
 	case settlement == nil:
 		s.enqueue(api.GatewayFrame{Type: api.FrameDrain, Ref: ref})
 	default:
+		settlement.Unconfirmed = ref == nil
 		s.broker.Settle(settlement, func(err error) {
 			release()
 			s.reply(ref, err)

@@ -33,8 +33,9 @@ type Batch struct {
 	room     int
 	byUsers  int // the writes that commands made, once the timers have started
 
-	callbacks []func()
-	finished  []*Command
+	callbacks    []func()
+	finished     []*Command
+	lingersUntil int64
 }
 
 // Number tells one batch from the next.
@@ -169,8 +170,18 @@ func (b *Batch) Scan(from, to string, limit int) ([]store.Pair, error) {
 	return pairs[:min(limit, len(pairs))], nil
 }
 
-func (b *Batch) idle() bool {
-	return len(b.writes) == 0 && len(b.callbacks) == 0 && len(b.finished) == 0
+// sealAt is when the batch should go to the store, if nothing more joins it.
+func (b *Batch) sealAt() int64 {
+	switch {
+	case len(b.writes) == 0 && len(b.callbacks) == 0 && len(b.finished) == 0:
+		return Never
+	case len(b.writes) >= lingerWrites || len(b.callbacks) > 0 || len(b.finished) == 0 ||
+		slices.ContainsFunc(b.finished, func(command *Command) bool { return !command.Unhurried }):
+		return 0
+	case b.lingersUntil == 0:
+		b.lingersUntil = b.Now() + int64(lingerFor)
+	}
+	return b.lingersUntil
 }
 
 func (b *Batch) seal() {
@@ -186,5 +197,5 @@ func (b *Batch) reset() {
 	clear(b.encoders)
 	clear(b.position)
 	b.Forget()
-	b.writes, b.bytes, b.callbacks, b.finished = b.writes[:0], 0, nil, nil
+	b.writes, b.bytes, b.callbacks, b.finished, b.lingersUntil = b.writes[:0], 0, nil, nil, 0
 }

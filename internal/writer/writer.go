@@ -16,8 +16,13 @@ import (
 // failed write its outcome is unknown.
 var ErrStopped = errors.New("the writer has stopped")
 
-// fetchRounds lets one read lead to the next, as from an id to its record.
-const fetchRounds = 2
+const (
+	// fetchRounds lets one read lead to the next, as from an id to its record.
+	fetchRounds = 2
+	// A batch of unhurried commands, with fewer than lingerWrites, waits lingerFor.
+	lingerFor    = 2 * time.Millisecond
+	lingerWrites = 64
+)
 
 // Command is one change or query.
 type Command struct {
@@ -28,6 +33,9 @@ type Command struct {
 	Run func(*Batch) (done bool)
 	// Done gets nil once all of it is durable, or ErrStopped. It must not block.
 	Done func(error)
+	// Unhurried means that nobody waits for it, so it may wait a moment for a
+	// command that needs a sync anyway.
+	Unhurried bool
 }
 
 // Observer hears of each synced batch.
@@ -142,13 +150,14 @@ func (w *Writer) fill() {
 		closing := w.collect()
 		w.clock.tick()
 		w.runCommands()
+		wakeAt := int64(Never)
 		if w.spare != nil {
 			if !closing {
 				w.runTimers()
 			}
-			if !w.filling.idle() {
+			if sealAt := w.filling.sealAt(); sealAt <= w.clock.now || sealAt != Never && (closing || len(w.backlog) > 0) {
 				w.handOver()
-			} else if closing && len(w.backlog) == 0 {
+			} else if wakeAt = min(sealAt, w.timers.Next()); closing && len(w.backlog) == 0 {
 				return
 			}
 		}
@@ -158,8 +167,8 @@ func (w *Writer) fill() {
 				continue
 			}
 			w.filling.Forget()
-			if w.timers.Len() > 0 {
-				alarm.Reset(time.Duration(w.timers.Next() - w.clock.now))
+			if wakeAt != Never {
+				alarm.Reset(time.Duration(wakeAt - w.clock.now))
 				due = alarm.C
 			}
 		}

@@ -330,3 +330,24 @@ func TestABatchWaitsBrieflyForACrowdAndNeverForAFew(t *testing.T) {
 		require.Equal(t, 1, syncing(), "so it is not waited for again")
 	})
 }
+
+func TestAnUnhurriedCommandSharesTheNextSyncOrGoesSoon(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		set := func(key string) chan error {
+			return r.submit(writer.Command{Unhurried: true, Run: func(b *writer.Batch) bool {
+				b.Put(key, []byte{1})
+				return true
+			}})
+		}
+		ack := set("ack")
+		require.Nil(t, r.held.Load())
+		r.put("half")
+		require.Equal(t, []string{"ack", "half"}, r.finish(nil))
+		require.NoError(t, <-ack)
+
+		ack, started := set("ack"), time.Now()
+		r.outcomes <- nil
+		require.NoError(t, <-ack)
+		require.Equal(t, 2*time.Millisecond, time.Since(started))
+	})
+}
