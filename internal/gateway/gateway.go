@@ -33,6 +33,7 @@ type gateway struct {
 // Run serves until ctx is done or, on Badger, a write fails.
 func Run(ctx context.Context, config Config) (err error) {
 	capacity.LimitGarbage()
+	capacity.SpareProcessors()
 	g := &gateway{Config: config, metrics: metrics.New(config.Version), disk: func() *api.Disk { return nil }}
 	if g.listener, err = listen(ctx, config); err != nil {
 		return err
