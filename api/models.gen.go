@@ -593,7 +593,7 @@ type Problem struct {
 	Title  string `json:"title"`
 }
 
-// Producer Example: {"checkAfter":"6s","checkConcurrency":16,"checkInterval":"1m","checkMax":15,"checkTimeout":"6s","checkUrl":"http://127.0.0.1:9000/check","failing":false,"name":"orders","onExhausted":"park","parked":0,"pending":2,"recentChecks":[]}
+// Producer Example: {"checkAfter":"6s","checkConcurrency":16,"checkInterval":"1m","checkMax":15,"checkTimeout":"6s","checkUrl":"http://127.0.0.1:9000/check","defaulted":["checkAfter","checkConcurrency","checkInterval","checkMax","checkTimeout","onExhausted"],"failing":false,"name":"orders","onExhausted":"park","parked":0,"pending":2,"recentChecks":[]}
 type Producer struct {
 	// CheckAfter Age of a half at its first check. Default `--check-after`.
 	CheckAfter string `json:"checkAfter"`
@@ -612,6 +612,9 @@ type Producer struct {
 
 	// CheckURL The http or https URL that is asked about an undecided half. Looked up at each check.
 	CheckURL string `json:"checkUrl,omitempty,omitzero"`
+
+	// Defaulted The settings above that follow the gateway's defaults. Leave them out of a PUT, and they go on doing so.
+	Defaulted []string `json:"defaulted"`
 
 	// Failing The latest call to the check URL brought no answer.
 	Failing bool   `json:"failing"`

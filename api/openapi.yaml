@@ -1639,8 +1639,8 @@ components:
         checkUrl: http://127.0.0.1:9000/check
     Producer:
       type: object
-      required: [name, checkAfter, checkInterval, checkMax, checkTimeout, checkConcurrency, onExhausted, pending, parked,
-        failing, recentChecks]
+      required: [name, checkAfter, checkInterval, checkMax, checkTimeout, checkConcurrency, onExhausted, defaulted, pending,
+        parked, failing, recentChecks]
       properties:
         name: {type: string}
         checkUrl:
@@ -1673,6 +1673,10 @@ components:
           minimum: 1
           maximum: 1024
         onExhausted: {$ref: '#/components/schemas/OnExhausted'}
+        defaulted:
+          type: array
+          description: The settings above that follow the gateway's defaults. Leave them out of a PUT, and they go on doing so.
+          items: {type: string}
         pending: {type: integer}
         parked: {type: integer}
         failing:
@@ -1691,6 +1695,7 @@ components:
         checkTimeout: 6s
         checkConcurrency: 16
         onExhausted: park
+        defaulted: [checkAfter, checkConcurrency, checkInterval, checkMax, checkTimeout, onExhausted]
         pending: 2
         parked: 0
         failing: false

@@ -20,6 +20,7 @@ type producer struct {
 	url       string
 	secret    string
 	effective CheckSettings
+	defaulted []string // the settings that it leaves to the gateway
 
 	// By state, pending or parked. A transaction whose call is out is counted,
 	// but is not waiting.
@@ -53,7 +54,18 @@ func (l *Ledger) setProducer(name string, settings ProducerSettings) *producer {
 		l.producers[p.name] = p
 	}
 	p.url, p.secret, p.effective = settings.CheckURL, settings.Secret, settings.Or(l.config.Defaults)
+	p.defaulted = settings.omitted()
 	return p
+}
+
+// omitted names the zero fields as the API does.
+func (s CheckSettings) omitted() []string {
+	isZero := map[string]bool{
+		"checkAfter": s.CheckAfter == 0, "checkInterval": s.CheckInterval == 0, "checkTimeout": s.CheckTimeout == 0,
+		"checkMax": s.CheckMax == 0, "checkConcurrency": s.CheckConcurrency == 0, "onExhausted": s.OnExhausted == "",
+	}
+	maps.DeleteFunc(isZero, func(_ string, zero bool) bool { return !zero })
+	return slices.Sorted(maps.Keys(isZero))
 }
 
 func (l *Ledger) findProducer(name string) (*producer, error) {
@@ -126,7 +138,7 @@ func (p *producer) describe() api.Producer {
 	return api.Producer{
 		Name: p.name, CheckURL: p.url, CheckAfter: api.FormatDuration(s.CheckAfter),
 		CheckInterval: api.FormatDuration(s.CheckInterval), CheckTimeout: api.FormatDuration(s.CheckTimeout),
-		CheckMax: s.CheckMax, CheckConcurrency: s.CheckConcurrency, OnExhausted: s.OnExhausted,
+		CheckMax: s.CheckMax, CheckConcurrency: s.CheckConcurrency, OnExhausted: s.OnExhausted, Defaulted: append([]string{}, p.defaulted...),
 		Pending: p.counts[pending], Parked: p.counts[parked],
 		Failing: len(p.recent) > 0 && p.recent[0].Error != "", RecentChecks: append([]api.CheckResult{}, p.recent...),
 	}

@@ -123,6 +123,26 @@ test("a producer is registered and set, and a refusal keeps what was typed", asy
   await gateway.until("/producers/billing", ({ checkInterval, checkMax }) => checkInterval === "2m" && checkMax === 4);
 });
 
+test("editing a check URL leaves the other settings as they were", async (t) => {
+  const flags = [];
+  const gateway = await startGateway(t, { flags });
+  await gateway.call("PUT", "/producers/billing", { onExhausted: "park" }); // its own, though equal to the default
+  const page = await visit(t, gateway, "/#/producers/billing");
+  await page.confirm("Settings", { "Check URL": "http://127.0.0.1:9000/check" });
+  await page.close();
+
+  await gateway.stop();
+  flags.push("--check-after=9s", "--check-interval=9m", "--check-max=9", "--check-timeout=9s", "--on-exhausted=rollback");
+  await gateway.start();
+  const saved = await gateway.call("GET", "/producers/billing");
+  assert.deepEqual(
+    [saved.checkUrl, saved.checkAfter, saved.checkInterval, saved.checkMax, saved.checkTimeout, saved.onExhausted],
+    ["http://127.0.0.1:9000/check", "9s", "9m", 9, "9s", "park"],
+  );
+  const sentBack = await gateway.call("PUT", "/producers/billing", { ...saved, checkMax: 3 });
+  assert.deepEqual([sentBack.checkMax, sentBack.defaulted], [3, []]);
+});
+
 test("a tail survives a restart of the gateway", async (t) => {
   const gateway = await startGateway(t);
   const publish = (key) => gateway.client().publish({ topic: "orders", key, body: 1 });

@@ -188,11 +188,13 @@ function producerActions(producer, after) {
       run: () => call("POST", `${path}/recheck`).then(({ rechecked }) => `Asking about ${plural(rechecked, "transaction")}.`),
       after,
     });
+  // Saving a default would make it the producer's own, out of reach of the gateway's flags.
+  const own = Object.fromEntries(Object.entries(producer).filter(([field]) => !producer.defaulted.includes(field)));
   const edit = () =>
     ask({
       title: `Settings of ${name}`,
-      text: "A corrected URL also serves halves that are already waiting.",
-      fields: [...settings(producer), { name: "showSecret", label: "Show the signing secret after saving", type: "checkbox" }],
+      text: "A corrected URL also serves halves that are already waiting. An empty setting follows the gateway’s default.",
+      fields: [...settings(own), { name: "showSecret", label: "Show the signing secret after saving", type: "checkbox" }],
       confirm: "Save",
       run: ({ showSecret, ...body }) =>
         call("PUT", path, { body }).then((saved) => (showSecret ? revealSecret(saved) : "Saved.")),
