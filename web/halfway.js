@@ -89,6 +89,7 @@ export class Halfway {
   #urls;
   #current = 0;
   #options;
+  #batcher;
 
   /** @param {Options} options */
   constructor({ url, timeout = 10_000, retryFor = 30_000, silence = 40_000, ...rest }) {
@@ -98,6 +99,7 @@ export class Halfway {
     });
     if (this.#urls.length === 0) throw new TypeError("url is an empty list: name at least one gateway");
     this.#options = { timeout, retryFor, silence, ...rest, token: rest.token?.trim() || undefined };
+    this.#batcher = new Batcher((call) => this.#try(call), timeout);
   }
 
   /**
@@ -145,23 +147,43 @@ export class Halfway {
 
   /** Stores a half, which no consumer sees before a commit. @param {Half} half @param {Abortable} [options] */
   half(half, options) {
-    return this.#store("/half", half, options);
+    return this.#store("half", half, options);
   }
 
   /** Stores and commits at once. @param {Half} half @param {Abortable} [options] */
   publish(half, options) {
-    return this.#store("/publish", half, options);
+    return this.#store("publish", half, options);
   }
 
   /** @param {string} txId @param {Decision} decision @param {Abortable & { reason?: string }} [options] */
   decide(txId, decision, { reason, signal } = {}) {
-    return about(txId, this.request("PUT", `/tx/${encodeURIComponent(txId)}`, { body: { decision, reason }, signal }));
+    const path = `/tx/${encodeURIComponent(txId)}`;
+    return this.#write(txId, () => ({
+      method: "PUT",
+      path,
+      body: encode({ decision, reason }),
+      signal,
+      operation: `{"resolve":${encode({ txId: String(txId), decision, reason })}}`,
+    }));
   }
 
-  /** @param {string} path @param {Half} half @param {Abortable} [options] */
-  #store(path, half, options) {
-    const body = { ...half, txId: half.txId ?? newId(), producer: half.producer ?? this.#options.producer };
-    return about(body.txId, this.request("POST", path, { ...options, body, repeatable: true }));
+  /** @param {"half" | "publish"} kind @param {Half} half @param {Abortable} [options] */
+  #store(kind, half, { signal } = {}) {
+    const txId = half.txId ?? newId();
+    return this.#write(txId, () => {
+      const body = encode({ ...half, txId, producer: half.producer ?? this.#options.producer });
+      return { method: "POST", path: `/${kind}`, body, signal, operation: `{"${kind}":${body}}` };
+    });
+  }
+
+  /** @param {string} txId @param {() => Write} prepare Throws for what JSON cannot hold. @returns {Promise<Transaction>} */
+  async #write(txId, prepare) {
+    const write = prepare();
+    try {
+      return await this.#repeat(() => this.#batcher.submit(write), true, write.signal);
+    } catch (error) {
+      throw error instanceof HalfwayError ? Object.assign(error, { txId }) : error;
+    }
   }
 
   /**
@@ -180,16 +202,28 @@ export class Halfway {
    * @returns {Promise<any>}
    */
   async request(method, path, { query, body, signal, repeatable = /^(GET|PUT)$/i.test(method) } = {}) {
-    const { token, timeout, retryFor } = this.#options;
+    const call = { method, path: path + queryString(query), body: body === undefined ? body : encode(body), signal };
+    return this.#repeat(() => this.#try(call), repeatable, signal);
+  }
+
+  /** @param {Call} call @returns {Promise<Outcome>} */
+  async #try({ method, path, body, signal }) {
+    const { token, timeout } = this.#options;
     const headers = new Headers(token ? { authorization: `Bearer ${token}` } : {});
     if (body !== undefined) headers.set("content-type", "application/json");
-    const init = { method, headers, body: body === undefined ? body : encode(body), signal };
-    const deadline = performance.now() + retryFor;
+    const gateway = this.#current;
+    const outcome = await exchange(this.#urls[gateway] + path, { method, headers, body, signal }, timeout);
+    if (outcome.error?.temporary) this.#leave(gateway);
+    return { ...outcome, gateway };
+  }
+
+  /** @param {() => Promise<Outcome>} tryOnce @param {boolean} repeatable @param {AbortSignal} [signal] */
+  async #repeat(tryOnce, repeatable, signal) {
+    const deadline = performance.now() + this.#options.retryFor;
     for (let tries = 1; ; tries++) {
-      const gateway = this.#current;
-      const { answer, error, retryAfter = 0 } = await exchange(this.#urls[gateway] + path + queryString(query), init, timeout);
+      const { answer, error, retryAfter = 0, gateway } = await tryOnce();
       if (!error) return answer;
-      if (error.temporary) this.#leave(gateway);
+      if (error.temporary) this.#leave(gateway); // for one result of a batch
       if (!error.temporary || !repeatable) throw error;
       if (tries % this.#urls.length !== 0) continue;
       const wait = Math.max(retryAfter, backoff(tries / this.#urls.length));
@@ -199,7 +233,7 @@ export class Halfway {
     }
   }
 
-  /** Many calls may fail on one gateway at once, and must move on by one between them. @param {number} gateway */
+  /** Many calls may fail on one gateway at once, and must move on by one between them. @param {number} [gateway] */
   #leave(gateway) {
     if (gateway === this.#current) this.#current = (gateway + 1) % this.#urls.length;
   }
@@ -575,9 +609,105 @@ class Member {
 // HTTP
 
 /**
+ * @typedef {Abortable & { method: string, path: string, body?: string }} Call
+ * @typedef {Call & { operation: string }} Write A half, a publish or a decision, with its text for a batch.
+ * @typedef {{ answer?: any, error?: HalfwayError, retryAfter?: number, gateway?: number }} Outcome
+ * @typedef {{ write: Write, since: number, resolve: (outcome: Outcome) => void, reject: (error: unknown) => void }} Waiter
+ */
+
+/** Writes that find every place on the wire taken go together in the next request, so batches grow with load and need no timer. */
+class Batcher {
+  static MAX_IN_FLIGHT = 4;
+  static MAX_OPERATIONS = 1000;
+  /** At three bytes each, this is under the 1 MiB that proxies commonly allow. */
+  static MAX_CHARACTERS = 333 << 10;
+  /** Stands in for the header, which a batch's results lack. */
+  static RETRY_AFTER = 1000;
+
+  #try;
+  #timeout;
+  #inFlight = 0;
+  /** @type {Waiter[]} They go first and apart, since a gateway under pressure sheds batches of halves. */
+  #decisions = [];
+  /** @type {Waiter[]} */
+  #halves = [];
+
+  /** @param {(call: Call) => Promise<Outcome>} tryOnce @param {number} timeout */
+  constructor(tryOnce, timeout) {
+    this.#try = tryOnce;
+    this.#timeout = timeout;
+  }
+
+  /** One try of a write. @param {Write} write @returns {Promise<Outcome>} */
+  submit(write) {
+    if (this.#inFlight < Batcher.MAX_IN_FLIGHT) {
+      this.#inFlight++;
+      return this.#try(write).finally(() => void this.#handOver());
+    }
+    // A signal of its own, since Node warns of many listeners on one.
+    const signal = write.signal && AbortSignal.any([write.signal]);
+    let abort = () => {};
+    const outcome = new Promise((resolve, reject) => {
+      signal?.throwIfAborted();
+      signal?.addEventListener("abort", (abort = () => reject(signal.reason)));
+      (write.method === "PUT" ? this.#decisions : this.#halves).push({ write, since: performance.now(), resolve, reject });
+    });
+    return signal ? outcome.finally(() => signal.removeEventListener("abort", abort)) : outcome;
+  }
+
+  /** Keeps a place on the wire for as long as writes wait. */
+  async #handOver() {
+    while (this.#decisions.length + this.#halves.length > 0) {
+      const batch = this.#take(this.#decisions.length > 0 ? this.#decisions : this.#halves);
+      if (batch.length === 0) continue;
+      const outcomes = this.#send(batch.map(({ write }) => write));
+      batch.forEach(({ resolve, reject }, index) => outcomes.then((all) => all[index]).then(resolve, reject));
+      await outcomes.catch(() => {}); // its callers hear of it
+    }
+    this.#inFlight--;
+  }
+
+  /** @param {Waiter[]} queue */
+  #take(queue) {
+    const batch = [];
+    const stale = performance.now() - this.#timeout;
+    let taken = 0;
+    for (let size = 0; taken < queue.length && batch.length < Batcher.MAX_OPERATIONS; taken++) {
+      const { write, since, resolve } = queue[taken];
+      if (write.signal?.aborted) continue;
+      if (since < stale) {
+        const detail = `earlier requests got no answer in ${this.#timeout} ms`;
+        resolve({ error: new HalfwayError({ code: "unreachable", detail }) });
+        continue;
+      }
+      size += write.operation.length + 1;
+      if (batch.length > 0 && size > Batcher.MAX_CHARACTERS) break;
+      batch.push(queue[taken]);
+    }
+    queue.splice(0, taken);
+    return batch;
+  }
+
+  /** @param {Write[]} writes @returns {Promise<(Outcome | Promise<Outcome>)[]>} */
+  async #send(writes) {
+    if (writes.length === 1) return [await this.#try(writes[0])];
+    const body = `{"operations":[${writes.map(({ operation }) => operation).join()}]}`;
+    const { answer, error, retryAfter, gateway } = await this.#try({ method: "POST", path: "/batch", body });
+    return writes.map((write, index) => {
+      // Each gets an error of its own, which will carry its txId.
+      if (error?.temporary) return { error: new HalfwayError(error.problem, { cause: error.cause }), retryAfter };
+      const { transaction, problem } = answer?.results?.[index] ?? {};
+      if (problem) return { error: new HalfwayError(problem), retryAfter: Batcher.RETRY_AFTER, gateway };
+      // A batch that is refused whole may be so for a neighbour's fault.
+      return transaction ? { answer: transaction } : this.#try(write);
+    });
+  }
+}
+
+/**
  * One try of a request.
  * @param {string} url @param {Omit<RequestInit, "signal"> & Abortable} init @param {number} timeout
- * @returns {Promise<{ answer?: any, error?: HalfwayError, retryAfter?: number }>}
+ * @returns {Promise<Outcome>}
  */
 async function exchange(url, { signal, ...init }, timeout) {
   const limit = new AbortController();
@@ -609,11 +739,6 @@ async function exchange(url, { signal, ...init }, timeout) {
         detail: `${origin} answered ${status}, and not as a gateway does: ${text.slice(0, 200)}`,
       };
   return { error: new HalfwayError(problem), retryAfter: Number(headers.get("retry-after")) * 1000 || 0 };
-}
-
-/** @param {string} txId @param {Promise<Transaction>} call */
-function about(txId, call) {
-  return call.catch((error) => Promise.reject(error instanceof HalfwayError ? Object.assign(error, { txId }) : error));
 }
 
 /** @param {Query} [query] */
