@@ -139,3 +139,9 @@ func TestAGatewayThatForwardsKeepsConnectionsForRequests(t *testing.T) {
 	require.Equal(t, 200, pulled())
 	eventually(t, "the pull's place", func() bool { return front.Do("POST", pull, `{"wait":"1ms"}`).Status == 200 })
 }
+
+func TestANewNamespaceWaitsForNoHeartbeat(t *testing.T) {
+	t.Parallel()
+	g := start(t, gatewaytest.NewDatabase(t), "--lease=1h")
+	g.Do("PUT", "/namespaces/shop", nil).Expect(200)
+}

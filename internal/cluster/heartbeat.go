@@ -20,6 +20,7 @@ func (n *Node) run() {
 	for {
 		select {
 		case <-beats.C:
+		case <-n.hurry:
 		case <-n.serving.Done():
 			return
 		}

@@ -58,6 +58,7 @@ type Node struct {
 	renewedAt time.Time
 	seen      map[string]pgstore.Position
 
+	hurry   chan struct{} // asks for a heartbeat now
 	serving context.Context
 	stop    context.CancelFunc
 	stopped chan struct{}
@@ -71,7 +72,7 @@ func Join(database *pgstore.Database, config Config) (*Node, error) {
 		Config: config, database: database, transport: newTransport(),
 		self:  pgstore.Node{ID: ulid.Make().String(), URL: config.Advertise, StartedAt: time.Now()},
 		peers: map[string]*peer{}, tenants: map[string]*tenant{}, seen: map[string]pgstore.Position{},
-		reached: true, changed: make(chan struct{}), stopped: make(chan struct{}),
+		reached: true, changed: make(chan struct{}), stopped: make(chan struct{}), hurry: make(chan struct{}, 1),
 	}
 	n.serving, n.stop = context.WithCancel(context.Background())
 	if err := n.beat(); errors.Is(err, pgstore.ErrUnusable) {
@@ -174,6 +175,10 @@ func (n *Node) Create(ctx context.Context, namespace string) error {
 		defer cancel()
 		if err := n.database.Create(bounded, namespace); err != nil {
 			return err
+		}
+		select {
+		case n.hurry <- struct{}{}:
+		default: // one is already due
 		}
 	}
 	if !n.awaitOwner(ctx, namespace, createWait) {
