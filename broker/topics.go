@@ -77,11 +77,19 @@ func (b *Broker) listGroups(batch *writer.Batch, page Page, topics ...string) (l
 			addresses = append(addresses, topic+separator+name)
 		}
 	}
-	list.Items, list.NextCursor, err = pageOf(page, addresses, func(address string) (api.Group, error) {
+	listed, cursor, _ := pageOf(page, addresses, func(address string) (queue.Address, error) {
 		topic, group, _ := strings.Cut(address, separator)
-		return b.ledger.Queue.Group(batch, queue.Address{Topic: topic, Group: group})
+		return queue.Address{Topic: topic, Group: group}, nil
 	})
+	list.NextCursor = cursor
+	list.Items, err = b.ledger.Queue.Groups(batch, listed)
 	return list, err
+}
+
+// Consuming reports whether any group has a member, or a message in flight.
+func (b *Broker) Consuming() bool {
+	consuming, _ := query(b, nil, func(*writer.Batch) (bool, error) { return b.ledger.Queue.Consuming(), nil }) // a stopped broker has none
+	return consuming
 }
 
 // Seek makes a group owe everything from a position, and nothing before it.

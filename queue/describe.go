@@ -30,6 +30,35 @@ func (q *Queue) Group(b *writer.Batch, address Address) (api.Group, error) {
 	return g.describe(b)
 }
 
+// Groups describes many groups, with one read of the store.
+func (q *Queue) Groups(b *writer.Batch, addresses []Address) (described []api.Group, err error) {
+	for _, address := range addresses {
+		if g, err := q.findGroup(address); err == nil {
+			if owed := g.firstOwed(); owed < g.topic.firstInMemory() {
+				b.Want(g.topic.key(owed))
+			}
+		}
+	}
+	b.Fetch()
+	described = make([]api.Group, len(addresses))
+	for i := 0; i < len(addresses) && err == nil; i++ {
+		described[i], err = q.Group(b, addresses[i])
+	}
+	return described, err
+}
+
+// Consuming reports whether any group has a member, or a message in flight.
+func (q *Queue) Consuming() bool {
+	for _, t := range q.topics {
+		for _, g := range t.groups {
+			if len(g.joined) > 0 || g.leased.Len() > 0 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 func (g *group) describe(b *writer.Batch) (api.Group, error) {
 	described := api.Group{
 		Topic: g.topic.Name, Name: g.name, From: g.From.Text, Tags: append([]string{}, g.Tags...),
@@ -41,11 +70,11 @@ func (g *group) describe(b *writer.Batch) (api.Group, error) {
 		described.RetryDelays = append(described.RetryDelays, api.FormatDuration(delay))
 	}
 	if owed := g.firstOwed(); owed < g.topic.Next {
-		entries, err := g.topic.Read(b, owed, 1)
+		entry, err := g.topic.entryAt(b, owed)
 		switch {
 		case err == nil:
-			described.OldestUnackedAt = writer.Time(entries[0].JoinedAt)
-			described.PinnedBytes = g.topic.bytesAdded - entries[0].bytesBefore
+			described.OldestUnackedAt = writer.Time(entry.JoinedAt)
+			described.PinnedBytes = g.topic.bytesAdded - entry.bytesBefore
 		case errors.Is(err, store.ErrCorrupt): // its members are told; the operator needs the rest to mend it
 			described.PinnedBytes = g.topic.bytesAdded - g.topic.bytesRemoved
 		default:

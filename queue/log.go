@@ -65,10 +65,25 @@ type Log struct {
 
 func (l *Log) key(offset int64) string { return record.Key(record.Log, l.id, uint64(offset)) }
 
+func (l *Log) firstInMemory() int64 { return l.Next - int64(len(l.recent)) }
+
+// entryAt reads one entry by its key, so that a batch can have fetched it with others.
+func (l *Log) entryAt(from store.Reader, offset int64) (Entry, error) {
+	if index := offset - l.firstInMemory(); index >= 0 {
+		return l.recent[index], nil
+	}
+	key := l.key(offset)
+	values, err := from.Get(key)
+	if err != nil {
+		return Entry{}, err
+	}
+	return decodeEntry(key, values[0]) // a missing one is damaged too
+}
+
 // Read returns consecutive entries from an offset that the log holds: at least
 // one and at most limit, or none at Next. They must not be changed.
 func (l *Log) Read(from store.Reader, offset int64, limit int) ([]Entry, error) {
-	inMemory := l.Next - int64(len(l.recent))
+	inMemory := l.firstInMemory()
 	if offset >= inMemory {
 		entries := l.recent[offset-inMemory:]
 		return entries[:min(limit, len(entries))], nil

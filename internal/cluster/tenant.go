@@ -83,10 +83,13 @@ func (n *Node) own(ctx context.Context, namespace string, t *tenant) error {
 	case <-records.Ended():
 	case <-ctx.Done():
 	}
+	acksMayCome := served.Consuming() // asked first, since a drain sends the members away
 	served.Drain()
-	select {
-	case <-served.Stopped():
-	case <-time.After(ackGrace):
+	if acksMayCome {
+		select {
+		case <-served.Stopped():
+		case <-time.After(ackGrace):
+		}
 	}
 	n.locked(func() { t.broker = nil })
 	if err := served.Close(); err != nil {

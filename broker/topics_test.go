@@ -1,0 +1,61 @@
+package broker_test
+
+import (
+	"fmt"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/queue"
+	"github.com/halfway/halfway/store"
+)
+
+type countedStore struct {
+	store.Store
+	reads atomic.Int64
+}
+
+func (s *countedStore) Get(keys ...string) ([][]byte, error) {
+	s.reads.Add(1)
+	return s.Store.Get(keys...)
+}
+
+func (s *countedStore) Scan(from, to string, limit int) ([]store.Pair, error) {
+	s.reads.Add(1)
+	return s.Store.Scan(from, to, limit)
+}
+
+func TestLaggingGroupsAreListedWithOneRead(t *testing.T) {
+	withRig(t, broker.Config{}, func(t *testing.T, r *rig) {
+		r.publishMany(1, "")
+		var groups []api.Group
+		for i := range 9 {
+			address := queue.Address{Topic: billing.Topic, Group: fmt.Sprint("group-", i)}
+			must(r.PutGroup(address, api.GroupSettings{}))
+			groups = append(groups, must(r.Seek(address, fmt.Sprint(1+10*i))))
+		}
+		require.NoError(t, r.Close())
+		disk := &countedStore{Store: r.disk}
+		r.Broker = must(broker.Open(disk, r.config))
+		r.wait(0)
+		disk.reads.Store(0)
+		assert.Equal(t, groups, must(r.AllGroups(broker.Page{Limit: 100})).Items)
+		assert.EqualValues(t, 1, disk.reads.Load())
+	})
+}
+
+func TestConsumingLastsWhileAnAckMayCome(t *testing.T) {
+	withRig(t, broker.Config{}, func(t *testing.T, r *rig) {
+		must(r.PutGroup(billing, api.GroupSettings{}))
+		require.NoError(t, r.publish(order("a")))
+		assert.False(t, r.Consuming())
+		pulled := must(r.pull(1))
+		assert.True(t, r.Consuming())
+		r.settle(ack, pulled...)
+		assert.False(t, r.Consuming())
+	})
+}
