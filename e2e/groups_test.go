@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"strings"
 	"testing"
 	"time"
@@ -238,6 +239,21 @@ func TestAWaitingPullIsAnsweredByTheNextCommit(t *testing.T) {
 	stockOnce(g, func(group api.Group) bool { return group.Members == 1 })
 	g.Publish("a")
 	assert.Equal(t, []string{"a"}, gt.TxIDs(gt.As[api.Pulled](<-answered).Messages))
+}
+
+func TestAnAbandonedPullIsNoProblem(t *testing.T) {
+	t.Parallel()
+	g := gt.Start(t)
+	g.Put(stockPath, `{}`)
+	ctx, hangUp := context.WithCancel(t.Context())
+	go func() { _, _ = g.Try(g.Request("POST", stockPath+"/pull", `{"wait":"5m"}`).WithContext(ctx)) }()
+	stockOnce(g, func(group api.Group) bool { return group.Members == 1 })
+	hangUp()
+	stockOnce(g, func(group api.Group) bool { return group.Members == 0 })
+	g.Do("POST", stockPath+"/pull", `{"max":0}`).Expect(400)
+	metrics := string(g.Do("GET", "/metrics", nil).Body)
+	assert.Contains(t, metrics, `halfway_problems_total{code="invalid_request",status="400"} 1`)
+	assert.NotContains(t, metrics, `status="503"} 1`)
 }
 
 func TestAGroupStopsReadingAheadAtItsLimitOfUnsettledMessages(t *testing.T) {

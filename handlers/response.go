@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -102,7 +103,10 @@ func (s *server) answerError(err error, c echo.Context) {
 		s.Log.Error("a request reached no broker", "error", err)
 		problem = api.Problemf(api.CodeUnavailable, "the gateway cannot serve this now, and its log has the cause: try again")
 	}
-	s.Metrics.OnProblem(problem.Status, problem.Code)
+	// To hang up on a waiting pull is how a consumer stops. Other callers who give up may have met a fault.
+	if abandoned := request.Context().Err() != nil && strings.HasSuffix(c.Path(), "/pull"); !abandoned || problem.Code != api.CodeUnavailable {
+		s.Metrics.OnProblem(problem.Status, problem.Code)
+	}
 	if c.Path() == "/ws" && request.Method == http.MethodGet && c.IsWebSocket() && s.Sockets.Refuse(c.Response(), request, problem) == nil {
 		return
 	}
