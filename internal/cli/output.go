@@ -13,6 +13,7 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/halfway/halfway/api"
 )
@@ -39,7 +40,11 @@ func printJSON(value any) error {
 	if err := encoder.Encode(value); err != nil {
 		return err
 	}
-	_, err := fmt.Println(safe(strings.TrimSuffix(line.String(), "\n")))
+	text := line.String()
+	if shown := safe(text[:len(text)-1]); shown != text[:len(text)-1] { // or else a large body is not copied again
+		text = shown + "\n"
+	}
+	_, err := os.Stdout.WriteString(text)
 	return err
 }
 
@@ -89,11 +94,17 @@ func note(format string, args ...any) {
 func safe(text string) string {
 	const zeroWidthNonJoiner, zeroWidthJoiner = '\u200c', '\u200d' // part of Persian words and of emoji
 	var shown strings.Builder
-	for _, r := range text {
-		switch {
-		case unicode.IsGraphic(r) || r == zeroWidthNonJoiner || r == zeroWidthJoiner:
+	copied := 0
+	for i, r := range text {
+		if ' ' <= r && r <= '~' || r != utf8.RuneError && unicode.IsGraphic(r) || r == zeroWidthNonJoiner || r == zeroWidthJoiner {
+			continue
+		}
+		_, size := utf8.DecodeRuneInString(text[i:])
+		shown.WriteString(text[copied:i])
+		switch copied = i + size; r {
+		case utf8.RuneError: // also in place of a byte that is not UTF-8
 			shown.WriteRune(r)
-		case r == '\n':
+		case '\n':
 			shown.WriteString(`\n`)
 		default:
 			for _, unit := range utf16.AppendRune(nil, r) {
@@ -101,7 +112,7 @@ func safe(text string) string {
 			}
 		}
 	}
-	return shown.String()
+	return shown.String() + text[copied:]
 }
 
 // oneLine words an error for a person: a problem's detail, without its code.
