@@ -750,6 +750,7 @@ function queryString(query = {}) {
 // JSON. A double cannot hold every integer, so large ones travel as BigInt, through a marker that no sender can guess.
 
 const STRING = /"[^"\\]*(?:\\.[^"\\]*)*"/.source;
+const NOISE = new Uint8Array(16); // refilled for each id, since a new array costs more than the rest
 const MARKER = newId();
 
 /** @param {unknown} value */
@@ -766,6 +767,7 @@ function encode(value) {
 
 /** Parses an answer or a frame, and gives each message in it `bodyText`, its body as it was sent. @param {string} text */
 function decode(text) {
+  if (!text.includes('"body"')) return JSON.parse(text);
   const tokens = new RegExp(`(${STRING})(\\s*:\\s*)?|[[\\]{},]`, "g");
   /** @type {string[]} */
   const bodies = [];
@@ -810,8 +812,11 @@ function decodeBody(text) {
 
 /** A ULID: it sorts by time, and cannot be guessed. */
 function newId() {
-  const time = [...Date.now().toString(32).padStart(10, "0")].map((digit) => parseInt(digit, 32));
-  return [...time, ...crypto.getRandomValues(new Uint8Array(16))].map((n) => "0123456789ABCDEFGHJKMNPQRSTVWXYZ"[n % 32]).join("");
+  const digits = "0123456789ABCDEFGHJKMNPQRSTVWXYZ";
+  let id = "";
+  for (let time = Date.now(); id.length < 10; time = Math.floor(time / 32)) id = digits[time % 32] + id;
+  for (const byte of crypto.getRandomValues(NOISE)) id += digits[byte % 32];
+  return id;
 }
 
 /** An error's message as well-formed text within the gateway's 1 KiB. @param {unknown} error */
