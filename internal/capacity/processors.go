@@ -10,7 +10,7 @@ import (
 const syncers = 2
 
 // SpareProcessors keeps the cores busy while the store syncs. An operator's own
-// GOMAXPROCS stands, and so does the one that Go takes from a container's quota.
+// GOMAXPROCS stands, and so does one that Go has lowered to a container's quota.
 func SpareProcessors() {
 	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) == runtime.NumCPU() {
 		runtime.GOMAXPROCS(runtime.NumCPU() + syncers)

@@ -67,7 +67,7 @@ func (b *Batch) SetBy(timer *Timer, at int64) {
 // Soon makes the timer fire before this batch is sealed, if it has room.
 func (b *Batch) Soon(timer *Timer) { b.Set(timer, 0) }
 
-// Later makes the timer fire in the next batch, so that commands get a turn.
+// Later makes the timer fire once commands have had a turn.
 func (b *Batch) Later(timer *Timer) { b.SetBy(timer, b.Now()+1) }
 
 // KeepUp is Later for work that commands create, and that must not fall behind

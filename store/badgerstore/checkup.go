@@ -4,64 +4,46 @@ import (
 	"encoding/binary"
 	"os"
 	"path/filepath"
-	"sync/atomic"
 	"time"
 
 	"github.com/halfway/halfway/store"
 )
 
+// Reading every table would make start-up grow with the history. But a table that
+// nothing has touched during a short stop is as sound as if the store had stayed
+// open. So it is left to the scrub, which begins as soon as the store is.
 const (
-	checkupFile = "last-check"
-	// checkEvery is how long a table may go unread, whether or not the store is open.
-	checkEvery = 6 * time.Hour
+	soundFile = "last-sound" // it needs no sync: without it, every table is read
+	shortStop = 10 * time.Minute
 	// fileClockSlack covers the coarse clocks of file systems.
 	fileClockSlack = 2 * time.Second
 )
 
-// checkup spares a restart the reading of every table, which would grow with the
-// history. A table that nothing has touched since the store was last open is as
-// sound as if it had stayed open. The file needs no sync: without it, all are read.
-type checkup struct {
-	path      string
-	openUntil time.Time
-	checkedAt atomic.Int64 // when every table was last read
-}
-
-func readCheckup(dir string) *checkup {
-	c, now := &checkup{path: filepath.Join(dir, checkupFile)}, time.Now()
-	c.checkedAt.Store(now.UnixNano())
-	sealed, _ := os.ReadFile(c.path)
-	if times, _ := store.Unseal(checkupFile, sealed); len(times) == 16 {
-		checkedAt, openUntil := int64(binary.BigEndian.Uint64(times)), time.Unix(0, int64(binary.BigEndian.Uint64(times[8:])))
-		if openUntil.Before(now) && now.UnixNano() < checkedAt+int64(checkEvery) {
-			c.checkedAt.Store(checkedAt)
-			c.openUntil = openUntil
+// trustedUntil is the time before which an unchanged table may go unread. It may be zero.
+func trustedUntil(dir string) time.Time {
+	sealed, _ := os.ReadFile(filepath.Join(dir, soundFile))
+	if stamp, _ := store.Unseal(soundFile, sealed); len(stamp) == 8 {
+		if at := time.Unix(0, int64(binary.BigEndian.Uint64(stamp))); time.Since(at) > 0 && time.Since(at) < shortStop {
+			return at.Add(-fileClockSlack)
 		}
 	}
-	return c
+	return time.Time{}
 }
 
-func (c *checkup) vouchesFor(table string) bool {
-	return changedAt(table).Before(c.openUntil.Add(-fileClockSlack))
-}
-
-func (c *checkup) untilDue() time.Duration {
-	return time.Until(time.Unix(0, c.checkedAt.Load()).Add(checkEvery))
-}
-
-// noteSound records that the store is open, and knows of no damage.
-func (s *Store) noteSound() {
+// noteHealth records that the store is sound now, unless it has failed.
+func (s *Store) noteHealth() {
 	if s.log.failure() == nil {
-		s.checkup.note(time.Now())
+		noteSound(s.dir, time.Now())
+	} else {
+		_ = distrust(s.dir)
 	}
 }
 
-func (c *checkup) note(now time.Time) {
-	file, err := os.OpenFile(c.path, os.O_WRONLY|os.O_CREATE, 0o600)
-	if err != nil {
-		return
+func noteSound(dir string, at time.Time) {
+	if file, err := os.OpenFile(filepath.Join(dir, soundFile), os.O_WRONLY|os.O_CREATE, 0o600); err == nil {
+		_, _ = file.Write(store.Seal(binary.BigEndian.AppendUint64(nil, uint64(at.UnixNano())), 0, soundFile))
+		_ = file.Close()
 	}
-	defer file.Close()
-	times := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, uint64(c.checkedAt.Load())), uint64(now.UnixNano()))
-	_, _ = file.Write(store.Seal(times, 0, checkupFile))
 }
+
+func distrust(dir string) error { return os.RemoveAll(filepath.Join(dir, soundFile)) }

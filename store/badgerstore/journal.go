@@ -30,7 +30,7 @@ type journal struct {
 	buffer []byte
 }
 
-type journaled struct {
+type numbered struct {
 	number uint64
 	writes []store.Write
 }
@@ -54,7 +54,7 @@ func journalSync() int {
 	return 0
 }
 
-func (j *journal) append(batch journaled) error {
+func (j *journal) append(batch numbered) error {
 	entry := append(record.Value(j.buffer[:0]), make([]byte, lengthBytes)...).Uint(batch.number)
 	for _, write := range batch.writes {
 		entry = append(entry.Text(write.Key).Count(len(write.Value)), write.Value...)
@@ -73,29 +73,32 @@ func (j *journal) append(batch journaled) error {
 // turn gives up the batches in the other file, and starts on it.
 func (j *journal) turn() { j.files[0], j.files[1], j.end = j.files[1], j.files[0], 0 }
 
-// read returns the batches after a number, oldest first. Those of one file are a run.
-func (j *journal) read(after uint64) (runs [][]journaled, err error) {
+// read returns each file's run of batches, oldest first, unless it ends before the
+// last batch that Badger holds. That one is read again: Badger keeps a commit whose
+// values it failed to sync.
+func (j *journal) read(held uint64) (runs [][]numbered, err error) {
 	for _, file := range j.files {
 		data, err := io.ReadAll(file)
 		if err != nil {
 			return nil, err
 		}
-		var run []journaled
+		var run []numbered
 		for batch, rest, sound := nextBatch(data); sound; batch, rest, sound = nextBatch(rest) {
-			if batch.number > after {
-				run = append(run, batch)
+			if run != nil && batch.number <= run[len(run)-1].number {
+				break
 			}
+			run = append(run, batch)
 		}
-		if run != nil {
+		if run != nil && run[len(run)-1].number >= held {
 			runs = append(runs, run)
 		}
 	}
-	slices.SortFunc(runs, func(a, b []journaled) int { return cmp.Compare(a[0].number, b[0].number) })
+	slices.SortFunc(runs, func(a, b []numbered) int { return cmp.Compare(a[0].number, b[0].number) })
 	return runs, nil
 }
 
 // nextBatch cannot tell a torn write from damage. The witness can.
-func nextBatch(data []byte) (batch journaled, rest []byte, sound bool) {
+func nextBatch(data []byte) (batch numbered, rest []byte, sound bool) {
 	if len(data) < lengthBytes || int64(binary.BigEndian.Uint32(data)) > int64(len(data)-lengthBytes) {
 		return batch, nil, false
 	}

@@ -98,7 +98,7 @@ func TestTheJournalStaysSmall(t *testing.T) {
 	for _, file := range s.journal.files {
 		info, err := file.Stat()
 		require.NoError(t, err)
-		require.Less(t, info.Size(), int64(mostBytes+1<<20))
+		require.Less(t, info.Size(), int64(maxBytes+1<<20))
 	}
 	require.NoError(t, s.Close())
 	require.Empty(t, head(t, only(t, s.dir, "0.journal")))
@@ -142,7 +142,7 @@ func TestWhatAFileHeldBeforeIsNotReadAsABatch(t *testing.T) {
 	forger, err := openJournal(t.TempDir())
 	require.NoError(t, err)
 	defer forger.close()
-	require.NoError(t, forger.append(journaled{4, []store.Write{{Key: "forged", Value: []byte{1}}}}))
+	require.NoError(t, forger.append(numbered{4, []store.Write{{Key: "forged", Value: []byte{1}}}}))
 
 	s := openStill(t, t.TempDir())
 	short := store.Write{Key: "k", Value: []byte{1}}
@@ -166,4 +166,16 @@ func TestABatchOutlivesAFailureOfBadger(t *testing.T) {
 	require.Len(t, keysOf(t, s), 3)
 	require.NoError(t, s.Close())
 	require.Len(t, keysOf(t, openStill(t, s.dir)), 3)
+}
+
+func TestValuesThatBadgerFailedToSyncComeBackFromTheJournal(t *testing.T) {
+	s, body := openStill(t, t.TempDir()), storetest.Value(1, 1000)
+	require.NoError(t, s.Apply([]store.Write{{Key: "body", Value: body}}))
+	before := crashCopy(t, s.dir)
+	require.NoError(t, s.drain())
+	dir := crashCopy(t, s.dir)
+	for _, unwritten := range []string{"*.vlog", witnessFile} {
+		require.NoError(t, os.WriteFile(only(t, dir, unwritten), head(t, only(t, before, unwritten)), 0o600))
+	}
+	require.Equal(t, body, storetest.Get(t, openStill(t, dir), "body"))
 }

@@ -22,7 +22,7 @@ func newLayer(writes int) *layer {
 	return &layer{writes: make([]store.Write, 0, writes), earlier: make([]int32, 0, writes), latest: make(map[string]int32, min(writes, maxWrites))}
 }
 
-func (l *layer) add(batch journaled) {
+func (l *layer) add(batch numbered) {
 	for _, write := range batch.writes {
 		l.writes, l.earlier = append(l.writes, write), append(l.earlier, l.latest[write.Key])
 		l.latest[write.Key] = int32(len(l.writes))
@@ -31,7 +31,7 @@ func (l *layer) add(batch journaled) {
 }
 
 // merged is one batch that does what all of them do.
-func (l *layer) merged() journaled {
+func (l *layer) merged() numbered {
 	replaced := make([]bool, len(l.writes)+1)
 	for _, earlier := range l.earlier {
 		replaced[earlier] = true
@@ -42,7 +42,7 @@ func (l *layer) merged() journaled {
 			writes = append(writes, write)
 		}
 	}
-	return journaled{l.through, writes}
+	return numbered{l.through, writes}
 }
 
 func sizeOf(writes []store.Write) (bytes int) {
@@ -69,7 +69,7 @@ func (t *timeline) latest() (commit, batch uint64) {
 	return t.commit, t.batch
 }
 
-func (t *timeline) add(batch journaled) {
+func (t *timeline) add(batch numbered) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	t.filling.add(batch)

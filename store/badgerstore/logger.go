@@ -11,8 +11,9 @@ import (
 // reports in no other way.
 type logger struct {
 	pace
-	log    *slog.Logger
-	failed atomic.Pointer[error]
+	log      *slog.Logger
+	failed   atomic.Pointer[error]
+	surveyed atomic.Uint64 // the one file that the collector may rewrite
 }
 
 func (l *logger) failure() error {
@@ -44,7 +45,14 @@ func (l *logger) Warningf(format string, args ...any) {
 	l.log.Warn("badger: " + firstLine(fmt.Sprintf(format, args...)))
 }
 
-func (l *logger) Infof(string, ...any) {}
+// notSurveyed is the panic that stops the collector before it starts on a file.
+type notSurveyed struct{}
+
+func (l *logger) Infof(format string, args ...any) {
+	if format == "Rewriting fid: %d" && args[0] != uint32(l.surveyed.Load()) {
+		panic(notSurveyed{})
+	}
+}
 
 // firstLine leaves out the stack traces that Badger's errors carry.
 func firstLine(text string) string {

@@ -39,6 +39,7 @@ func newestLogID(dir, layout string) (newest int) {
 }
 
 type logEntry struct {
+	key             []byte // until the next entry
 	version         uint64
 	inCommit, sound bool
 	end             int64
@@ -74,7 +75,7 @@ func logEntries(path string) iter.Seq[logEntry] {
 				return
 			}
 			if end += int64(len(raw)); !yield(logEntry{
-				version: y.ParseTs(raw[keyAt:][:lengths[0]]), inCommit: raw[0]&inCommitFlag != 0, end: end,
+				key: y.ParseKey(raw[keyAt:][:lengths[0]]), version: y.ParseTs(raw[keyAt:][:lengths[0]]), inCommit: raw[0]&inCommitFlag != 0, end: end,
 				sound: crc32.Checksum(raw[:sumAt], y.CastagnoliCrcTable) == binary.BigEndian.Uint32(raw[sumAt:]),
 			}) {
 				return

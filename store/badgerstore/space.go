@@ -120,7 +120,7 @@ func (s *Store) watch(ctx context.Context) {
 			return
 		}
 		_ = s.log.fail(s.witness.sync())
-		s.noteSound()
+		s.noteHealth()
 		s.dropBuilderMemory()
 		s.log.behind.Store(s.db.Levels()[0].NumTables > levelZeroLimit+1)
 		if err := s.countFiles(); err != nil {

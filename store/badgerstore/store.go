@@ -12,12 +12,12 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
 	"github.com/gofrs/flock"
 
-	"github.com/halfway/halfway/internal/durable"
 	"github.com/halfway/halfway/store"
 )
 
@@ -30,7 +30,8 @@ const (
 	maxWrites      = 8000
 	valueLogBytes  = 64 << 20
 	tableBytes     = 2 << 20
-	levelZeroLimit = 5
+	baseLevelBytes = 256 << 20
+	levelZeroLimit = 10
 
 	lockFile = "halfway.lock"
 )
@@ -45,7 +46,6 @@ type Store struct {
 	lock    *flock.Flock
 	log     *logger
 	witness *witness
-	checkup *checkup
 	// Unwitnessed reports that data was found without the file that vouches for
 	// it, so its latest commits may be missing.
 	Unwitnessed bool
@@ -57,7 +57,7 @@ type Store struct {
 	journal  *journal
 
 	committing sync.Mutex
-	committed  uint64 // the number of the last batch that Badger holds
+	heldBatch  uint64 // the number of the last batch that Badger holds
 	garbage    garbage
 	arena      []byte
 	entries    []badger.Entry
@@ -73,9 +73,10 @@ type Store struct {
 func badgerOptions(dir string, log badger.Logger) badger.Options {
 	return badger.DefaultOptions(dir).WithLogger(log).WithMetricsEnabled(false).
 		WithSyncWrites(syncWrites).WithDetectConflicts(false).
-		WithMemTableSize(memTableBytes).WithNumMemtables(2).WithNumCompactors(2).WithNumLevelZeroTables(levelZeroLimit).
+		WithMemTableSize(memTableBytes).WithNumMemtables(2).WithNumCompactors(2).
+		WithNumLevelZeroTables(levelZeroLimit).WithNumLevelZeroTablesStall(2 * levelZeroLimit).
 		WithValueThreshold(valueThreshold).WithValueLogFileSize(valueLogBytes).
-		WithBaseTableSize(tableBytes).WithBaseLevelSize(128 << 20).
+		WithBaseTableSize(tableBytes).WithBaseLevelSize(baseLevelBytes).
 		// Uncompressed tables are read in place from the page cache, and need no cache of ours.
 		WithCompression(options.None).WithBlockCacheSize(0)
 }
@@ -92,26 +93,27 @@ func Open(dir string, log *slog.Logger) (_ *Store, err error) {
 	} else if !locked {
 		return nil, fmt.Errorf("%s %w", dir, ErrLocked)
 	}
-	if err := s.load(); err != nil {
-		_ = s.Close()
+	trusted := trustedUntil(dir)
+	if err := s.load(trusted); err != nil {
+		_, _ = distrust(dir), s.Close()
 		return nil, fmt.Errorf("open %s: %w", dir, err)
 	}
 	var ctx context.Context
 	ctx, s.stopTending = context.WithCancel(context.Background())
 	s.tending.Go(func() { s.watch(ctx) })
-	s.tending.Go(func() { s.reclaimSpace(ctx) })
+	s.tending.Go(func() { s.scrubOften(ctx, !trusted.IsZero()) })
+	s.tending.Go(func() { newReclaimer(s).run(ctx) })
 	return s, nil
 }
 
-func (s *Store) load() error {
+func (s *Store) load(trusted time.Time) error {
 	if err := s.countFiles(); err != nil {
 		return err
 	}
 	if err := s.checkReserve(); err != nil {
 		return err
 	}
-	s.checkup = readCheckup(s.dir)
-	flushed, err := verifyTables(s.dir, s.checkup)
+	flushed, err := verifyTables(s.dir, trusted)
 	if err != nil {
 		return err
 	}
@@ -134,7 +136,7 @@ func (s *Store) load() error {
 		}
 		return err
 	}
-	return cmp.Or(s.recover(flushed), s.log.failure(), s.countFiles(), durable.SyncDirectory(s.dir))
+	return cmp.Or(s.replay(flushed), s.log.failure(), s.countFiles())
 }
 
 // MaxWrites implements store.Store.
@@ -162,8 +164,10 @@ func (s *Store) Close() (err error) {
 	if free, _, _ := freeSpace(s.dir); s.db != nil && free > 2*memTableBytes {
 		err = s.db.Close()
 	}
+	if s.stopTending != nil {
+		s.noteHealth()
+	}
 	if drained && err == nil {
-		s.noteSound()
 		err = s.journal.empty()
 	}
 	if s.journal != nil {

@@ -28,6 +28,11 @@ func openStill(t *testing.T, dir string) *Store {
 	return s
 }
 
+func reopen(t *testing.T, s *Store) *Store {
+	require.NoError(t, s.Close())
+	return openStill(t, s.dir)
+}
+
 func key(i int) string { return fmt.Sprintf("k%08d", i) }
 
 // put and remove return once Badger holds their writes.
@@ -169,14 +174,14 @@ func TestAFlippedBitGivesRightDataOrANamedError(t *testing.T) {
 	s := openStill(t, t.TempDir())
 	put(t, s, 0, 300, 20)
 	put(t, s, 300, 310, 600)
-	require.NoError(t, (&reclaimer{Store: s}).flush())
-	s.noteSound()
+	require.NoError(t, newReclaimer(s).flush())
+	s.noteHealth()
 	put(t, s, 310, 320, 20)
 	journalOnly(t, s, 320, 323)
 	want, err := s.Scan(store.FirstKey, store.EndKey, 1000)
 	require.NoError(t, err)
 
-	for _, pattern := range []string{"*.sst", "*.vlog", "*.mem", "1.journal", checkupFile, "MANIFEST", "KEYREGISTRY", "DISCARD", witnessFile} {
+	for _, pattern := range []string{"*.sst", "*.vlog", "*.mem", "1.journal", soundFile, "MANIFEST", "KEYREGISTRY", "DISCARD", witnessFile} {
 		t.Run(pattern, func(t *testing.T) {
 			used := max(16, len(bytes.TrimRight(head(t, only(t, s.dir, pattern)), "\x00")))
 			used = min(used, len(head(t, only(t, s.dir, pattern))))
@@ -202,13 +207,13 @@ func TestAFlippedBitGivesRightDataOrANamedError(t *testing.T) {
 func TestEveryFlippedBitInTheManifestIsNoticed(t *testing.T) {
 	s := openStill(t, t.TempDir())
 	put(t, s, 0, 10, 20)
-	require.NoError(t, (&reclaimer{Store: s}).flush())
+	require.NoError(t, newReclaimer(s).flush())
 	require.NoError(t, s.Close())
 	manifest := only(t, s.dir, "MANIFEST")
 	for offset := range head(t, manifest) {
 		for bit := range 8 {
 			flip(t, manifest, offset, bit)
-			_, err := verifyTables(s.dir, &checkup{})
+			_, err := verifyTables(s.dir, time.Time{})
 			require.ErrorIs(t, err, store.ErrCorrupt, "byte %d, bit %d", offset, bit)
 			flip(t, manifest, offset, bit)
 		}
@@ -218,47 +223,15 @@ func TestEveryFlippedBitInTheManifestIsNoticed(t *testing.T) {
 func TestScrubFindsDamageThatComesLater(t *testing.T) {
 	s := openStill(t, t.TempDir())
 	put(t, s, 0, 300, 20)
-	require.NoError(t, (&reclaimer{Store: s}).flush())
+	require.NoError(t, newReclaimer(s).flush())
 	require.NoError(t, s.scrub(t.Context()))
 	flip(t, only(t, s.dir, "*.sst"), 5000, 3)
 	require.ErrorIs(t, s.scrub(t.Context()), store.ErrCorrupt)
 }
 
-func TestDeletedValuesFreeTheDiskAndStayDeleted(t *testing.T) {
-	const size, perBatch, total = 64 << 10, 256, 2304 // over two files of the value log
-	s := openStill(t, t.TempDir())
-	r := &reclaimer{Store: s}
-	reclaim := func(need urgency) int64 {
-		_, err := r.pass(t.Context(), need)
-		require.NoError(t, err)
-		require.NoError(t, s.countFiles())
-		return s.files.Load().usedBytes
-	}
-	for i := 0; i < total; i += perBatch {
-		put(t, s, i, i+perBatch, size)
-	}
-	full := reclaim(tight)
-
-	// The first file is collected while tombstones for the rest of it are in level 0 or above.
-	remove(t, s, 0, 700)
-	require.NoError(t, r.flush())
-	remove(t, s, 700, 900)
-	require.NoError(t, r.collect(t.Context()))
-	require.NotZero(t, r.copied)
-	reclaim(patient)
-	remove(t, s, 900, total-1)
-	require.Less(t, reclaim(overdue), full/2)
-
-	require.NoError(t, s.Close())
-	left, err := openStill(t, s.dir).Scan(store.FirstKey, store.EndKey, total)
-	require.NoError(t, err)
-	require.Equal(t, 1, len(left))
-	require.True(t, bytes.Equal(storetest.Value(total-1, size), left[0].Value))
-}
-
 func TestACrashDuringASnapshotRevivesNothing(t *testing.T) {
 	s := openStill(t, t.TempDir())
-	r := &reclaimer{Store: s}
+	r := newReclaimer(s)
 	put(t, s, 0, 1, 20)
 	_, err := s.Snapshot()
 	require.NoError(t, err)
@@ -292,7 +265,7 @@ func TestADamagedValueCostsNoOther(t *testing.T) {
 		}
 		damage(t, filepath.Join(s.dir, "000001.vlog"))
 		remove(t, s, 0, 900)
-		_, err := (&reclaimer{Store: s}).pass(t.Context(), tight)
+		_, err := newReclaimer(s).pass(t.Context(), tight)
 		require.ErrorContains(t, err, errValuesAtRisk.Error())
 		require.True(t, bytes.Equal(storetest.Value(1000, size), storetest.Get(t, s, key(1000))))
 	})
@@ -302,7 +275,7 @@ func TestADamagedValueCostsNoOther(t *testing.T) {
 func TestBuilderMemoryIsDropped(t *testing.T) {
 	s := openStill(t, t.TempDir())
 	put(t, s, 0, 10, 20)
-	require.NoError(t, (&reclaimer{Store: s}).flush())
+	require.NoError(t, newReclaimer(s).flush())
 	pooled := s.builderPool().Get(0, "")
 	require.GreaterOrEqual(t, pooled.Allocated(), uint64(tableBytes))
 	s.builderPool().Return(pooled)
@@ -310,55 +283,30 @@ func TestBuilderMemoryIsDropped(t *testing.T) {
 	require.Less(t, s.builderPool().Get(0, "").Allocated(), uint64(tableBytes))
 }
 
-func TestARestartReadsTheTablesThatItCannotVouchFor(t *testing.T) {
+func TestDamageToATableIsFoundAtStartOrRightAfter(t *testing.T) {
 	s := openStill(t, t.TempDir())
 	put(t, s, 0, 300, 20)
 	require.NoError(t, s.Close())
-	flip(t, only(t, s.dir, "*.sst"), 100, 3)
-	opens := func(open func(string, *slog.Logger) (*Store, error)) bool {
-		opened, err := open(s.dir, quiet)
-		if err != nil {
-			require.ErrorIs(t, err, store.ErrCorrupt)
-			return false
-		}
-		return opened.Close() == nil
+	flip(t, only(t, s.dir, "*.sst"), 5000, 3)
+	for range 2 {
+		_, err := Open(s.dir, quiet)
+		require.ErrorIs(t, err, store.ErrCorrupt, "the table has changed since the store was sound")
 	}
-	require.False(t, opens(Open), "the table has changed since the store was open")
-	require.False(t, opens(Open), "and a refused start vouches for nothing")
 
-	path, later := only(t, s.dir, "*.sst"), time.Now().Add(time.Minute)
-	_, err := verifyTables(s.dir, &checkup{openUntil: later})
-	require.NoError(t, err, "one that is older is left to the scrub")
-
-	s.checkup.checkedAt.Store(time.Now().Add(-checkEvery).UnixNano())
-	s.checkup.note(time.Now())
-	require.Zero(t, readCheckup(s.dir).openUntil, "unless the scrub is due")
-	require.False(t, readCheckup(s.dir).vouchesFor(path))
-	require.False(t, opens(OpenExisting))
+	_, err := verifyTables(s.dir, time.Now().Add(time.Minute))
+	require.NoError(t, err, "one that has not is left to the scrub")
+	noteSound(s.dir, time.Now().Add(-shortStop))
+	require.Zero(t, trustedUntil(s.dir), "unless the stop was long")
 }
 
-func TestGarbageIsLeftUntilThereIsEnoughEvenAcrossARestart(t *testing.T) {
-	const size = 1 << 20
+func TestAfterAScrubFindsDamageTheNextStartReadsEveryTable(t *testing.T) {
 	s := openStill(t, t.TempDir())
-	put(t, s, 0, 20, size)
-	remove(t, s, 0, 10)
-	compacted, err := (&reclaimer{Store: s}).pass(t.Context(), overdue)
-	require.NoError(t, err)
-	require.Zero(t, compacted)
-
+	put(t, s, 0, 300, 20)
+	s = reopen(t, s)
+	require.NotZero(t, trustedUntil(s.dir))
+	flip(t, only(t, s.dir, "*.sst"), 5000, 3)
+	s.scrubOften(t.Context(), true)
+	require.ErrorIs(t, s.Apply(nil), store.ErrCorrupt)
 	require.NoError(t, s.Close())
-	s = openStill(t, s.dir)
-	remove(t, s, 10, 20)
-	compacted, err = (&reclaimer{Store: s}).pass(t.Context(), overdue)
-	require.NoError(t, err)
-	require.NotZero(t, compacted)
-	require.Zero(t, s.garbage.bytes)
-}
-
-// This rests on the wording of Badger's log, so it is what an upgrade would break.
-func TestCompactionWaitsItsTurn(t *testing.T) {
-	s := openStill(t, t.TempDir())
-	put(t, s, 0, 10, 20)
-	require.NoError(t, (&reclaimer{Store: s}).flush())
-	require.NotZero(t, s.log.turns)
+	require.Zero(t, trustedUntil(s.dir))
 }

@@ -30,7 +30,7 @@ import (
 // verifyTables checks the tables before Badger sees them. To Badger a damaged
 // block is a key that is not there, and a compaction would make that final. It
 // returns the latest commit in any table.
-func verifyTables(dir string, last *checkup) (flushed uint64, err error) {
+func verifyTables(dir string, trustedUntil time.Time) (flushed uint64, err error) {
 	ids, err := readManifest(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		// Badger would take the tables for leftovers, and delete them.
@@ -47,7 +47,7 @@ func verifyTables(dir string, last *checkup) (flushed uint64, err error) {
 	for _, id := range ids {
 		group.Go(func() error {
 			path := table.NewFilename(id, dir)
-			newest, err := verifyTable(path, last.vouchesFor(path))
+			newest, err := verifyTable(path, changedAt(path).Before(trustedUntil))
 			mutex.Lock()
 			defer mutex.Unlock()
 			flushed = max(flushed, newest)
@@ -92,6 +92,10 @@ func verifyTable(path string, indexOnly bool) (newest uint64, err error) {
 		return 0, err
 	}
 	defer mapped.Close(-1)
+	if indexOnly { // the index is the end of the file; a fault there would read far more
+		index := int64(len(mapped.Data) / 20)
+		_, _ = mapped.Fd.ReadAt(make([]byte, index), int64(len(mapped.Data))-index)
+	}
 	return verifyTableData(mapped.Data, indexOnly)
 }
 
@@ -111,13 +115,30 @@ func verifyTableData(data []byte, indexOnly bool) (newest uint64, err error) {
 	return opened.MaxVersion(), err
 }
 
+func (s *Store) scrubOften(ctx context.Context, atOnce bool) {
+	const every = 6 * time.Hour
+	for ticks := time.Tick(every); ; atOnce = true {
+		if atOnce {
+			if err := s.log.fail(s.scrub(ctx)); err != nil {
+				s.log.log.Error("the store has failed", "error", err)
+				return
+			}
+		}
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
 // scrub finds the damage that comes while the store is open. It reads copies,
 // since compaction truncates the tables that it has finished with.
 func (s *Store) scrub(ctx context.Context) error {
 	var copied bytes.Buffer
 	for _, info := range s.db.Tables() {
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // Stopping is no fault, and the check stays due.
+			break
 		}
 		file, err := os.Open(table.NewFilename(info.ID, s.dir))
 		if err != nil {
@@ -132,7 +153,6 @@ func (s *Store) scrub(ctx context.Context) error {
 			return damagedFile(table.IDToFilename(info.ID), err)
 		}
 	}
-	s.checkup.checkedAt.Store(time.Now().UnixNano())
 	return nil
 }
 
@@ -141,7 +161,7 @@ func OpenExisting(dir string, log *slog.Logger) (*Store, error) {
 	if _, err := os.Stat(filepath.Join(dir, badger.ManifestFilename)); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s holds no gateway's data: give the directory that --data named", dir)
 	}
-	if err := os.RemoveAll(filepath.Join(dir, checkupFile)); err != nil {
+	if err := distrust(dir); err != nil {
 		return nil, err
 	}
 	return Open(dir, log)

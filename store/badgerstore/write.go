@@ -12,10 +12,10 @@ import (
 
 const (
 	// A layer goes to Badger once it has dueWrites or dueBytes, and Badger is free.
-	// At maxWrites or mostBytes, the next batch waits for that.
+	// At maxWrites or maxBytes, the next batch waits for that.
 	dueWrites = 2000
 	dueBytes  = 1 << 20
-	mostBytes = 8 << 20
+	maxBytes  = 8 << 20
 	// A batch of directBytes, with as many for each write, is mostly large bodies.
 	// Writing those twice would cost more than the journal saves.
 	directBytes     = 256 << 10
@@ -42,12 +42,12 @@ func (s *Store) Apply(writes []store.Write) error {
 		return s.log.fail(err)
 	}
 	_, last := s.timeline.latest()
-	batch := journaled{last + 1, writes}
+	batch := numbered{last + 1, writes}
 	if size >= max(directBytes, directBytesEach*len(writes)) {
 		s.sink()
 		return s.commitNow(batch)
 	}
-	if filling := s.timeline.filling; len(filling.latest)+len(writes) > maxWrites || filling.bytes+size > mostBytes {
+	if filling := s.timeline.filling; len(filling.latest)+len(writes) > maxWrites || filling.bytes+size > maxBytes {
 		s.sink()
 	}
 	if err := s.log.failure(); err != nil {
@@ -82,7 +82,9 @@ func (s *Store) startSinking() {
 	s.journal.turn()
 	go func() {
 		defer s.committing.Unlock()
-		_ = s.commitWitnessed(sinking.merged()) // latched, for the next Apply
+		if err := s.commitWitnessed(sinking.merged()); err != nil { // latched, for the next Apply
+			s.log.log.Error("the store has failed", "error", err)
+		}
 	}()
 }
 
@@ -97,25 +99,26 @@ func (s *Store) drain() error {
 }
 
 // commitNow goes past the journal. The store's own writes have no number.
-func (s *Store) commitNow(batch journaled) error {
+func (s *Store) commitNow(batch numbered) error {
 	s.committing.Lock()
 	defer s.committing.Unlock()
 	return s.commitWitnessed(batch)
 }
 
-func (s *Store) commitWitnessed(batch journaled) error {
+func (s *Store) commitWitnessed(batch numbered) error {
 	err := cmp.Or(s.log.failure(), s.checkRoom(int64(sizeOf(batch.writes))))
 	if err == nil {
 		err = s.commit(batch)
 	}
-	if err == nil {
+	if err == nil && batch.number != 0 { // the store's own must not vouch for a loss
 		err = s.witness.note(s.timeline.latest)
 	}
 	return s.log.fail(err)
 }
 
 // commit needs committing held.
-func (s *Store) commit(batch journaled) (err error) {
+func (s *Store) commit(batch numbered) (err error) {
+	defer damageOnPanic(&err)
 	last, _ := s.timeline.latest()
 	txn, writes := s.db.NewTransactionAt(last, true), batch.writes
 	defer txn.Discard()
@@ -137,9 +140,9 @@ func (s *Store) commit(batch journaled) (err error) {
 		entries[i] = badger.Entry{Key: key, Value: arena}
 		err = txn.SetEntry(&entries[i])
 	}
-	s.committed = max(s.committed, batch.number)
+	s.heldBatch = max(s.heldBatch, batch.number)
 	if err == nil {
-		err = txn.Set(commitKey, binary.AppendUvarint(binary.AppendUvarint(nil, s.garbage.bytes), s.committed))
+		err = txn.Set(commitKey, binary.AppendUvarint(binary.AppendUvarint(nil, s.garbage.bytes), s.heldBatch))
 	}
 	if err == nil {
 		err = txn.CommitAt(last+1, nil)
@@ -152,4 +155,4 @@ func (s *Store) commit(batch journaled) (err error) {
 	return nil
 }
 
-func (s *Store) advance(commit uint64) { s.db.SetDiscardTs(s.timeline.advance(commit, s.committed)) }
+func (s *Store) advance(commit uint64) { s.db.SetDiscardTs(s.timeline.advance(commit, s.heldBatch)) }

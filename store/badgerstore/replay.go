@@ -6,30 +6,33 @@ import (
 	"math"
 
 	"github.com/dgraph-io/badger/v4"
+
+	"github.com/halfway/halfway/internal/durable"
 )
 
-// recover finds where Badger got to, holds that against the witness, and
+// replay finds where Badger got to, holds that against the witness, and
 // commits what only the journal has.
-func (s *Store) recover(flushed uint64) error {
+func (s *Store) replay(flushed uint64) (err error) {
+	defer damageOnPanic(&err)
 	newest, whole, err := s.readCommits(flushed)
 	if err != nil {
 		return err
 	}
-	runs, err := s.journal.read(s.committed)
+	runs, err := s.journal.read(s.heldBatch)
 	if err != nil {
 		return err
 	}
 	var layers []*layer
-	through := s.committed
+	through := s.heldBatch
 	for _, run := range runs {
 		replayed := newLayer(0)
 		for _, batch := range run {
-			if batch.number != through+1 {
+			if batch.number > through+1 {
 				whole = false // what follows a gap would be half a history
 				break
 			}
 			replayed.add(batch)
-			through++
+			through = max(through, batch.number)
 		}
 		if replayed.through != 0 {
 			layers = append(layers, replayed)
@@ -45,6 +48,9 @@ func (s *Store) recover(flushed uint64) error {
 			return err
 		}
 	}
+	if err := durable.SyncDirectory(s.dir); err != nil {
+		return err
+	}
 	return s.journal.empty()
 }
 
@@ -59,7 +65,7 @@ func (s *Store) readCommits(flushed uint64) (newest uint64, whole bool, err erro
 		err = versions.Item().Value(func(value []byte) error {
 			garbageBytes, size := binary.Uvarint(value)
 			s.garbage = garbage{bytes: garbageBytes, deletedAt: newest}
-			s.committed, _ = binary.Uvarint(value[max(size, 0):])
+			s.heldBatch, _ = binary.Uvarint(value[max(size, 0):])
 			return nil
 		})
 	}
