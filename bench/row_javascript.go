@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-var _ = addRow(row{name: "javascript", title: "Halfway, JavaScript client", needsTools: true, start: startJavaScript})
+var _ = addRow(row{name: "javascript", title: "Halfway, JavaScript client", producers: 512, needsTools: true, start: startJavaScript})
 
 func startJavaScript(s *site) (*system, error) {
 	g, err := openGateway(s)

@@ -61,9 +61,9 @@ func TestDamageGivesCorrectDataOrANamedError(t *testing.T) {
 	g := gatewaytest.Start(t)
 	load := newLoad(t, g, audit.Config{Producers: 4})
 	load.run(150)
-	g.Restart() // which moves the first part into a table
+	g.Restart()   // which moves the first part into a table
 	load.run(800) // enough for some of it to leave the journal
-	load.check() // the group now owes nothing, so later checks leave the record as it is
+	load.check()  // the group now owes nothing, so later checks leave the record as it is
 	g.Kill()
 	sound := g.Data
 	kinds := filesByKind(t, sound)

@@ -64,9 +64,7 @@ func (j *journal) append(batch numbered) error {
 	// A length of zero follows, so that what the file held before is never read as an entry.
 	j.buffer = append(entry, make([]byte, lengthBytes)...)
 	_, err := j.files[0].WriteAt(j.buffer, j.end)
-	if j.end += int64(len(entry)); cap(j.buffer) > keptBytes {
-		j.buffer = nil
-	}
+	j.end += int64(len(entry))
 	return err
 }
 

@@ -179,3 +179,14 @@ func TestValuesThatBadgerFailedToSyncComeBackFromTheJournal(t *testing.T) {
 	}
 	require.Equal(t, body, storetest.Get(t, openStill(t, dir), "body"))
 }
+
+// A gateway that was killed leaves this to whichever version starts next.
+func TestTheJournalKeepsItsFormat(t *testing.T) {
+	const stored = "\x00\x00\x00\x11\x01\x01\x61\x03\x6f\x6e\x65\x01\x62\x03\x74\x77\x6f\xdf\x9e\xd1\xc2" + // a=one, b=two
+		"\x00\x00\x00\x08\x02\x01\x61\x00\x06\x43\xd9\x36\x00\x00\x00\x00" // a is deleted
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "1.journal"), []byte(stored), 0o600))
+	pairs, err := openStill(t, dir).Scan(store.FirstKey, store.EndKey, 10)
+	require.NoError(t, err)
+	require.Equal(t, []store.Pair{{Key: "b", Value: []byte("two")}}, pairs)
+}

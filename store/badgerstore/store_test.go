@@ -62,7 +62,7 @@ func crashCopy(t *testing.T, dir string) string {
 	for _, file := range files {
 		info, err := file.Info()
 		require.NoError(t, err)
-		data := make([]byte, min(info.Size(), 2<<20)) // the rest of these tests' logs is a hole
+		data := make([]byte, min(info.Size(), occupied(info)+1<<20, 8<<20)) // the rest of these tests' logs is a hole
 		source, err := os.Open(filepath.Join(dir, file.Name()))
 		require.NoError(t, err)
 		_, err = source.ReadAt(data, 0)

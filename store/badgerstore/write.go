@@ -16,12 +16,9 @@ const (
 	dueWrites = 2000
 	dueBytes  = 1 << 20
 	maxBytes  = 8 << 20
-	// A batch of directBytes, with as many for each write, is mostly large bodies.
-	// Writing those twice would cost more than the journal saves.
-	directBytes     = 256 << 10
-	directBytesEach = 1 << 10
-	// keptBytes is the most memory that a buffer keeps between uses.
-	keptBytes = 4 << 20
+	// A batch of directBytes is worth a commit of its own, and is not written twice.
+	// No buffer is kept for one.
+	directBytes = 4 << 20
 )
 
 // Every commit writes commitKey, so its versions number the commits. Its value
@@ -43,7 +40,7 @@ func (s *Store) Apply(writes []store.Write) error {
 	}
 	_, last := s.timeline.latest()
 	batch := numbered{last + 1, writes}
-	if size >= max(directBytes, directBytesEach*len(writes)) {
+	if size >= directBytes {
 		s.sink()
 		return s.commitNow(batch)
 	}
@@ -124,7 +121,7 @@ func (s *Store) commit(batch numbered) (err error) {
 	defer txn.Discard()
 	arena, entries := slices.Grow(s.arena[:0], sizeOf(writes)), slices.Grow(s.entries[:0], len(writes))[:len(writes)]
 	defer clear(entries)
-	if s.entries = entries; cap(arena) <= keptBytes {
+	if s.entries = entries; cap(arena) <= directBytes {
 		s.arena = arena
 	}
 	for i, deletes := 0, 0; i < len(writes) && err == nil; i++ {
