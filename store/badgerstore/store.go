@@ -1,5 +1,5 @@
-// Package badgerstore is the store on Badger, with a guard for each way in which
-// Badger can lose what it has acknowledged. docs/storage.md lists them.
+// Package badgerstore is the store on Badger, with a journal in front for speed, and
+// a guard for each way in which Badger can lose data. docs/storage.md explains both.
 package badgerstore
 
 import (
