@@ -33,7 +33,7 @@ func (l *logger) fail(err error) error {
 
 func (l *logger) Errorf(format string, args ...any) {
 	// A value that cannot be read is its reader's error, and stops nothing else.
-	for _, ofOneRead := range []string{"Unable to read", "Key: ", "Invalid read"} {
+	for _, ofOneRead := range []string{"Unable to read", "Key: "} {
 		if strings.HasPrefix(format, ofOneRead) {
 			return
 		}

@@ -77,6 +77,8 @@ func badgerOptions(dir string, log badger.Logger) badger.Options {
 		WithNumLevelZeroTables(levelZeroLimit).WithNumLevelZeroTablesStall(2 * levelZeroLimit).
 		WithValueThreshold(valueThreshold).WithValueLogFileSize(valueLogBytes).
 		WithBaseTableSize(tableBytes).WithBaseLevelSize(baseLevelBytes).
+		// Otherwise a value with a damaged length leaves its file locked for good.
+		WithVerifyValueChecksum(true).
 		// Uncompressed tables are read in place from the page cache, and need no cache of ours.
 		WithCompression(options.None).WithBlockCacheSize(0)
 }

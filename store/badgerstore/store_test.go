@@ -310,3 +310,18 @@ func TestAfterAScrubFindsDamageTheNextStartReadsEveryTable(t *testing.T) {
 	require.NoError(t, s.Close())
 	require.Zero(t, trustedUntil(s.dir))
 }
+
+// Badger reuses the file's number, so old pointers lead into the middle of new values.
+func TestALostValueLogGivesNamedErrorsAndNoHang(t *testing.T) {
+	s := openStill(t, t.TempDir())
+	put(t, s, 0, 50, 300)
+	require.NoError(t, s.Close())
+	require.NoError(t, os.Remove(only(t, s.dir, "*.vlog")))
+	s = openStill(t, s.dir)
+	put(t, s, 100, 101, 50_000)
+	for i := range 50 {
+		_, err := s.Get(key(i))
+		require.ErrorIs(t, err, store.ErrCorrupt)
+	}
+	require.NoError(t, s.Close())
+}
