@@ -62,7 +62,7 @@ func (j *journal) append(batch numbered) error {
 	entry = store.Seal(entry, lengthBytes, journalName)
 	binary.BigEndian.PutUint32(entry, uint32(len(entry)-lengthBytes))
 	// A length of zero follows, so that what the file held before is never read as an entry.
-	j.buffer = append(entry, make([]byte, lengthBytes)...)
+	j.buffer = binary.BigEndian.AppendUint32(entry, 0)
 	_, err := j.files[0].WriteAt(j.buffer, j.end)
 	j.end += int64(len(entry))
 	return err
