@@ -5,7 +5,7 @@ import (
 	"runtime"
 )
 
-// syncers is how many goroutines spend their time waiting for the disk: the
+// syncers is how many goroutines may spend their time waiting for the disk: the
 // journal's and Badger's. Go is slow to hand on the processor of one that waits.
 const syncers = 2
 

@@ -5,10 +5,13 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 
 	"github.com/dgraph-io/badger/v4"
+
+	"github.com/halfway/halfway/internal/durable"
 )
 
 // Badger's collector rewrites a file of the value log by copying forward every
@@ -29,52 +32,74 @@ func (f dirtyFile) path(dir string) string {
 
 type collector struct {
 	*Store
-	copied  uint64    // its latest copies are no later than this commit
-	waiting dirtyFile // a file with hidden versions, as it was then
+	copied  uint64  // its latest copies are no later than this commit
+	waiting attempt // the last that had to wait, which is not worth repeating
+}
+
+type attempt struct {
+	dirtyFile
+	// crowded means that level 0 may be compacted before the copies' memtable joins it.
+	crowded bool
 }
 
 // collect reports whether a file is left that needs a compaction first.
 func (c *collector) collect(ctx context.Context) (stuck bool, err error) {
-	for ctx.Err() == nil && c.checkRoom(0) == nil {
+	for ctx.Err() == nil && c.checkRoom(0) == nil && !c.hasSnapshots() {
 		file, err := dirtiestFile(c.dir)
-		if file.garbage == 0 || file == c.waiting {
+		next := attempt{file, c.levelZeroIsCrowded()}
+		if file.garbage == 0 || next == c.waiting {
 			return file.garbage != 0, err
 		}
 		live, hidden, err := c.survey(file)
-		if hidden {
-			c.waiting = file
-		}
-		// Two memtables may be on their way, and the copies' own must join them before the limit.
-		if err != nil || hidden || live && c.db.Levels()[0].NumTables > levelZeroLimit-4 {
-			return err == nil, err
-		}
-		if err = c.rewrite(file); errors.Is(err, badger.ErrNoRewrite) {
-			break
-		}
-		if live {
-			c.committing.Lock() // a commit may be ahead of the copies, and not yet in the timeline
-			c.copied, _ = c.timeline.latest()
-			c.committing.Unlock()
-		}
 		if err != nil {
+			return false, err
+		}
+		if hidden || live && (next.crowded || c.levelZeroIsCrowded()) {
+			c.waiting = next
+			return true, nil
+		}
+		if err = c.rewrite(file); live {
+			c.copied = c.settledCommit()
+		}
+		if errors.Is(err, errInterrupted) || errors.Is(err, badger.ErrNoRewrite) {
+			break
+		} else if err != nil {
 			return false, err
 		}
 	}
 	return false, nil
 }
 
-// rewrite runs the collector, which picks its own file. A compaction may just have
-// changed its mind, and the only way to stop it then is from the line that it logs.
-func (c *collector) rewrite(file dirtyFile) (err error) {
-	c.log.surveyed.Store(file.id)
-	defer func() {
-		if cause := recover(); cause == (notSurveyed{}) {
-			err = badger.ErrNoRewrite
-		} else if cause != nil {
-			panic(cause)
-		}
-	}()
-	return c.db.RunValueLogGC(garbageRatio)
+// hasSnapshots holds the collector back. Badger would keep the file for them, and forget it in a crash.
+func (c *collector) hasSnapshots() bool {
+	for range c.snapshots.Range {
+		return true
+	}
+	return false
+}
+
+// levelZeroIsCrowded allows for two memtables on their way.
+func (c *collector) levelZeroIsCrowded() bool { return c.db.Levels()[0].NumTables > levelZeroLimit-4 }
+
+// settledCommit waits for the commit in progress, whose values may be in a file before its keys are in the tree.
+func (c *collector) settledCommit() uint64 {
+	c.committing.Lock()
+	defer c.committing.Unlock()
+	commit, _ := c.timeline.latest()
+	return commit
+}
+
+// rewrite runs Badger's collector, which picks its own file. It is stopped if a
+// compaction has just changed that choice, or if the copies were not synced.
+func (c *collector) rewrite(file dirtyFile) error {
+	marker := filepath.Join(c.dir, collectingFile)
+	if err := durable.WriteFile(marker, func(io.Writer) error { return nil }); err != nil {
+		return err
+	}
+	defer os.Remove(marker)
+	return c.log.interruptible(func() error { return c.db.RunValueLogGC(garbageRatio) }, func(format string, args []any) bool {
+		return format == "Rewriting fid: %d" && args[0] != uint32(file.id) || format == "Removing fid: %d" && c.log.failure() != nil
+	})
 }
 
 // dirtiestFile is the one that Badger would rewrite, if any.
@@ -100,8 +125,7 @@ func dirtiestFile(dir string) (file dirtyFile, err error) {
 // unless all of it is garbage.
 func (c *collector) survey(file dirtyFile) (live, hidden bool, err error) {
 	defer damageOnPanic(&err)
-	path := file.path(c.dir)
-	newest, _ := c.timeline.latest()
+	path, newest := file.path(c.dir), c.settledCommit()
 	sound := int64(logHeaderBytes)
 	for entry := range logEntries(path) {
 		if !entry.sound {

@@ -1,6 +1,7 @@
 package badgerstore
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -11,9 +12,9 @@ import (
 // reports in no other way.
 type logger struct {
 	pace
-	log      *slog.Logger
-	failed   atomic.Pointer[error]
-	surveyed atomic.Uint64 // the one file that the collector may rewrite
+	log    *slog.Logger
+	failed atomic.Pointer[error]
+	stop   atomic.Pointer[func(format string, args []any) bool]
 }
 
 func (l *logger) failure() error {
@@ -45,12 +46,27 @@ func (l *logger) Warningf(format string, args ...any) {
 	l.log.Warn("badger: " + firstLine(fmt.Sprintf(format, args...)))
 }
 
-// notSurveyed is the panic that stops the collector before it starts on a file.
-type notSurveyed struct{}
+// errInterrupted ends one of Badger's long calls, as a panic and then as its error.
+var errInterrupted = errors.New("interrupted")
+
+// interruptible runs a call that takes no context, and asks stop at each line that
+// Badger logs. Stop must say yes only to a line from the caller's goroutine, with no lock held.
+func (l *logger) interruptible(call func() error, stop func(format string, args []any) bool) (err error) {
+	l.stop.Store(&stop)
+	defer func() {
+		l.stop.Store(nil)
+		if cause := recover(); cause == errInterrupted { //nolint:errorlint // It is never wrapped.
+			err = errInterrupted
+		} else if cause != nil {
+			panic(cause)
+		}
+	}()
+	return call()
+}
 
 func (l *logger) Infof(format string, args ...any) {
-	if format == "Rewriting fid: %d" && args[0] != uint32(l.surveyed.Load()) {
-		panic(notSurveyed{})
+	if stop := l.stop.Load(); stop != nil && (*stop)(format, args) {
+		panic(errInterrupted)
 	}
 }
 

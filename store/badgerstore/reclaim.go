@@ -28,7 +28,6 @@ const (
 	// Reclaiming rests for this many times as long as it compacted.
 	restFactor   = 4
 	shortestRest = 2 * time.Second
-	pacedFor     = 5 * time.Second
 )
 
 // Padding must not start with flushKey, or DropPrefix would rewrite a table of the
@@ -47,7 +46,8 @@ const (
 
 type reclaimer struct {
 	collector
-	owed garbage // what the next compaction is for; zero until there is enough
+	owed    garbage // what the next compaction is for; zero until there is enough
+	freedAt uint64  // the batch before which the collector was last freed by a compaction
 
 	seen           uint64
 	seenAt, owedAt time.Time
@@ -101,28 +101,37 @@ func (r *reclaimer) pass(ctx context.Context, need urgency) (took time.Duration,
 	if r.owed.bytes == 0 && now.bytes > 0 && (need == tight || now.worthCompacting(tableBytes)) {
 		r.owed, r.owedAt = now, time.Now()
 	}
-	// Flatten goes on until no table is left above the last level, which a large
-	// tree never reaches while writes come. They have it compacted anyway.
-	if r.owed.bytes == 0 && (!stuck || need < idle) || need < idle && tableBytes > baseLevelBytes {
-		return 0, fault
-	}
-	if need != patient {
+	if need != patient && r.owed.bytes > 0 {
 		r.owed = now
 	}
-	started := time.Now()
-	if met, err := r.compact(ctx, need); !met {
+	// What hides a value may be a write that was not weighed. Once is enough until there is another.
+	if commit, batch := r.timeline.latest(); stuck && need >= idle && r.freedAt != batch+1 {
+		r.owed.deletedAt, r.freedAt = commit, batch+1
+	} else if r.owed.bytes == 0 || need < idle && tableBytes > baseLevelBytes { // writes would overtake it
+		return 0, fault
+	}
+	if flushed, err := r.flushOwed(ctx, need); !flushed {
 		return 0, cmp.Or(err, fault)
+	}
+	started := time.Now()
+	err = r.flatten(ctx)
+	if took = time.Since(started); errors.Is(err, errInterrupted) {
+		if tableBytes > baseLevelBytes { // a small tree is done in the first round
+			return took, nil
+		}
+	} else if err != nil {
+		return took, err
 	}
 	r.committing.Lock()
 	r.garbage.bytes -= r.owed.bytes
 	r.committing.Unlock()
-	r.owed, r.waiting, took = garbage{}, dirtyFile{}, time.Since(started)
+	r.owed, r.waiting = garbage{}, attempt{}
 	_, err = r.collect(ctx)
 	return took, err
 }
 
-// compact reports whether the owed deletes have met their values.
-func (r *reclaimer) compact(ctx context.Context, need urgency) (met bool, err error) {
+// flushOwed reports whether the owed deletes, and the collector's copies, have left the memtables.
+func (r *reclaimer) flushOwed(ctx context.Context, need urgency) (flushed bool, err error) {
 	switch err = r.checkReserve(); {
 	case err != nil, r.flushed() >= max(r.owed.deletedAt, r.copied+1) && r.hasLowerLevels():
 	case need == patient:
@@ -132,14 +141,20 @@ func (r *reclaimer) compact(ctx context.Context, need urgency) (met bool, err er
 	default:
 		err = r.fillMemtable(ctx)
 	}
-	if err == nil {
-		// Paced, a long one might fall behind the flushes and never end.
-		hurry := time.AfterFunc(pacedFor, func() { r.log.awaited.Add(1) })
-		if err = r.db.Flatten(1); !hurry.Stop() {
-			r.log.awaited.Add(-1)
-		}
-	}
 	return err == nil, err
+}
+
+// flatten compacts every table into the last level, a round at a time. While writes
+// bring new tables it would never end, so then Badger's own compactions take over.
+func (r *reclaimer) flatten(ctx context.Context) error {
+	rounds := 0
+	return r.log.interruptible(func() error { return r.db.Flatten(1) }, func(format string, _ []any) bool {
+		if format != "Attempting to compact with %+v\n" {
+			return false
+		}
+		rounds++
+		return ctx.Err() != nil || rounds > 1 && r.db.Levels()[0].NumTables > 0
+	})
 }
 
 // flushed is the latest commit that has left the memtables.

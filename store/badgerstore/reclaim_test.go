@@ -111,10 +111,8 @@ func TestAFileOfGarbageGoesWhileWritesGoOn(t *testing.T) {
 	s := withFullFile(t)
 	remove(t, s, 0, 15)
 	remove(t, s, 15, 30)
-	stopping, stop := context.WithCancel(t.Context())
-	stop() // after the compaction, and before the collector
-	_, err := newReclaimer(s).pass(stopping, tight)
-	require.NoError(t, err)
+	require.NoError(t, newReclaimer(s).flush()) // the deletes meet their values, and the collector has not run
+	s.garbage = garbage{}
 	for i := range levelZeroLimit - 2 {
 		put(t, s, 100+i, 101+i, 20)
 		s = reopen(t, s)
@@ -146,8 +144,44 @@ func TestTheCollectorRewritesOnlyTheFileThatWasSurveyed(t *testing.T) {
 	require.NoError(t, r.flush())
 	file, err := dirtiestFile(s.dir)
 	require.NoError(t, err)
-	require.Error(t, r.rewrite(dirtyFile{id: file.id + 1}))
+	require.ErrorIs(t, r.rewrite(dirtyFile{id: file.id + 1}), errInterrupted)
 	require.FileExists(t, file.path(s.dir))
 	require.NoError(t, r.rewrite(file))
 	require.NoFileExists(t, file.path(s.dir))
+}
+
+func TestAValueThatWasWrittenOverDoesNotBlockTheCollector(t *testing.T) {
+	s := withFullFile(t)
+	r := newReclaimer(s)
+	remove(t, s, 0, 20)
+	require.NoError(t, r.flush())
+	s.garbage = garbage{}
+	put(t, s, 20, 21, 10)
+	_, err := r.pass(t.Context(), idle)
+	require.NoError(t, err)
+	require.NoFileExists(t, dirtyFile{id: 1}.path(s.dir))
+	require.Len(t, keysOf(t, s), 10)
+}
+
+// So does this.
+func TestFlatteningEndsWhenTheStoreCloses(t *testing.T) {
+	s := withFullFile(t)
+	put(t, s, 100, 101, 20)
+	s = reopen(t, s)
+	closing, stop := context.WithCancel(t.Context())
+	stop()
+	require.ErrorIs(t, newReclaimer(s).flatten(closing), errInterrupted)
+	require.NoError(t, newReclaimer(s).flatten(t.Context()))
+	require.Zero(t, s.db.Levels()[0].NumTables)
+}
+
+func TestTornCopiesDoNotStopAStart(t *testing.T) {
+	s := openStill(t, t.TempDir())
+	put(t, s, 0, 10, 64<<10)
+	require.NoError(t, s.Close())
+	flip(t, only(t, s.dir, "*.vlog"), 96<<10, 0)
+	require.Error(t, verifyNewestValues(s.dir, 1))
+	require.NoError(t, os.WriteFile(filepath.Join(s.dir, collectingFile), nil, 0o600))
+	openStill(t, s.dir)
+	require.NoFileExists(t, filepath.Join(s.dir, collectingFile))
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/binary"
 	"math"
+	"os"
+	"path/filepath"
 
 	"github.com/dgraph-io/badger/v4"
 
@@ -48,7 +50,7 @@ func (s *Store) replay(flushed uint64) (err error) {
 			return err
 		}
 	}
-	if err := durable.SyncDirectory(s.dir); err != nil {
+	if err := cmp.Or(os.RemoveAll(filepath.Join(s.dir, collectingFile)), durable.SyncDirectory(s.dir)); err != nil {
 		return err
 	}
 	return s.journal.empty()

@@ -7,13 +7,17 @@ import (
 	"path/filepath"
 )
 
+// collectingFile exists while the collector copies values. A power loss may tear the
+// copies, which look like acknowledged values, and whose originals are still there.
+const collectingFile = "collecting"
+
 var errValuesAtRisk = errors.New("a value is damaged, and the sound ones after it would be dropped")
 
 // verifyNewestValues refuses a store whose newest value log Badger would cut
 // short of acknowledged values. It takes the first bad entry for a torn write.
 func verifyNewestValues(dir string, acknowledged uint64) error {
 	logs, err := fs.Glob(os.DirFS(dir), "*.vlog")
-	if len(logs) == 0 {
+	if _, idle := os.Stat(filepath.Join(dir, collectingFile)); idle == nil || len(logs) == 0 {
 		return err
 	}
 	newest, damaged, latest := logs[len(logs)-1], false, uint64(0)
@@ -24,7 +28,6 @@ func verifyNewestValues(dir string, acknowledged uint64) error {
 		case !damaged:
 			latest = max(latest, entry.version)
 		case entry.version >= latest && latest != 0 && entry.version <= acknowledged:
-			// Older versions are the collector's copies, which a power loss may tear.
 			return damagedFile(newest, errValuesAtRisk)
 		}
 	}
