@@ -114,7 +114,8 @@ export class Halfway {
    *   finish it. Where it will not, the error is `unconfirmed`.
    */
   async send(half, local, { check, signal } = {}) {
-    const stored = await this.half(half, { signal });
+    const encoded = this.#encodeHalf(half); // once, since `local` may change it
+    const stored = await this.#store("half", encoded, { signal });
     const { txId, state } = stored;
     if (state !== "pending" && state !== "parked") {
       const detail = `transaction ${txId} is already ${state}, so nothing was run: give each attempt a new txId`;
@@ -134,7 +135,7 @@ export class Halfway {
     try {
       const decided = await this.decide(txId, "commit").catch((error) => {
         // The gateway has been restored from a backup, so no check will come.
-        if (error.code === "tx_not_found") return this.publish({ ...half, txId });
+        if (error.code === "tx_not_found") return this.#store("publish", encoded);
         if (error.temporary && stored.warning !== "no_check_url") return stored;
         throw error;
       });
@@ -146,39 +147,39 @@ export class Halfway {
   }
 
   /** Stores a half, which no consumer sees before a commit. @param {Half} half @param {Abortable} [options] */
-  half(half, options) {
-    return this.#store("half", half, options);
+  async half(half, options) {
+    return this.#store("half", this.#encodeHalf(half), options);
   }
 
   /** Stores and commits at once. @param {Half} half @param {Abortable} [options] */
-  publish(half, options) {
-    return this.#store("publish", half, options);
+  async publish(half, options) {
+    return this.#store("publish", this.#encodeHalf(half), options);
   }
 
   /** @param {string} txId @param {Decision} decision @param {Abortable & { reason?: string }} [options] */
-  decide(txId, decision, { reason, signal } = {}) {
-    const path = `/tx/${encodeURIComponent(txId)}`;
-    return this.#write(txId, () => ({
+  async decide(txId, decision, { reason, signal } = {}) {
+    return this.#write(txId, {
       method: "PUT",
-      path,
+      path: `/tx/${encodeURIComponent(txId)}`,
       body: encode({ decision, reason }),
       signal,
       operation: `{"resolve":${encode({ txId: String(txId), decision, reason })}}`,
-    }));
-  }
-
-  /** @param {"half" | "publish"} kind @param {Half} half @param {Abortable} [options] */
-  #store(kind, half, { signal } = {}) {
-    const txId = half.txId ?? newId();
-    return this.#write(txId, () => {
-      const body = encode({ ...half, txId, producer: half.producer ?? this.#options.producer });
-      return { method: "POST", path: `/${kind}`, body, signal, operation: `{"${kind}":${body}}` };
     });
   }
 
-  /** @param {string} txId @param {() => Write} prepare Throws for what JSON cannot hold. @returns {Promise<Transaction>} */
-  async #write(txId, prepare) {
-    const write = prepare();
+  /** @param {Half} half */
+  #encodeHalf(half) {
+    const txId = half.txId ?? newId();
+    return { txId, body: encode({ ...half, txId, producer: half.producer ?? this.#options.producer }) };
+  }
+
+  /** @param {"half" | "publish"} kind @param {{ txId: string, body: string }} encoded @param {Abortable} [options] */
+  #store(kind, { txId, body }, { signal } = {}) {
+    return this.#write(txId, { method: "POST", path: `/${kind}`, body, signal, operation: `{"${kind}":${body}}` });
+  }
+
+  /** @param {string} txId @param {Write} write @returns {Promise<Transaction>} */
+  async #write(txId, write) {
     try {
       return await this.#repeat(() => this.#batcher.submit(write), true, write.signal);
     } catch (error) {
@@ -662,7 +663,7 @@ class Batcher {
       if (batch.length === 0) continue;
       const outcomes = this.#send(batch.map(({ write }) => write));
       batch.forEach(({ resolve, reject }, index) => outcomes.then((all) => all[index]).then(resolve, reject));
-      await outcomes.catch(() => {}); // its callers hear of it
+      await Promise.allSettled(await outcomes.catch(() => [])); // its callers hear of a failure
     }
     this.#inFlight--;
   }
@@ -693,13 +694,17 @@ class Batcher {
     if (writes.length === 1) return [await this.#try(writes[0])];
     const body = `{"operations":[${writes.map(({ operation }) => operation).join()}]}`;
     const { answer, error, retryAfter, gateway } = await this.#try({ method: "POST", path: "/batch", body });
+    const forAll = error && (error.temporary || error.status === 401 || error.status === 403);
+    /** @type {Promise<Outcome>} */
+    let previous = Promise.resolve({});
     return writes.map((write, index) => {
       // Each gets an error of its own, which will carry its txId.
-      if (error?.temporary) return { error: new HalfwayError(error.problem, { cause: error.cause }), retryAfter };
+      if (forAll) return { error: new HalfwayError(error.problem, { cause: error.cause }), retryAfter };
       const { transaction, problem } = answer?.results?.[index] ?? {};
       if (problem) return { error: new HalfwayError(problem), retryAfter: Batcher.RETRY_AFTER, gateway };
-      // A batch that is refused whole may be so for a neighbour's fault.
-      return transaction ? { answer: transaction } : this.#try(write);
+      if (transaction) return { answer: transaction };
+      // A batch that is refused whole may be so for a neighbour's fault. Its writes take turns in its place.
+      return (previous = previous.catch(() => {}).then(() => this.#try(write)));
     });
   }
 }

@@ -69,6 +69,24 @@ test("a call that spoils its batch fails alone", async (t) => {
   assert.equal((await good).state, "committed");
 });
 
+test("the calls of a refused batch take turns, unless the token is at fault", async (t) => {
+  for (const [status, sent] of Object.entries({ 401: 1, 400: 11 })) {
+    let [open, mostOpen] = [0, 0];
+    const intercept = async (response) => {
+      mostOpen = Math.max(mostOpen, ++open);
+      await gateway.call("GET", "/stats");
+      open--;
+      const problem = JSON.stringify({ status: Number(status), code: "refused", detail: "no" });
+      return response.writeHead(Number(status), { "content-type": "application/problem+json" }).end(problem);
+    };
+    const { gateway, client, requests, free } = await busyClient(t, { intercept });
+    const calls = Promise.all(times(10, () => assert.rejects(client.half(order), { code: "refused" })));
+    free();
+    await calls;
+    assert.deepEqual([requests.length, mostOpen], [sent, 1]);
+  }
+});
+
 test("a signal ends its own call, and one that still waits is never sent", async (t) => {
   const [early, late, answer] = [new AbortController(), new AbortController(), gate()];
   const { client, requests, free } = await busyClient(t, { intercept: () => (late.abort(), answer) });

@@ -66,7 +66,8 @@ test("a half that a restore has lost is published again, or else is unconfirmed"
     response.writeHead(answer.status, { "content-type": answer.headers.get("content-type") }).end(await answer.text());
   });
   const client = new Halfway({ url: proxy.url, retryFor: 0 });
-  const sent = await client.send(order, (txId) => txId);
+  const changing = { ...order };
+  const sent = await client.send(changing, (txId) => ((changing.body = "changed"), txId));
   const [message, ...others] = await logOf(restored);
   assert.deepEqual([sent.state, message.txId, message.body, others], ["committed", sent.result, order.body, []]);
 
