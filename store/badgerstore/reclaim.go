@@ -116,7 +116,7 @@ func (r *reclaimer) pass(ctx context.Context, need urgency) (took time.Duration,
 	started := time.Now()
 	err = r.flatten(ctx)
 	if took = time.Since(started); errors.Is(err, errInterrupted) {
-		if tableBytes > baseLevelBytes { // a small tree is done in the first round
+		if ctx.Err() != nil || tableBytes > baseLevelBytes { // a small tree is done in the first round
 			return took, nil
 		}
 	} else if err != nil {
