@@ -71,7 +71,10 @@ func (c *consumer) Deliver(leases []queue.Lease) {
 	}
 	// The second of grace lets even a very short lease reach a consumer that is reading.
 	lapse := time.Now().Add(max(leases[0].Timeout, time.Second))
-	c.lapses = append(c.lapses, slices.Repeat([]time.Time{lapse}, len(leases))...)
+	c.lapses = slices.Grow(c.lapses, len(leases))
+	for range leases {
+		c.lapses = append(c.lapses, lapse)
+	}
 	c.signal()
 }
 

@@ -11,7 +11,7 @@ import (
 
 // Reading every table would make start-up grow with the history. But a table that
 // nothing has touched during a short stop is as sound as if the store had stayed
-// open. So it is left to the scrub, which begins as soon as the store is.
+// open. So it is left to the scrub, which then begins at once.
 const (
 	soundFile = "last-sound" // it needs no sync: without it, every table is read
 	shortStop = 10 * time.Minute

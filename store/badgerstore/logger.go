@@ -32,6 +32,9 @@ func (l *logger) fail(err error) error {
 	return err
 }
 
+// report is fail for background work, which has no caller to tell.
+func (l *logger) report(err error) { l.log.Error("the store has failed", "error", l.fail(err)) }
+
 func (l *logger) Errorf(format string, args ...any) {
 	// A value that cannot be read is its reader's error, and stops nothing else.
 	for _, ofOneRead := range []string{"Unable to read", "Key: "} {
@@ -39,7 +42,7 @@ func (l *logger) Errorf(format string, args ...any) {
 			return
 		}
 	}
-	l.log.Error("the store has failed", "error", l.fail(fmt.Errorf("badger: %s", firstLine(fmt.Sprintf(format, args...)))))
+	l.report(fmt.Errorf("badger: %s", firstLine(fmt.Sprintf(format, args...))))
 }
 
 func (l *logger) Warningf(format string, args ...any) {

@@ -17,7 +17,7 @@ var errValuesAtRisk = errors.New("a value is damaged, and the sound ones after i
 // short of acknowledged values. It takes the first bad entry for a torn write.
 func verifyNewestValues(dir string, acknowledged uint64) error {
 	logs, err := fs.Glob(os.DirFS(dir), "*.vlog")
-	if _, idle := os.Stat(filepath.Join(dir, collectingFile)); idle == nil || len(logs) == 0 {
+	if _, missing := os.Stat(filepath.Join(dir, collectingFile)); missing == nil || len(logs) == 0 {
 		return err
 	}
 	newest, damaged, latest := logs[len(logs)-1], false, uint64(0)
@@ -28,6 +28,7 @@ func verifyNewestValues(dir string, acknowledged uint64) error {
 		case !damaged:
 			latest = max(latest, entry.version)
 		case entry.version >= latest && latest != 0 && entry.version <= acknowledged:
+			// Older versions are the collector's copies.
 			return damagedFile(newest, errValuesAtRisk)
 		}
 	}

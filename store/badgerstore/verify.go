@@ -119,8 +119,8 @@ func (s *Store) scrubOften(ctx context.Context, atOnce bool) {
 	const every = 6 * time.Hour
 	for ticks := time.Tick(every); ; atOnce = true {
 		if atOnce {
-			if err := s.log.fail(s.scrub(ctx)); err != nil {
-				s.log.log.Error("the store has failed", "error", err)
+			if err := s.scrub(ctx); err != nil {
+				s.log.report(err)
 				return
 			}
 		}

@@ -17,7 +17,7 @@ const (
 	dueBytes  = 1 << 20
 	maxBytes  = 8 << 20
 	// A batch of directBytes is worth a commit of its own, and is not written twice.
-	// No buffer is kept for one.
+	// It is also the most memory that a commit leaves to the next.
 	directBytes = 4 << 20
 )
 
@@ -79,8 +79,8 @@ func (s *Store) startSinking() {
 	s.journal.turn()
 	go func() {
 		defer s.committing.Unlock()
-		if err := s.commitWitnessed(sinking.merged()); err != nil { // latched, for the next Apply
-			s.log.log.Error("the store has failed", "error", err)
+		if err := s.commitWitnessed(sinking.merged()); err != nil {
+			s.log.report(err)
 		}
 	}()
 }
