@@ -21,7 +21,7 @@ linters:
     depguard:
       rules:
         rules-know-no-transport-or-database:
-          files: ["**/txn/*.go", "**/queue/*.go", "**/internal/writer/*.go", "!$test"]
+          files: ["**/txn/*.go", "**/queue/*.go", "**/store/writer/*.go", "!$test"]
           deny:
             - pkg: net/http
             - pkg: database/sql

@@ -14,8 +14,8 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/internal/access"
-	"github.com/halfway/halfway/internal/writer"
 	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/writer"
 	"github.com/halfway/halfway/txn"
 	"github.com/halfway/halfway/txn/checker"
 )

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/halfway/halfway/internal/writer"
+	"github.com/halfway/halfway/store/writer"
 	"github.com/halfway/halfway/txn"
 )
 

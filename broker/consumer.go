@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/internal/writer"
 	"github.com/halfway/halfway/queue"
+	"github.com/halfway/halfway/store/writer"
 )
 
 const (

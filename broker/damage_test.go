@@ -11,9 +11,9 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
-	"github.com/halfway/halfway/internal/record"
 	"github.com/halfway/halfway/queue"
 	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/record"
 	"github.com/halfway/halfway/txn"
 )
 

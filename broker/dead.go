@@ -7,8 +7,8 @@ import (
 	"strconv"
 
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/internal/writer"
 	"github.com/halfway/halfway/queue"
+	"github.com/halfway/halfway/store/writer"
 	"github.com/halfway/halfway/txn"
 )
 

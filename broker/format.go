@@ -4,9 +4,9 @@ import (
 	"crypto/rand"
 	"fmt"
 
-	"github.com/halfway/halfway/internal/record"
-	"github.com/halfway/halfway/internal/writer"
 	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/record"
+	"github.com/halfway/halfway/store/writer"
 )
 
 const epochLength = 12

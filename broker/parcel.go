@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/halfway/halfway/internal/writer"
 	"github.com/halfway/halfway/queue"
 	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/writer"
 )
 
 // Messages on their way out share a budget of memory, so that readers who never

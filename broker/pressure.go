@@ -7,7 +7,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/internal/writer"
+	"github.com/halfway/halfway/store/writer"
 )
 
 // Under pressure only new messages are refused: decisions and acks are what

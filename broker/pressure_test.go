@@ -14,10 +14,10 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
-	"github.com/halfway/halfway/internal/record"
 	"github.com/halfway/halfway/queue"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/memstore"
+	"github.com/halfway/halfway/store/record"
 )
 
 func TestALowDiskRefusesOnlyNewMessagesAndNamesTheCause(t *testing.T) {

@@ -4,8 +4,8 @@ import (
 	"net/http"
 
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/internal/writer"
 	"github.com/halfway/halfway/queue"
+	"github.com/halfway/halfway/store/writer"
 	"github.com/halfway/halfway/txn"
 )
 

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/internal/record"
 	"github.com/halfway/halfway/queue"
 	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/record"
 )
 
 // The model is the promises at their plainest: whole logs, and a debt for each

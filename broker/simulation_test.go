@@ -15,9 +15,9 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
-	"github.com/halfway/halfway/internal/writer"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/memstore"
+	"github.com/halfway/halfway/store/writer"
 )
 
 var simulateFor = flag.Duration("simulate", 0, "run the simulation on new seeds for this long")

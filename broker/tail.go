@@ -8,8 +8,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/internal/writer"
 	"github.com/halfway/halfway/queue"
+	"github.com/halfway/halfway/store/writer"
 )
 
 // tailPage is how many entries a tail reads at once. It keeps none between frames.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/internal/access"
-	"github.com/halfway/halfway/internal/record"
-	"github.com/halfway/halfway/internal/writer"
 	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/record"
+	"github.com/halfway/halfway/store/writer"
 )
 
 func (b *Broker) loadTokens(batch *writer.Batch) error {

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/internal/writer"
 	"github.com/halfway/halfway/queue"
+	"github.com/halfway/halfway/store/writer"
 )
 
 // PutTopic creates a topic, or replaces its settings.

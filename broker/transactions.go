@@ -10,9 +10,9 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/internal/record"
-	"github.com/halfway/halfway/internal/writer"
 	"github.com/halfway/halfway/queue"
+	"github.com/halfway/halfway/store/record"
+	"github.com/halfway/halfway/store/writer"
 	"github.com/halfway/halfway/txn"
 )
 

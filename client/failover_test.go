@@ -14,8 +14,8 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/client"
-	"github.com/halfway/halfway/internal/gatewaytest"
-	"github.com/halfway/halfway/internal/pgtest"
+	"github.com/halfway/halfway/e2e/harness/gatewaytest"
+	"github.com/halfway/halfway/e2e/harness/pgtest"
 )
 
 func TestCallersSeeNoErrorThroughFailoversAndARollingRestart(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/client"
-	"github.com/halfway/halfway/internal/gatewaytest"
+	"github.com/halfway/halfway/e2e/harness/gatewaytest"
 )
 
 var errLocal = errors.New("out of stock")

@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/halfway/halfway/internal/gatewaytest"
-	"github.com/halfway/halfway/internal/pgtest"
+	"github.com/halfway/halfway/e2e/harness/gatewaytest"
+	"github.com/halfway/halfway/e2e/harness/pgtest"
 )
 
 func TestMain(m *testing.M) { gatewaytest.Main(m) }

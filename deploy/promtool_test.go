@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/halfway/halfway/internal/testtools"
+	"github.com/halfway/halfway/e2e/harness/testtools"
 )
 
 func TestRulesFireWhenTheyShould(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/halfway/halfway/api"
-	gt "github.com/halfway/halfway/internal/gatewaytest"
+	gt "github.com/halfway/halfway/e2e/harness/gatewaytest"
 )
 
 // startChecking runs a gateway that asks at once, and whose calls outlast a busy machine.

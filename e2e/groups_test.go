@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/halfway/halfway/api"
-	gt "github.com/halfway/halfway/internal/gatewaytest"
+	gt "github.com/halfway/halfway/e2e/harness/gatewaytest"
 )
 
 func stockOnce(g *gt.Gateway, done func(api.Group) bool) api.Group {

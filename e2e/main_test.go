@@ -6,7 +6,7 @@ import (
 	"flag"
 	"testing"
 
-	"github.com/halfway/halfway/internal/gatewaytest"
+	"github.com/halfway/halfway/e2e/harness/gatewaytest"
 )
 
 // Most tests consume the topic "orders" as the group "stock".

@@ -12,10 +12,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/halfway/halfway/api"
-	gt "github.com/halfway/halfway/internal/gatewaytest"
-	"github.com/halfway/halfway/internal/record"
+	gt "github.com/halfway/halfway/e2e/harness/gatewaytest"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/badgerstore"
+	"github.com/halfway/halfway/store/record"
 )
 
 func TestSIGTERMClosesSocketsAndSpendsNoAttempt(t *testing.T) {

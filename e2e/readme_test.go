@@ -14,7 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/halfway/halfway/internal/pgtest"
+	"github.com/halfway/halfway/e2e/harness/pgtest"
 )
 
 // The README's blocks run as they are written, but for the port.

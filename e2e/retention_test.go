@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/halfway/halfway/api"
-	gt "github.com/halfway/halfway/internal/gatewaytest"
+	gt "github.com/halfway/halfway/e2e/harness/gatewaytest"
 )
 
 func awaitFirstOffset(g *gt.Gateway, first int64) api.Topic {

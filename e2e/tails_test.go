@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/halfway/halfway/api"
-	gt "github.com/halfway/halfway/internal/gatewaytest"
+	gt "github.com/halfway/halfway/e2e/harness/gatewaytest"
 )
 
 func TestDeletionClosesSocketsAndStartsANewEpoch(t *testing.T) {

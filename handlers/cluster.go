@@ -9,8 +9,8 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
-	"github.com/halfway/halfway/internal/writer"
 	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/writer"
 )
 
 // Forwarder passes a request to the gateway that owns its namespace, and returns

@@ -20,8 +20,8 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/handlers/metrics"
 	"github.com/halfway/halfway/internal/capacity"
-	"github.com/halfway/halfway/internal/metrics"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/memstore"
 	"github.com/halfway/halfway/ws"

@@ -12,9 +12,9 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/handlers/metrics"
 	"github.com/halfway/halfway/internal/access"
 	"github.com/halfway/halfway/internal/capacity"
-	"github.com/halfway/halfway/internal/metrics"
 	"github.com/halfway/halfway/ws"
 )
 

@@ -2,9 +2,9 @@ package queue
 
 import (
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/internal/record"
-	"github.com/halfway/halfway/internal/writer"
 	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/record"
+	"github.com/halfway/halfway/store/writer"
 )
 
 // DeadLetter is a message that one group gave up on.

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/internal/writer"
 	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/writer"
 )
 
 // GroupNames lists a topic's groups in order.

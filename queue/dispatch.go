@@ -3,7 +3,7 @@ package queue
 import (
 	"fmt"
 
-	"github.com/halfway/halfway/internal/writer"
+	"github.com/halfway/halfway/store/writer"
 )
 
 const (

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/halfway/halfway/internal/bitmap"
-	"github.com/halfway/halfway/internal/record"
-	"github.com/halfway/halfway/internal/writer"
 	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/bitmap"
+	"github.com/halfway/halfway/store/record"
+	"github.com/halfway/halfway/store/writer"
 )
 
 // item is a message that a group has read and not settled.

@@ -3,9 +3,9 @@ package queue
 import (
 	"log/slog"
 
-	"github.com/halfway/halfway/internal/record"
-	"github.com/halfway/halfway/internal/writer"
 	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/record"
+	"github.com/halfway/halfway/store/writer"
 )
 
 // garbage deletes whole prefixes in the background, so that a seek or a

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/internal/record"
 	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/record"
 )
 
 // Ref names a stored message: its transaction's sequence number, and its place there.

@@ -4,7 +4,7 @@ import (
 	"container/list"
 	"time"
 
-	"github.com/halfway/halfway/internal/writer"
+	"github.com/halfway/halfway/store/writer"
 )
 
 // Lease is a message on offer to one member.

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/internal/record"
-	"github.com/halfway/halfway/internal/writer"
 	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/record"
+	"github.com/halfway/halfway/store/writer"
 )
 
 // Owner keeps the messages that the logs refer to.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/internal/record"
+	"github.com/halfway/halfway/store/record"
 )
 
 const (

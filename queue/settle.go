@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/internal/writer"
+	"github.com/halfway/halfway/store/writer"
 )
 
 const reasonNacked = "the consumer sent a nack with no reason"

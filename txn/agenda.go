@@ -4,9 +4,9 @@ import (
 	"errors"
 	"log/slog"
 
-	"github.com/halfway/halfway/internal/record"
-	"github.com/halfway/halfway/internal/writer"
 	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/record"
+	"github.com/halfway/halfway/store/writer"
 )
 
 // agenda is stored work in order of time. However much waits, it costs one timer.

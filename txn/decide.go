@@ -2,9 +2,9 @@ package txn
 
 import (
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/internal/bitmap"
-	"github.com/halfway/halfway/internal/writer"
 	"github.com/halfway/halfway/queue"
+	"github.com/halfway/halfway/store/bitmap"
+	"github.com/halfway/halfway/store/writer"
 )
 
 type verdict struct {

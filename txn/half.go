@@ -13,8 +13,8 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/internal/record"
 	"github.com/halfway/halfway/queue"
+	"github.com/halfway/halfway/store/record"
 )
 
 type digest [16]byte

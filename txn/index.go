@@ -3,9 +3,9 @@ package txn
 import (
 	"crypto/sha256"
 
-	"github.com/halfway/halfway/internal/bitmap"
-	"github.com/halfway/halfway/internal/record"
-	"github.com/halfway/halfway/internal/writer"
+	"github.com/halfway/halfway/store/bitmap"
+	"github.com/halfway/halfway/store/record"
+	"github.com/halfway/halfway/store/writer"
 )
 
 // Each index is a set of sequence numbers.

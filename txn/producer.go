@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/internal/record"
-	"github.com/halfway/halfway/internal/writer"
 	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/record"
+	"github.com/halfway/halfway/store/writer"
 )
 
 // producer has its own schedule and its own calls, so a slow one delays no other.

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/internal/bitmap"
-	"github.com/halfway/halfway/internal/record"
 	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/bitmap"
+	"github.com/halfway/halfway/store/record"
 )
 
 // searchBudget bounds the transactions that one page of a search reads and rejects.

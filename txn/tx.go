@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/internal/record"
-	"github.com/halfway/halfway/internal/writer"
 	"github.com/halfway/halfway/queue"
 	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/record"
+	"github.com/halfway/halfway/store/writer"
 )
 
 // state and actor are stored by number, so their order is part of the format.

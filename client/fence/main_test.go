@@ -21,7 +21,7 @@ import (
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/client"
 	"github.com/halfway/halfway/client/fence"
-	"github.com/halfway/halfway/internal/gatewaytest"
+	"github.com/halfway/halfway/e2e/harness/gatewaytest"
 )
 
 func TestMain(m *testing.M) { gatewaytest.Main(m) }

@@ -19,8 +19,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/halfway/halfway/client/fence"
-	"github.com/halfway/halfway/internal/gatewaytest"
-	"github.com/halfway/halfway/internal/pgtest"
+	"github.com/halfway/halfway/e2e/harness/gatewaytest"
+	"github.com/halfway/halfway/e2e/harness/pgtest"
 )
 
 func TestPostgreSQL(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/halfway/halfway/internal/cli"
+	"github.com/halfway/halfway/cmd/gateway/internal/cli"
 )
 
 type commandLine struct {

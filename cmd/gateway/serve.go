@@ -16,8 +16,8 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
-	"github.com/halfway/halfway/internal/cluster"
-	"github.com/halfway/halfway/internal/gateway"
+	"github.com/halfway/halfway/cluster"
+	"github.com/halfway/halfway/cmd/gateway/internal/serve"
 	"github.com/halfway/halfway/txn"
 	"github.com/halfway/halfway/ws"
 )
@@ -82,7 +82,7 @@ func (c *serveCommand) Validate() error {
 		return fmt.Errorf("--lease is too short to renew: give at least %s", cluster.ShortestLease)
 	}
 	if c.AdminToken != nil {
-		if *c.AdminToken, err = gateway.CleanToken(*c.AdminToken); err != nil {
+		if *c.AdminToken, err = serve.CleanToken(*c.AdminToken); err != nil {
 			return fmt.Errorf("--admin-token: %w", err)
 		}
 	}
@@ -90,7 +90,7 @@ func (c *serveCommand) Validate() error {
 }
 
 func (c *serveCommand) Run(ctx context.Context) error {
-	config := gateway.Config{
+	config := serve.Config{
 		Listen: c.Listen, Data: c.Data, Retention: time.Duration(c.Retention), Heartbeat: time.Duration(c.Heartbeat),
 		Checks: txn.CheckSettings{
 			CheckAfter: time.Duration(c.CheckAfter), CheckInterval: time.Duration(c.CheckInterval),
@@ -109,7 +109,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	for _, target := range c.AllowTarget {
 		config.AllowTargets = append(config.AllowTargets, target.prefix)
 	}
-	return gateway.Run(ctx, config)
+	return serve.Run(ctx, config)
 }
 
 func (c *serveCommand) logger() *slog.Logger {

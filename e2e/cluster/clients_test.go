@@ -17,7 +17,7 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/client"
-	"github.com/halfway/halfway/internal/gatewaytest"
+	"github.com/halfway/halfway/e2e/harness/gatewaytest"
 )
 
 // roll restarts the owner as often as there are gateways, and then each in turn.

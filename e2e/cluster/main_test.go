@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/internal/gatewaytest"
+	"github.com/halfway/halfway/e2e/harness/gatewaytest"
 )
 
 const rootToken = gatewaytest.RootToken

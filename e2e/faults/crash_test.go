@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/halfway/halfway/internal/gatewaytest"
-	"github.com/halfway/halfway/internal/gatewaytest/audit"
+	"github.com/halfway/halfway/e2e/harness/gatewaytest"
+	"github.com/halfway/halfway/e2e/harness/gatewaytest/audit"
 )
 
 // A loss is for good, so the whole record need not be checked after every round.

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/internal/gatewaytest"
+	"github.com/halfway/halfway/e2e/harness/gatewaytest"
 )
 
 var newFixtures = flag.String("make-fixtures", "", "write fixtures of the present format to this new directory")

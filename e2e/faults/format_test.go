@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/internal/gatewaytest"
+	"github.com/halfway/halfway/e2e/harness/gatewaytest"
 )
 
 // format1 was written by TestMakeFixtures, and is never written again: every later build must open it.

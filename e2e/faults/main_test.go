@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/halfway/halfway/internal/gatewaytest"
-	"github.com/halfway/halfway/internal/gatewaytest/audit"
+	"github.com/halfway/halfway/e2e/harness/gatewaytest"
+	"github.com/halfway/halfway/e2e/harness/gatewaytest/audit"
 )
 
 var kills = flag.Int("kills", 8, "rounds of kill -9")

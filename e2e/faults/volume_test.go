@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/halfway/halfway/internal/gatewaytest"
+	"github.com/halfway/halfway/e2e/harness/gatewaytest"
 )
 
 // volume is a small ext4 file system in a file. Mounting it needs root.

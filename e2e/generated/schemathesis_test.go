@@ -17,9 +17,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/internal/gatewaytest"
+	"github.com/halfway/halfway/e2e/harness/gatewaytest"
+	"github.com/halfway/halfway/e2e/harness/testtools"
 	"github.com/halfway/halfway/internal/strictjson"
-	"github.com/halfway/halfway/internal/testtools"
 )
 
 func TestSchemathesis(t *testing.T) {

@@ -18,9 +18,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/internal/gatewaytest"
-	"github.com/halfway/halfway/internal/pgtest"
-	"github.com/halfway/halfway/internal/testtools"
+	"github.com/halfway/halfway/e2e/harness/gatewaytest"
+	"github.com/halfway/halfway/e2e/harness/pgtest"
+	"github.com/halfway/halfway/e2e/harness/testtools"
 )
 
 const developmentToken = "halfway-development-token"

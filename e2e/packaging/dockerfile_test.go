@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/halfway/halfway/internal/testtools"
+	"github.com/halfway/halfway/e2e/harness/testtools"
 )
 
 // stage is what a stage of the Dockerfile says about running.

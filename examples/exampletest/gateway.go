@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/halfway/halfway/internal/gatewaytest"
+	"github.com/halfway/halfway/e2e/harness/gatewaytest"
 )
 
 // Gateway starts one. The package's TestMain must call gatewaytest.Main.

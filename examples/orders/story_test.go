@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/halfway/halfway/internal/gatewaytest"
+	"github.com/halfway/halfway/e2e/harness/gatewaytest"
 )
 
 const command = "github.com/halfway/halfway/examples/orders"

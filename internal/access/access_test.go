@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/internal/record"
+	"github.com/halfway/halfway/store/record"
 )
 
 const namespace = "eu.shop_1"

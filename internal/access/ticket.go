@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/internal/record"
+	"github.com/halfway/halfway/store/record"
 )
 
 const defaultTicketTTL = time.Minute

@@ -10,7 +10,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/internal/record"
+	"github.com/halfway/halfway/store/record"
 )
 
 // Token is an issued token, without its secret.

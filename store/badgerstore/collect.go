@@ -11,7 +11,7 @@ import (
 
 	"github.com/dgraph-io/badger/v4"
 
-	"github.com/halfway/halfway/internal/durable"
+	"github.com/halfway/halfway/store/durable"
 )
 
 // Badger's collector rewrites a file of the value log by copying forward every

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/halfway/halfway/internal/record"
 	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/record"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 
 	"github.com/dgraph-io/badger/v4"
 
-	"github.com/halfway/halfway/internal/durable"
+	"github.com/halfway/halfway/store/durable"
 )
 
 // replay finds where Badger got to, holds that against the witness, and

@@ -9,7 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
-	"github.com/halfway/halfway/internal/pgtest"
+	"github.com/halfway/halfway/e2e/harness/pgtest"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/pgstore"
 	"github.com/halfway/halfway/store/storetest"

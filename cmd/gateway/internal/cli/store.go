@@ -1,0 +1,147 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/alecthomas/kong"
+	"github.com/mattn/go-isatty"
+	"github.com/schollz/progressbar/v3"
+
+	"github.com/halfway/halfway/cmd/gateway/internal/restore"
+	"github.com/halfway/halfway/cmd/gateway/internal/serve"
+	"github.com/halfway/halfway/store/backup"
+)
+
+// Backup saves a snapshot of a running gateway.
+type Backup struct {
+	Remote
+	Out string `required:"" env:"-" placeholder:"FILE" help:"The file to write. One that exists is replaced only by a sound backup."`
+}
+
+func (c *Backup) Run(ctx context.Context) (err error) {
+	if c.Token != "" {
+		if c.Token, err = serve.CleanToken(c.Token); err != nil {
+			return err
+		}
+	}
+	err = errors.New("--url is empty: give the gateway's")
+	var records uint64
+	for i := 0; i < len(c.URL) && err != nil; i++ {
+		bar := progress("backing up", -1, progressbar.OptionShowBytes(true))
+		records, err = restore.Download(ctx, strings.TrimSpace(c.URL[i]), c.Token, c.Out, bar)
+		_ = bar.Finish()
+	}
+	return conclude(explain(err), "saved %d records to %s", records, c.Out)
+}
+
+// Restore loads a backup into an empty store.
+type Restore struct {
+	File     string `arg:"" help:"The backup, or - for standard input."`
+	Data     string `placeholder:"DIR" help:"Restore into this directory, which is empty or new."`
+	Postgres string `placeholder:"URL" help:"Restore into this empty database."`
+}
+
+func (c *Restore) Validate(parsed *kong.Context) error {
+	if typed(parsed, "data") && typed(parsed, "postgres") || c.Data+c.Postgres == "" {
+		return errors.New("give either --data or --postgres")
+	}
+	return nil
+}
+
+func (c *Restore) Run(ctx context.Context, parsed *kong.Context) error {
+	records, err := withBackup(ctx, c.File, "restoring", func(file io.Reader) (uint64, error) {
+		if typed(parsed, "data") || c.Postgres == "" {
+			return restore.ToDirectory(ctx, c.Data, file)
+		}
+		return restore.ToPostgres(ctx, c.Postgres, file)
+	})
+	return conclude(err, "restored %d records, with a new epoch", records)
+}
+
+// Verify checks a backup, or a stopped gateway's directory.
+type Verify struct {
+	File string `arg:"" optional:"" help:"A backup, or - for standard input."`
+	Data string `placeholder:"DIR" help:"The directory of a stopped gateway."`
+}
+
+func (c *Verify) Validate(parsed *kong.Context) error {
+	if c.File != "" && typed(parsed, "data") || c.File+c.Data == "" {
+		return errors.New("give either a backup's FILE or --data")
+	}
+	return nil
+}
+
+func (c *Verify) Run(ctx context.Context) error {
+	if c.File != "" {
+		records, err := withBackup(ctx, c.File, "verifying", backup.Verify)
+		return conclude(err, "the backup is sound: %d records", records)
+	}
+	bar := progress("verifying", -1, progressbar.OptionShowCount())
+	held, err := restore.VerifyDirectory(ctx, c.Data, func() { _ = bar.Add(1) })
+	_ = bar.Finish()
+	return conclude(err, "%s is sound: namespaces %d, topics %d, messages %d, transactions %d, undecided %d, dead letters %d",
+		c.Data, held.Namespaces, held.Topics, held.Messages, held.Transactions, held.Undecided, held.DeadLetters)
+}
+
+// typed tells a flag from its variable, which may be set for serving and must give way.
+func typed(parsed *kong.Context, flag string) bool {
+	return slices.ContainsFunc(parsed.Path, func(step *kong.Path) bool { return step.Flag != nil && step.Flag.Name == flag })
+}
+
+// withBackup lends read a file, which fails once ctx is done.
+func withBackup(ctx context.Context, path, doing string, read func(io.Reader) (uint64, error)) (records uint64, err error) {
+	file := os.Stdin
+	if path != "-" {
+		if file, err = os.Open(path); err != nil {
+			return 0, err
+		}
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return 0, err
+	}
+	if info.IsDir() {
+		return 0, fmt.Errorf("%s is a directory: give a backup's file here, and a directory with --data", path)
+	}
+	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
+	bar := progress(doing, knownSize(info), progressbar.OptionShowBytes(true))
+	defer func() { _ = bar.Finish() }()
+	if records, err = read(io.TeeReader(file, bar)); err != nil {
+		return 0, cmp.Or(context.Cause(ctx), err)
+	}
+	return records, nil
+}
+
+// knownSize is -1 for a pipe, whose size on macOS and BSD is only what waits in
+// it. The progress bar would fail the read that went past that.
+func knownSize(file fs.FileInfo) int64 {
+	if !file.Mode().IsRegular() {
+		return -1
+	}
+	return cmp.Or(file.Size(), -1)
+}
+
+// progress draws on a terminal, and nowhere else. A total of -1 is unknown.
+func progress(doing string, total int64, options ...progressbar.Option) *progressbar.ProgressBar {
+	return progressbar.NewOptions64(total, append(options,
+		progressbar.OptionSetDescription(doing), progressbar.OptionSetWriter(os.Stderr), progressbar.OptionThrottle(100*time.Millisecond),
+		progressbar.OptionClearOnFinish(), progressbar.OptionSetVisibility(isatty.IsTerminal(os.Stderr.Fd())))...)
+}
+
+// conclude prints a command's last line, unless it has failed.
+func conclude(err error, format string, args ...any) error {
+	if err == nil {
+		_, err = fmt.Printf(format+"\n", args...)
+	}
+	return err
+}

@@ -1,0 +1,257 @@
+package restore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/queue"
+	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/record"
+	"github.com/halfway/halfway/store/writer"
+	"github.com/halfway/halfway/txn"
+)
+
+const (
+	pageSize = 512
+	// mostFaults is how many are listed. One lost table can cause millions.
+	mostFaults = 20
+)
+
+// Contents counts what a store holds.
+type Contents struct{ Namespaces, Topics, Messages, Transactions, Undecided, DeadLetters int }
+
+// unchanged lets the broker load a store, and drops what its timers then write.
+type unchanged struct{ store.Store }
+
+func (unchanged) Apply([]store.Write) error { return nil }
+
+// silent makes no check calls.
+type silent struct{}
+
+func (silent) Call(ctx context.Context, _ txn.Check, _ [][]byte) txn.Outcome {
+	<-ctx.Done()
+	return txn.Outcome{}
+}
+
+// starts returns the error that a gateway would meet on starting with a namespace.
+func starts(namespace store.Store) error {
+	core, err := broker.Open(unchanged{namespace}, broker.Config{Caller: silent{}})
+	if err != nil {
+		return err
+	}
+	return core.Close()
+}
+
+// eachNamespace names the namespace in an error, unless it is the default one.
+func eachNamespace(whole store.Store, visit func(store.Store) error) error {
+	names, err := store.Namespaces(whole)
+	for _, name := range names {
+		if fault := visit(store.Namespace(whole, name)); fault != nil && name != store.DefaultNamespace {
+			err = errors.Join(err, fmt.Errorf("namespace %q: %w", name, fault))
+		} else {
+			err = errors.Join(err, fault)
+		}
+	}
+	return err
+}
+
+// inspect follows every reference between a store's records, and changes none.
+// Checksums show a record that was altered; this shows one that is gone. Progress
+// is called for each message and transaction.
+func inspect(ctx context.Context, whole store.Store, progress func()) (Contents, error) {
+	var contents Contents
+	err := eachNamespace(whole, func(namespace store.Store) error {
+		if err := starts(namespace); err != nil {
+			return err
+		}
+		contents.Namespaces++
+		i := &inspection{ctx: ctx, store: namespace, contents: &contents, progress: progress}
+		// One command does it all, so that no timer moves anything meanwhile.
+		w := writer.Start(unchanged{namespace}, nil)
+		var failure error
+		err := w.Do(writer.Command{Run: func(batch *writer.Batch) bool {
+			defer batch.StopTimers()
+			failure = i.run(batch)
+			return true
+		}})
+		return errors.Join(i.verdict(), failure, err, w.Close())
+	})
+	return contents, err
+}
+
+type inspection struct {
+	ctx      context.Context
+	store    store.Reader
+	contents *Contents
+	progress func()
+	batch    *writer.Batch
+	ledger   *txn.Ledger
+
+	faults []error
+	found  int
+	// What the transactions say there must be.
+	transactions, undecided, delayed int
+}
+
+// note keeps damage for the verdict, and returns any other error.
+func (i *inspection) note(err error) error {
+	if !errors.Is(err, store.ErrCorrupt) {
+		return err
+	}
+	if i.found++; i.found <= mostFaults {
+		i.faults = append(i.faults, err)
+	}
+	return nil
+}
+
+func (i *inspection) damaged(format string, args ...any) { _ = i.note(record.Damaged(format, args...)) }
+
+func (i *inspection) verdict() error {
+	if i.found > mostFaults {
+		return errors.Join(append(i.faults, fmt.Errorf("and %d more", i.found-mostFaults))...)
+	}
+	return errors.Join(i.faults...)
+}
+
+func (i *inspection) run(batch *writer.Batch) (err error) {
+	i.batch = batch
+	if i.ledger, err = txn.Load(batch, txn.Config{Defaults: txn.DefaultCheckSettings, Log: quiet}); err != nil {
+		return err
+	}
+	for _, topic := range i.ledger.Queue.TopicNames() {
+		if err := errors.Join(i.log(topic), i.deadLetters(topic)); err != nil {
+			return err
+		}
+	}
+	err = record.Each(i.store, record.TxID, func(pair store.Pair) error {
+		i.transactions++
+		return i.note(i.transaction(pair.Key[len(record.TxID):]))
+	})
+	if err != nil {
+		return err
+	}
+	i.contents.Transactions += i.transactions
+	i.contents.Undecided += i.undecided
+	if i.found > 0 {
+		return nil // the totals would only repeat it
+	}
+	return i.totals()
+}
+
+func (i *inspection) log(topic string) error {
+	log, err := i.ledger.Queue.Log(topic)
+	i.contents.Topics++
+	for offset := log.First; offset < log.Next && err == nil; {
+		var entries []queue.Entry
+		entries, err = log.Read(i.store, offset, pageSize)
+		offset, err = offset+int64(max(len(entries), 1)), i.note(err)
+		for n := 0; n < len(entries) && err == nil; n++ {
+			i.contents.Messages++
+			err = i.body(entries[n].Ref, "offset %d of topic %q", entries[n].Offset, topic)
+		}
+	}
+	return err
+}
+
+func (i *inspection) body(message queue.Ref, of string, args ...any) error {
+	i.progress()
+	body, err := record.Get(i.store, txn.BodyKey(message))
+	if body == nil && err == nil {
+		i.damaged("the body of "+of+" is missing", args...)
+	}
+	return errors.Join(i.note(err), i.ctx.Err())
+}
+
+func (i *inspection) deadLetters(topic string) error {
+	groups, err := i.ledger.Queue.GroupNames(topic)
+	for n := 0; n < len(groups) && err == nil; n++ {
+		err = i.note(i.deadLettersOf(queue.Address{Topic: topic, Group: groups[n]}))
+	}
+	return err
+}
+
+func (i *inspection) deadLettersOf(address queue.Address) error {
+	group, err := i.ledger.Queue.Group(i.batch, address)
+	listed := 0
+	for from := int64(0); err == nil; {
+		var letters []queue.DeadLetter
+		if letters, err = i.ledger.Queue.DeadLetters(i.batch, address, from, pageSize); len(letters) == 0 {
+			break
+		}
+		for n := 0; n < len(letters) && err == nil; n++ {
+			from = letters[n].Offset + 1
+			err = i.body(letters[n].Ref, "the dead letter at offset %d of topic %q", letters[n].Offset, address.Topic)
+		}
+		listed += len(letters)
+	}
+	if i.contents.DeadLetters += listed; err == nil && int64(listed) != group.Dead {
+		i.damaged("group %q of topic %q has %d of its %d dead letters", address.Group, address.Topic, listed, group.Dead)
+	}
+	return err
+}
+
+func (i *inspection) transaction(id string) error {
+	i.progress()
+	defer i.batch.Forget()
+	tx, err := i.ledger.Describe(i.batch, id, "")
+	if err != nil {
+		return fmt.Errorf("transaction %q: %w", id, err)
+	}
+	if tx.State == api.StatePending || tx.State == api.StateParked {
+		i.undecided++
+	}
+	for n := 0; n < len(tx.Messages) && err == nil; n++ {
+		// Those with an offset were met in their logs, or have left them.
+		if message := tx.Messages[n]; message.Offset == 0 && !message.Removed {
+			if tx.State == api.StateCommitted {
+				i.delayed++
+			}
+			err = i.body(tx.Refs[n], "message %q", message.ID)
+		}
+	}
+	return errors.Join(err, i.ctx.Err())
+}
+
+// totals finds the lost records that nothing else refers to.
+func (i *inspection) totals() error {
+	stats, err := i.ledger.Totals(i.batch)
+	count := func(prefix string) (records int) {
+		err = errors.Join(err, record.Each(i.store, prefix, func(store.Pair) error {
+			records++
+			return i.ctx.Err()
+		}))
+		return records
+	}
+	transactions, delayed := count(record.Tx), count(record.Delayed)
+	switch {
+	case err != nil:
+	case transactions != i.transactions:
+		i.damaged("of %d transactions, %d can be found by their ids", transactions, i.transactions)
+	case stats.Pending+stats.Parked != i.undecided:
+		i.damaged("of %d undecided transactions, %d are on the schedule of checks", i.undecided, stats.Pending+stats.Parked)
+	case delayed != i.delayed:
+		i.damaged("of %d delayed messages, %d are on the schedule", i.delayed, delayed)
+	default:
+		err = i.note(i.orphans())
+	}
+	return err
+}
+
+// orphans finds a log whose topic is gone. It reads one entry of each log.
+func (i *inspection) orphans() error {
+	for from := record.Log; ; {
+		first, err := i.store.Scan(from, store.PrefixEnd(record.Log), 1)
+		if len(first) == 0 {
+			return err
+		}
+		id := record.LastNumber(first[0].Key[:len(record.Key(record.Log, 0))])
+		if topic, err := record.Get(i.store, record.Key(record.Topic, id)); topic == nil {
+			return cmp.Or(err, record.Damaged("the topic of a log (key %q) is missing", first[0].Key))
+		}
+		from = record.Key(record.Log, id+1)
+	}
+}

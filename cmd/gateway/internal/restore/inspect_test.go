@@ -1,0 +1,95 @@
+package restore
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/backup"
+	"github.com/halfway/halfway/store/memstore"
+	"github.com/halfway/halfway/store/record"
+)
+
+func everything(t *testing.T, from store.Store) []store.Pair {
+	pairs, err := from.Scan(store.FirstKey, store.EndKey, 1000)
+	require.NoError(t, err)
+	return pairs
+}
+
+// sample has two messages in a log, one delayed and one undecided, in the namespace "shop".
+func sample(t *testing.T) []store.Pair {
+	whole := memstore.New()
+	core, err := broker.Open(store.Namespace(whole, "shop"), broker.Config{})
+	require.NoError(t, err)
+	for id, delay := range map[string]*string{"first": nil, "second": nil, "delayed": new("1h"), "open": nil} {
+		results, err := core.Submit(broker.HalfOperation(&api.Half{TxID: &id, Topic: "orders", Body: json.RawMessage("1"), Delay: delay}, id != "open"))
+		require.NoError(t, err)
+		require.Nil(t, results[0].Problem)
+	}
+	require.NoError(t, core.Close())
+	return everything(t, whole)
+}
+
+func holding(t *testing.T, pairs []store.Pair) store.Store {
+	filled := memstore.New()
+	for _, pair := range pairs {
+		require.NoError(t, filled.Apply([]store.Write{store.Write(pair)}))
+	}
+	return filled
+}
+
+func TestInspectCountsAndChangesNothing(t *testing.T) {
+	pairs := sample(t)
+	whole := holding(t, pairs)
+	contents, err := inspect(t.Context(), whole, func() {})
+	require.NoError(t, err)
+	require.Equal(t, Contents{Namespaces: 2, Topics: 1, Messages: 2, Transactions: 4, Undecided: 1}, contents)
+	require.Equal(t, pairs, everything(t, whole))
+}
+
+func TestInspectNamesARecordThatIsGone(t *testing.T) {
+	pairs := sample(t)
+	for prefix, named := range map[string]string{
+		record.Log:         `offset \d of topic "orders" is missing`,
+		record.Body:        `the body of (offset \d of topic "orders"|message "(open|delayed):0") is missing`,
+		record.Tx:          `a transaction .* is missing`,
+		record.TxID:        `3 can be found by their ids`,
+		record.Delayed:     `of 1 delayed messages, 0`,
+		record.Index + "o": `undecided`,
+		record.Topic:       `the topic of a log`,
+		record.EpochKey:    `epoch is missing`,
+		record.FormatKey:   `no format number`,
+	} {
+		tried := 0
+		for i, pair := range pairs {
+			if strings.HasPrefix(pair.Key, store.InNamespace("shop", store.Write{Key: prefix}).Key) {
+				_, err := inspect(t.Context(), holding(t, slices.Delete(slices.Clone(pairs), i, i+1)), func() {})
+				require.ErrorIs(t, err, store.ErrCorrupt, "without %q", pair.Key)
+				require.Regexp(t, `namespace "shop": .*(`+named+`)`, err.Error())
+				tried++
+			}
+		}
+		require.Positive(t, tried, prefix)
+	}
+}
+
+func TestABackupOfANewerFormatIsRefused(t *testing.T) {
+	newer := holding(t, []store.Pair{{Key: record.EpochKey, Value: []byte("e")}, {Key: record.FormatKey, Value: record.Number(record.Format + 1)}})
+	snapshot, err := newer.Snapshot()
+	require.NoError(t, err)
+	var file bytes.Buffer
+	_, err = backup.Write(&file, snapshot, store.FirstKey, store.EndKey)
+	require.NoError(t, err)
+	dir := t.TempDir() + "/data"
+	_, err = ToDirectory(t.Context(), dir, &file)
+	require.ErrorContains(t, err, fmt.Sprint("format ", record.Format+1))
+	require.NoDirExists(t, dir)
+}

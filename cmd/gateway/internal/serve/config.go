@@ -1,0 +1,30 @@
+package serve
+
+import (
+	"log/slog"
+	"net/netip"
+	"time"
+
+	"github.com/halfway/halfway/txn"
+)
+
+// Config is a gateway's settings.
+type Config struct {
+	Listen string
+	Data   string
+	// Postgres, if set, takes the place of Data.
+	Postgres, Advertise string
+	Lease               time.Duration
+	Checks              txn.CheckSettings
+	Retention           time.Duration
+	Heartbeat           time.Duration
+	MinFreeDisk         int64
+	MaxConnections      int
+	// AdminToken turns the login on. Beyond loopback, one is generated if it is empty.
+	AdminToken      string
+	TLSCert, TLSKey string
+	AllowOrigins    []string
+	AllowTargets    []netip.Prefix
+	Version         string
+	Log             *slog.Logger
+}
