@@ -62,7 +62,7 @@ func (g *group) takeDead(b *writer.Batch, offset int64) (entry Entry, found bool
 	g.dead--
 	g.advanced(b)
 	if offset < g.topic.First {
-		g.topic.reviewStrays()
+		g.topic.reviewPinnedEntries()
 	}
 	return letter.Entry, true, nil
 }
@@ -70,7 +70,7 @@ func (g *group) takeDead(b *writer.Batch, offset int64) (entry Entry, found bool
 func (g *group) discardDead(b *writer.Batch) {
 	if g.dead > 0 {
 		g.topic.queue.garbage.add(b, g.deadPrefix())
-		g.topic.reviewStrays()
+		g.topic.reviewPinnedEntries()
 		g.dead, g.deadList = 0, g.topic.queue.newID(b)
 		g.advanced(b)
 	}

@@ -53,7 +53,7 @@ type dispatch struct {
 
 // feedMembers deals the messages out in turn.
 func (d *dispatch) feedMembers() {
-	for turn := d.hungry.Front(); turn != nil && !d.batch.Full(); {
+	for turn := d.hasCredit.Front(); turn != nil && !d.batch.Full(); {
 		member, next := turn.Value.(*Member), turn.Next()
 		it := d.nextFor(member)
 		if it == nil {
@@ -65,7 +65,7 @@ func (d *dispatch) feedMembers() {
 		}
 		d.offer(member, it)
 		if member.hasRoom() {
-			d.hungry.MoveToBack(turn)
+			d.hasCredit.MoveToBack(turn)
 		} else {
 			member.withdrawRoom()
 			turn = nil
@@ -132,7 +132,7 @@ func (d *dispatch) offer(member *Member, it *item) {
 	}
 	if member.offered == nil {
 		d.fed = append(d.fed, member)
-		member.offered = make([]Lease, 0, min(member.Window-len(member.held)+1, 1+len(d.ahead)/d.hungry.Len()))
+		member.offered = make([]Lease, 0, min(member.Window-len(member.held)+1, 1+len(d.ahead)/d.hasCredit.Len()))
 	}
 	member.offered = append(member.offered, Lease{
 		Entry:   it.Entry,
@@ -162,7 +162,7 @@ func (d *dispatch) finish() {
 		d.dismissMembers(b, fmt.Errorf("%w; to go on without that message, seek the group to %d once it has settled those before", d.err, d.cursor+1))
 	case d.budget == 0 || b.Full():
 		b.Later(&d.timer)
-	case d.hungry.Len() > 0 && !d.Paused:
-		d.topic.hungry[d.group] = struct{}{}
+	case d.hasCredit.Len() > 0 && !d.Paused:
+		d.topic.hasCredit[d.group] = struct{}{}
 	}
 }

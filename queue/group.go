@@ -19,7 +19,7 @@ const (
 	maxSkips = 16
 )
 
-// group is a cursor plus its exceptions. Whatever lies before the cursor is
+// group is a cursor plus its unsettled messages. Whatever lies before the cursor is
 // settled, unless it is in items.
 type group struct {
 	GroupSettings
@@ -29,17 +29,17 @@ type group struct {
 	topic       *topic
 	progressKey string
 
-	exceptions
-	ahead  []Entry // read from the log, starting at the cursor
-	joined map[*Member]struct{}
-	hungry list.List // of the members with room, the longest unfed first
-	timer  writer.Timer
+	unsettled
+	ahead     []Entry // read from the log, starting at the cursor
+	joined    map[*Member]struct{}
+	hasCredit list.List // of the members with room, the longest unfed first
+	timer     writer.Timer
 }
 
 // progress is the record that changes as the group works.
 type progress struct {
 	cursor         int64
-	generation     uint64 // new at each seek; keys the exceptions, and binds receipts
+	generation     uint64 // new at each seek; keys the unsettled messages, and binds receipts
 	deadList       uint64 // keys the dead letters
 	dead           int64
 	unsettledCount int // tells a lost page of the set from an empty one
@@ -104,7 +104,7 @@ func (q *Queue) loadGroup(b *writer.Batch, pair store.Pair) error {
 		return record.Damaged("group %q does not match its topic, or the count of ids", name)
 	}
 	b.Soon(&g.timer)
-	return g.loadExceptions(b)
+	return g.loadUnsettled(b)
 }
 
 // ensureGroup uses the settings only if it has to create the group.
@@ -145,18 +145,18 @@ func (g *group) startAt(b *writer.Batch, owed, start int64) {
 		g.skipped = append(g.skipped[max(0, len(g.skipped)+1-maxSkips):], stretch{owed, start})
 	}
 	g.cursor, g.generation, g.unsettledCount, g.ahead = start, g.topic.queue.newID(b), 0, nil
-	g.exceptions = newExceptions(bitmap.New(g.unsettledPrefix()))
+	g.unsettled = newUnsettled(bitmap.New(g.unsettledPrefix()))
 	g.advanced(b)
 }
 
 func (g *group) unsettledPrefix() string { return record.Key(record.Unsettled, g.generation) }
 func (g *group) attemptsPrefix() string  { return record.Key(record.Attempts, g.generation) }
 
-func (g *group) discardExceptions(b *writer.Batch) {
+func (g *group) discardUnsettled(b *writer.Batch) {
 	if len(g.items) > 0 {
 		g.topic.queue.garbage.add(b, g.unsettledPrefix())
 		g.topic.queue.garbage.add(b, g.attemptsPrefix())
-		g.topic.reviewStrays()
+		g.topic.reviewPinnedEntries()
 	}
 }
 
@@ -183,7 +183,7 @@ func (q *Queue) Seek(b *writer.Batch, address Address, to Position) (api.Group, 
 	if err != nil {
 		return api.Group{}, err
 	}
-	g.discardExceptions(b)
+	g.discardUnsettled(b)
 	g.startAt(b, g.firstOwed(), start)
 	for member := range g.joined {
 		clear(member.held)
@@ -205,19 +205,19 @@ func (q *Queue) DeleteGroup(b *writer.Batch, address Address) error {
 
 func (g *group) delete(b *writer.Batch) {
 	g.dismissMembers(b, api.Problemf(api.CodeGroupNotFound, "group %q of topic %q was deleted", g.name, g.topic.Name))
-	g.discardExceptions(b)
+	g.discardUnsettled(b)
 	g.discardDead(b)
-	g.exceptions = newExceptions(nil)
+	g.unsettled = newUnsettled(nil)
 	b.Delete(record.Key(record.Group, g.id))
 	b.Delete(g.progressKey)
 	b.Set(&g.timer, writer.Never)
 	delete(g.topic.groups, g.name)
-	delete(g.topic.hungry, g)
+	delete(g.topic.hasCredit, g)
 }
 
 // firstOwed leaves out redriven messages that the log has already passed.
 func (g *group) firstOwed() int64 {
-	if least, found := g.unsettled.Least(uint64(g.topic.First)); found {
+	if least, found := g.offsets.Least(uint64(g.topic.First)); found {
 		return int64(least)
 	}
 	return g.cursor

@@ -31,7 +31,7 @@ type Member struct {
 	PullBytes int
 
 	group   *group
-	turn    *list.Element // its place in group.hungry
+	turn    *list.Element // its place in group.hasCredit
 	held    map[int64]*item
 	suspect *item
 	offered []Lease // in this batch
@@ -115,13 +115,13 @@ func (m *Member) hasRoom() bool {
 
 func (m *Member) offerRoom() {
 	if m.turn == nil && m.hasRoom() {
-		m.turn = m.group.hungry.PushBack(m)
+		m.turn = m.group.hasCredit.PushBack(m)
 	}
 }
 
 func (m *Member) withdrawRoom() {
 	if m.turn != nil {
-		m.group.hungry.Remove(m.turn)
+		m.group.hasCredit.Remove(m.turn)
 		m.turn = nil
 	}
 }

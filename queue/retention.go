@@ -22,12 +22,12 @@ const (
 )
 
 // sweeper removes the old end of a topic's log. A dead letter does not hold the
-// log back: its entry stays behind as a stray, until no group wants it.
+// log back: its entry stays behind, pinned, until no group wants it.
 type sweeper struct {
 	writer.Timer
 	oldestAt   int64 // when the entry at First joined, or zero if not known
-	reviewFrom int64 // the next stray to look at, or zero
-	reviewOwed bool  // a stray may have been let go since this review began
+	reviewFrom int64 // the next pinned entry to look at, or zero
+	reviewOwed bool  // a pinned entry may have been let go since this review began
 }
 
 // nextSweep is aligned, so that all topics share one wake-up.
@@ -35,7 +35,7 @@ func nextSweep(b *writer.Batch) int64 {
 	return b.Now() - b.Now()%int64(sweepEvery) + int64(sweepEvery)
 }
 
-func (t *topic) reviewStrays() { t.sweeper.reviewOwed = true }
+func (t *topic) reviewPinnedEntries() { t.sweeper.reviewOwed = true }
 
 func (t *topic) sweep(b *writer.Batch) {
 	t.forgetRecent(b)
@@ -51,7 +51,7 @@ func (t *topic) sweep(b *writer.Batch) {
 		return
 	}
 	if err == nil {
-		more, err = t.removeStrays(b)
+		more, err = t.removePinnedEntries(b)
 	}
 	switch {
 	case err != nil:
@@ -136,7 +136,7 @@ func (t *topic) trim(b *writer.Batch) (more bool, err error) {
 			return true, nil
 		}
 		if dead[entry.Offset] {
-			b.Put(t.strayKey(entry.Offset), record.Number(1))
+			b.Put(t.pinnedEntryKey(entry.Offset), record.Number(1))
 		} else if err := t.remove(b, entry); err != nil {
 			t.sweeper.oldestAt = 0
 			return false, err
@@ -155,7 +155,7 @@ func (t *topic) replaceDamaged(b *writer.Batch, offset int64) error {
 		letter, err := g.findDead(b, offset)
 		if letter != nil {
 			b.Put(t.key(offset), letter.appendTo(nil))
-			b.Put(t.strayKey(offset), record.Number(1))
+			b.Put(t.pinnedEntryKey(offset), record.Number(1))
 		} else if err != nil && !errors.Is(err, store.ErrCorrupt) {
 			return err
 		}
@@ -199,9 +199,11 @@ func (t *topic) remove(b *writer.Batch, entry Entry) error {
 	return nil
 }
 
-func (t *topic) strayKey(offset int64) string { return record.Key(record.Stray, t.id, uint64(offset)) }
+func (t *topic) pinnedEntryKey(offset int64) string {
+	return record.Key(record.PinnedEntry, t.id, uint64(offset))
+}
 
-func (t *topic) removeStrays(b *writer.Batch) (more bool, err error) {
+func (t *topic) removePinnedEntries(b *writer.Batch) (more bool, err error) {
 	s := &t.sweeper
 	if s.reviewFrom == 0 {
 		if !s.reviewOwed {
@@ -209,19 +211,19 @@ func (t *topic) removeStrays(b *writer.Batch) (more bool, err error) {
 		}
 		s.reviewFrom, s.reviewOwed = 1, false
 	}
-	strays, err := b.Scan(t.strayKey(s.reviewFrom), t.strayKey(t.First), sweepStep)
+	pinned, err := b.Scan(t.pinnedEntryKey(s.reviewFrom), t.pinnedEntryKey(t.First), sweepStep)
 	if err != nil {
 		return false, err
 	}
 	end := t.First
-	if len(strays) == sweepStep {
-		end = int64(record.LastNumber(strays[sweepStep-1].Key)) + 1
+	if len(pinned) == sweepStep {
+		end = int64(record.LastNumber(pinned[sweepStep-1].Key)) + 1
 	}
 	dead, err := t.deadAmong(b, s.reviewFrom, end)
 	if err != nil {
 		return false, err
 	}
-	entries, err := t.entriesAt(b, slices.DeleteFunc(offsetsOf(strays), func(offset uint64) bool {
+	entries, err := t.entriesAt(b, slices.DeleteFunc(offsetsOf(pinned), func(offset uint64) bool {
 		return dead[int64(offset)] || t.redriven(int64(offset))
 	}))
 	if err != nil {
@@ -235,9 +237,9 @@ func (t *topic) removeStrays(b *writer.Batch) (more bool, err error) {
 		if err := t.remove(b, entry); err != nil {
 			return false, err
 		}
-		b.Delete(t.strayKey(entry.Offset))
+		b.Delete(t.pinnedEntryKey(entry.Offset))
 	}
-	if s.reviewFrom = end; len(strays) == sweepStep {
+	if s.reviewFrom = end; len(pinned) == sweepStep {
 		return true, nil
 	}
 	s.reviewFrom = 0

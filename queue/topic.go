@@ -43,10 +43,10 @@ type topic struct {
 	bytesRemoved int64
 
 	groups map[string]*group
-	// hungry holds the groups that wait at the end of the log with a member to
+	// hasCredit holds the groups that wait at the end of the log with a member to
 	// feed. A commit touches no other group.
-	hungry map[*group]struct{}
-	feed   Feed
+	hasCredit map[*group]struct{}
+	feed      Feed
 
 	announcer writer.Timer
 	sweeper   sweeper
@@ -76,7 +76,7 @@ func (q *Queue) addTopic(b *writer.Batch, t *topic) {
 	t.queue, t.recordKey = q, record.Key(record.Topic, t.id)
 	// A topic made anew counts from 1 again, so it is another history.
 	t.Epoch = q.config.Epoch + "-" + strconv.FormatUint(t.id, 10)
-	t.groups, t.hungry = map[string]*group{}, map[*group]struct{}{}
+	t.groups, t.hasCredit = map[string]*group{}, map[*group]struct{}{}
 	t.announcer.Fire, t.sweeper.Fire = t.announce, t.sweep
 	t.feed.publish(t.Log)
 	q.byID[t.id] = t
@@ -113,7 +113,7 @@ func (q *Queue) loadTopic(b *writer.Batch, pair store.Pair) error {
 		return record.Damaged("topic %q does not match its log, or the count of ids", t.Name)
 	}
 	q.addTopic(b, t)
-	t.reviewStrays()
+	t.reviewPinnedEntries()
 	return nil
 }
 
@@ -127,10 +127,10 @@ func (t *topic) changed(b *writer.Batch) {
 func (t *topic) announce(b *writer.Batch) {
 	log := t.Log
 	b.AfterDurable(func() { t.feed.publish(log) })
-	for g := range t.hungry {
+	for g := range t.hasCredit {
 		b.Soon(&g.timer)
 	}
-	clear(t.hungry)
+	clear(t.hasCredit)
 }
 
 // Place is where a message joined a log.
@@ -193,7 +193,7 @@ func (q *Queue) DeleteTopic(b *writer.Batch, name string) (done bool, err error)
 	delete(q.topics, name)
 	t.Deleted = true
 	t.changed(b)
-	t.reviewStrays()
+	t.reviewPinnedEntries()
 	b.Soon(&t.sweeper.Timer)
 	return true, nil
 }

@@ -13,12 +13,12 @@ import (
 // clockSlack is how far the wall clock may trail the steady one unremarked.
 const clockSlack = 50 * time.Millisecond
 
-func (l *Ledger) startAgendas(b *writer.Batch) {
-	l.delays = agenda{
+func (l *Ledger) startDueIndexes(b *writer.Batch) {
+	l.delays = dueIndex{
 		prefix: record.Delayed, log: l.config.Log, reached: (*writer.Batch).Now,
 		want: wantDelayed, do: l.releaseDelayed,
 	}
-	l.expiries = agenda{
+	l.expiries = dueIndex{
 		prefix: record.Expiry, log: l.config.Log, reached: l.expiredUpTo,
 		want: wantExpired, do: l.expire,
 	}

@@ -50,8 +50,8 @@ type Ledger struct {
 	producers map[string]*producer
 	nextSeq   sequence
 	indexes   indexes
-	delays    agenda
-	expiries  agenda
+	delays    dueIndex
+	expiries  dueIndex
 }
 
 type sequence uint64
@@ -90,7 +90,7 @@ func Load(b *writer.Batch, config Config) (*Ledger, error) {
 		}
 		b.Forget()
 	}
-	l.startAgendas(b)
+	l.startDueIndexes(b)
 	return l, nil
 }
 

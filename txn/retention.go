@@ -9,7 +9,7 @@ import (
 
 // A decided transaction goes when it is older than the retention, has no message
 // in a log, and has no conflict. Most outlive their last message by nothing, so
-// only the others are put on the expiry agenda.
+// only the others are put in the index of expiries.
 
 func expiryKey(tx *Tx) string { return record.Key(record.Expiry, uint64(tx.decidedAt), tx.seq) }
 
@@ -47,7 +47,7 @@ func wantExpired(b *writer.Batch, work store.Pair) { b.Want(txKey(record.LastNum
 
 func (l *Ledger) expire(b *writer.Batch, work store.Pair) error {
 	tx, err := readTx(b, record.LastNumber(work.Key))
-	if err != nil || tx.conflict { // dismissing the conflict puts it back on the agenda
+	if err != nil || tx.conflict { // dismissing the conflict puts it back in the index
 		return err
 	}
 	return l.purge(b, tx)

@@ -27,15 +27,16 @@ const (
 	Delayed  = "w" // due, stamp: a committed message that waits to join its log
 	Expiry   = "e" // decided at, sequence: a transaction with no message in any log
 
-	Topic     = "o" // topic: settings and the ends of its log
-	Log       = "l" // topic, offset: an entry that points at a body
-	Stray     = "s" // topic, offset: an entry that outlived retention as a dead letter
-	Group     = "g" // group: settings
-	Progress  = "c" // group: cursor and counts
-	Unsettled = "u" // generation, ^offset: a bitmap of the messages read and not settled
-	Attempts  = "a" // generation, offset: attempts spent
-	Dead      = "d" // list, offset: a dead letter
-	Garbage   = "j" // prefix: keys that wait to be deleted
+	Topic       = "o" // topic: settings and the ends of its log
+	Log         = "l" // topic, offset: an entry that points at a body
+	PinnedEntry = "s" // topic, offset: an entry that outlived retention as a dead letter
+	Group       = "g" // group: settings
+	Progress    = "c" // group: cursor and counts
+	Unsettled   = "u" // generation, ^offset: a bitmap of the messages read and not settled
+	Attempts    = "a" // generation, offset: attempts spent
+	Dead        = "d" // list, offset: a dead letter
+	Garbage     = "j" // prefix: keys that wait to be deleted
+	Outcomes    = "q" // group, ^offset: a page of what became of the messages that were not acked
 )
 
 // Key appends numbers to a prefix.

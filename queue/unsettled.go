@@ -28,11 +28,11 @@ type item struct {
 // suspect reports that the message may be what crashes its consumers.
 func (it *item) suspect() bool { return it.lapses >= 2 }
 
-// exceptions are a group's items. Only which they are, and what they have
+// unsettled holds a group's items. Only which they are, and what they have
 // spent, is stored: after a restart no lease is left.
-type exceptions struct {
-	items     map[int64]*item
-	unsettled *bitmap.Set
+type unsettled struct {
+	items   map[int64]*item
+	offsets *bitmap.Set
 	// lines holds the items of each ordering key. Only the first may be offered.
 	lines map[uint64][]*item
 
@@ -42,8 +42,8 @@ type exceptions struct {
 	retrying writer.Heap[*item] // by retryAt
 }
 
-func newExceptions(unsettled *bitmap.Set) exceptions {
-	return exceptions{items: map[int64]*item{}, unsettled: unsettled, lines: map[uint64][]*item{}}
+func newUnsettled(offsets *bitmap.Set) unsettled {
+	return unsettled{items: map[int64]*item{}, offsets: offsets, lines: map[uint64][]*item{}}
 }
 
 func (g *group) attemptsKey(offset int64) string {
@@ -54,15 +54,15 @@ func (g *group) saveAttempts(b *writer.Batch, it *item) {
 	b.Put(g.attemptsKey(it.Offset), record.NewValue(16+len(it.reason)).Count(it.spent).Count(it.lapses).Int(it.retryAt).Text(it.reason))
 }
 
-func (g *group) loadExceptions(b *writer.Batch) error {
-	unsettled, offsets, err := bitmap.Load(b, g.unsettledPrefix())
+func (g *group) loadUnsettled(b *writer.Batch) error {
+	set, offsets, err := bitmap.Load(b, g.unsettledPrefix())
 	if err != nil {
 		return err
 	}
 	if len(offsets) != g.unsettledCount {
 		return record.Damaged("group %q should hold %d unsettled messages, and has %d", g.name, g.unsettledCount, len(offsets))
 	}
-	g.exceptions = newExceptions(unsettled)
+	g.unsettled = newUnsettled(set)
 	entries, err := g.topic.entriesAt(b, offsets)
 	if err != nil {
 		return err
@@ -88,7 +88,7 @@ func (g *group) loadExceptions(b *writer.Batch) error {
 func (g *group) admit(b *writer.Batch, entry Entry) {
 	it := &item{Entry: entry}
 	g.items[entry.Offset] = it
-	g.unsettled.Add(b, uint64(entry.Offset))
+	g.offsets.Add(b, uint64(entry.Offset))
 	g.unsettledCount++
 	g.enqueue(b, it)
 }
@@ -145,14 +145,14 @@ func (it *item) move(to *writer.Heap[*item], at int64) {
 func (g *group) forget(b *writer.Batch, it *item) {
 	it.move(nil, 0)
 	delete(g.items, it.Offset)
-	g.unsettled.Remove(b, uint64(it.Offset))
+	g.offsets.Remove(b, uint64(it.Offset))
 	g.unsettledCount--
 	g.advanced(b)
 	if it.spent > 0 {
 		b.Delete(g.attemptsKey(it.Offset))
 	}
 	if it.Offset < g.topic.First {
-		g.topic.reviewStrays()
+		g.topic.reviewPinnedEntries()
 	}
 	if it.Ordering == 0 {
 		return
