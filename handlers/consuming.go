@@ -35,7 +35,7 @@ func (s *server) Pull(c echo.Context, topic, group string) error {
 	if wait > api.MaxWait {
 		return api.Invalidf("wait", "is %s: the limit is %s, so pull again when a wait runs out", *sent.Wait, api.FormatDuration(api.MaxWait))
 	}
-	release, err := s.Descriptors.Last()
+	release, err := s.Descriptors.AdmitLongLived()
 	if err != nil {
 		return err
 	}

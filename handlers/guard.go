@@ -70,7 +70,7 @@ func (s *server) guard(o *operation) echo.MiddlewareFunc {
 // as their handlers do on the owner.
 func (s *server) forward(c echo.Context, o *operation, toOwner Forwarder) error {
 	if o.ID == "subscribe" || o.ID == "pull" {
-		release, err := s.Descriptors.Last()
+		release, err := s.Descriptors.AdmitLongLived()
 		if err != nil {
 			return err
 		}

@@ -32,7 +32,7 @@ type Descriptors struct {
 	maxInbound int
 	storeNeeds func() int
 
-	inbound, lasting, refusing atomic.Int64
+	inbound, longLived, refusing atomic.Int64
 }
 
 // NewDescriptors divides limit. It refuses one that leaves too few connections.
@@ -51,14 +51,14 @@ func (d *Descriptors) Inbound() int { return min(d.maxInbound, d.shared-d.storeN
 // Connections is how many are open.
 func (d *Descriptors) Connections() int { return int(d.inbound.Load()) }
 
-// Last admits a connection that will stay: a socket or a long poll. These leave
+// AdmitLongLived makes room for a socket or a long poll. Together they leave
 // a quarter of the connections to requests, so that decisions always get in.
-func (d *Descriptors) Last() (release func(), err error) {
-	if most := d.Inbound() * 3 / 4; d.lasting.Add(1) > int64(most) {
-		d.lasting.Add(-1)
+func (d *Descriptors) AdmitLongLived() (release func(), err error) {
+	if most := d.Inbound() * 3 / 4; d.longLived.Add(1) > int64(most) {
+		d.longLived.Add(-1)
 		return nil, api.Problemf(api.CodeUnavailable, "the gateway has its limit of %d sockets and waiting pulls: try again, or raise --max-connections and ulimit -n", most)
 	}
-	return func() { d.lasting.Add(-1) }, nil
+	return func() { d.longLived.Add(-1) }, nil
 }
 
 // Limit makes a listener turn away the connections that are over the budget. If

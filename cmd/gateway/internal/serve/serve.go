@@ -68,7 +68,7 @@ func (g *gateway) serve(ctx context.Context, host cluster.Host, where ...any) (e
 	if err != nil {
 		return err
 	}
-	sockets := ws.NewServer(g.Heartbeat, g.descriptors.Last)
+	sockets := ws.NewServer(g.Heartbeat, g.descriptors.AdmitLongLived)
 	handler, err := handlers.New(handlers.Config{
 		Namespaces: host, Sockets: sockets, Metrics: g.metrics, Descriptors: g.descriptors,
 		Version: g.Version, AllowOrigins: g.AllowOrigins, AdminToken: root, Log: g.Log,
