@@ -90,7 +90,7 @@ func (c *call) runBatch(body []byte) ([]api.Result, error) {
 }
 
 func (s *server) GetTransaction(c echo.Context, id string) error {
-	parcel, err := brokerOf(c).Transaction(c.Request().Context(), id, callOf(c).sees())
+	parcel, err := brokerOf(c).Transaction(c.Request().Context(), id, callOf(c).rights.Sees())
 	return answerParcel(c, parcel, err)
 }
 
@@ -100,7 +100,7 @@ func (s *server) ListTransactions(c echo.Context, params api.ListTransactionsPar
 	if err := cmp.Or(badFilter, badPage); err != nil {
 		return err
 	}
-	if owner := callOf(c).sees(); owner != "" {
+	if owner := callOf(c).rights.Sees(); owner != "" {
 		if filter.Owner, filter.Producer = owner, cmp.Or(filter.Producer, owner); filter.Producer != owner {
 			return access.Forbiddenf("list another producer's transactions: leave producer out, and it lists those of %q", owner)
 		}
@@ -128,7 +128,7 @@ func parseFilter(params api.ListTransactionsParams) (filter txn.Filter, err erro
 }
 
 func (s *server) RecheckTransaction(c echo.Context, id string) error {
-	transaction, err := brokerOf(c).Recheck(id, callOf(c).decides())
+	transaction, err := brokerOf(c).Recheck(id, callOf(c).rights.Decides())
 	return answer(c, transaction, err)
 }
 

@@ -1,0 +1,29 @@
+package handlers
+
+import (
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/broker"
+)
+
+// operation validates a half, a publish or a decision, and holds it to the caller's rights.
+func (c *call) operation(sent *api.Operation) broker.Operation {
+	c.rights.FillProducer(sent)
+	operation := broker.BatchOperation(sent)
+	if operation.Err == nil {
+		operation.Err = c.rights.CheckOperation(sent)
+	}
+	operation.Resolution.Owner = c.rights.Decides()
+	return operation
+}
+
+// submit runs operations. The broker's 507 names what holds the most data, which
+// is not for a producer's eyes.
+func (c *call) submit(operations ...broker.Operation) ([]api.Result, error) {
+	results, err := c.broker.Submit(operations...)
+	for i, result := range results {
+		if result.Problem != nil && result.Problem.Code == api.CodeDiskLow && !c.rights.Viewer() {
+			results[i].Problem = api.Problemf(api.CodeDiskLow, "the gateway's disk is nearly full, so new messages are refused: tell its operator, and send it again later")
+		}
+	}
+	return results, err
+}
