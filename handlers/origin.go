@@ -8,40 +8,41 @@ import (
 	"strings"
 
 	"github.com/labstack/echo/v4"
+	"github.com/labstack/echo/v4/middleware"
 
 	"github.com/halfway/halfway/api"
 )
 
-// guardOrigin keeps foreign web pages away. A page can send to the gateway
-// directly, which shows in Origin, or by pointing its own name at the gateway,
-// which shows in Host. With a login the second gains it nothing, so any Host will do.
-func guardOrigin(allowed []string, login bool) echo.MiddlewareFunc {
-	return func(next echo.HandlerFunc) echo.HandlerFunc {
-		return func(c echo.Context) error {
-			request := c.Request()
-			if !login && !isLoopback((&url.URL{Host: request.Host}).Hostname()) {
-				return api.Problemf(api.CodeHostRefused, "the Host header is %.100q: a gateway with no login answers only to localhost and loopback addresses, so use one or give it an --admin-token", request.Host)
-			}
-			origin := request.Header.Get(echo.HeaderOrigin)
-			if origin == "" || sameOrigin(origin, request.Host) {
-				return next(c)
-			}
-			if !slices.ContainsFunc(allowed, func(page string) bool { return strings.EqualFold(page, origin) }) {
-				return api.Problemf(api.CodeOriginRefused, "pages from %.100q may not call this gateway: admit them with --allow-origin", origin)
-			}
-			header := c.Response().Header()
-			header.Set(echo.HeaderAccessControlAllowOrigin, origin)
-			header.Set(echo.HeaderAccessControlExposeHeaders, echo.HeaderRetryAfter)
-			header.Add(echo.HeaderVary, echo.HeaderOrigin)
-			if request.Method != http.MethodOptions {
-				return next(c)
-			}
-			header.Set(echo.HeaderAccessControlAllowMethods, "GET, PUT, POST, DELETE")
-			header.Set(echo.HeaderAccessControlAllowHeaders, "Authorization, Content-Type")
-			header.Set(echo.HeaderAccessControlMaxAge, "600")
-			return c.NoContent(http.StatusNoContent)
+// guardHost protects a gateway with no login from a foreign page that has pointed
+// its own name at this machine. With a login that gains the page nothing.
+func guardHost(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		request := c.Request()
+		if !isLoopback((&url.URL{Host: request.Host}).Hostname()) {
+			return api.Problemf(api.CodeHostRefused, "the Host header is %.100q: a gateway with no login answers only to localhost and loopback addresses, so use one or give it an --admin-token", request.Host)
 		}
+		return next(c)
 	}
+}
+
+// guardOrigin lets in the gateway's own pages and the allowed ones. Others get a
+// 403: CORS alone would hide the answer from them, but still run their request.
+func guardOrigin(allowed []string) echo.MiddlewareFunc {
+	return middleware.CORSWithConfig(middleware.CORSConfig{
+		Skipper: func(c echo.Context) bool {
+			origin := c.Request().Header.Get(echo.HeaderOrigin)
+			return origin == "" || sameOrigin(origin, c.Request().Host)
+		},
+		AllowOriginFunc: func(origin string) (bool, error) {
+			if !slices.ContainsFunc(allowed, func(page string) bool { return strings.EqualFold(page, origin) }) {
+				return false, api.Problemf(api.CodeOriginRefused, "pages from %.100q may not call this gateway: admit them with --allow-origin", origin)
+			}
+			return true, nil
+		},
+		AllowHeaders:  []string{echo.HeaderAuthorization, echo.HeaderContentType},
+		ExposeHeaders: []string{echo.HeaderRetryAfter},
+		MaxAge:        600,
+	})
 }
 
 // embeddedByPage reports a foreign page's image, script or frame, which sends no Origin.

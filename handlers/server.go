@@ -52,7 +52,10 @@ func New(config Config) (http.Handler, error) {
 	}
 	router := echo.New()
 	router.HTTPErrorHandler = s.answerError
-	router.Pre(guardOrigin(config.AllowOrigins, s.login.Required()))
+	if !s.login.Required() {
+		router.Pre(guardHost)
+	}
+	router.Pre(guardOrigin(config.AllowOrigins))
 	middlewares := map[string][]echo.MiddlewareFunc{}
 	for _, operation := range operations {
 		middlewares[operation.ID] = []echo.MiddlewareFunc{s.timed(operation.ID), s.guard(operation), operation.checkQuery}
