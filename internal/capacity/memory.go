@@ -6,26 +6,29 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
-// softMemory is where garbage starts to be collected early. The runtime
-// overshoots a little, and the process has memory beside the heap.
+// softMemory is where garbage starts to be collected early. It keeps an overloaded
+// gateway under the 512 MiB that the docs promise, in a container or not.
 const softMemory = 280 << 20
 
-// LimitGarbage keeps the process's heap from doubling between collections once
-// it is large. An operator's own GOMEMLIMIT stands.
+// LimitGarbage keeps the process's heap from doubling between collections once it
+// is large, and within a container's limit. An operator's own GOMEMLIMIT stands.
 var LimitGarbage = sync.OnceFunc(func() {
 	if os.Getenv("GOMEMLIMIT") == "" {
-		followLiveMemory(struct{}{})
+		ceiling, _ := memlimit.Set() // where it can read no container's limit, it returns no limit
+		followLiveMemory(ceiling)
 	}
 })
 
 // followLiveMemory runs after each collection. A fixed limit would make a
 // gateway that needs more spend its time collecting.
-func followLiveMemory(struct{}) {
+func followLiveMemory(ceiling int64) {
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
 	metrics.Read(samples)
 	live := int64(samples[0].Value.Uint64() + samples[1].Value.Uint64())
-	debug.SetMemoryLimit(max(softMemory, live+live/8))
-	runtime.AddCleanup(new([32]byte), followLiveMemory, struct{}{})
+	debug.SetMemoryLimit(min(max(softMemory, live+live/8), ceiling))
+	runtime.AddCleanup(new([32]byte), followLiveMemory, ceiling)
 }
