@@ -165,6 +165,10 @@ components:
       required: [type]
       properties:
         type: {type: string, enum: [heartbeat]}
+        next:
+          type: integer
+          description: Tails only. The tail has been sent every match before this offset, so resume from it.
+          minimum: 1
     GapFrame:
       type: object
       required: [type, reason, next]

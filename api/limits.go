@@ -20,6 +20,12 @@ const (
 	MaxWait         = 5 * time.Minute
 )
 
+// The limits on what one namespace holds.
+const (
+	MaxTopics = 1_000_000
+	MaxGroups = 500_000
+)
+
 // What an omitted field or parameter means.
 const (
 	DefaultProducer  = "default"

@@ -112,12 +112,13 @@ func (e OnExhausted) Valid() bool {
 
 // Defines values for StandingState.
 const (
-	StandingStateAcked    StandingState = "acked"
-	StandingStateDead     StandingState = "dead"
-	StandingStateInFlight StandingState = "in_flight"
-	StandingStateRetrying StandingState = "retrying"
-	StandingStateSkipped  StandingState = "skipped"
-	StandingStateWaiting  StandingState = "waiting"
+	StandingStateAcked     StandingState = "acked"
+	StandingStateDead      StandingState = "dead"
+	StandingStateDiscarded StandingState = "discarded"
+	StandingStateInFlight  StandingState = "in_flight"
+	StandingStateRetrying  StandingState = "retrying"
+	StandingStateSkipped   StandingState = "skipped"
+	StandingStateWaiting   StandingState = "waiting"
 )
 
 // Valid indicates whether the value is a known member of the StandingState enum.
@@ -126,6 +127,8 @@ func (e StandingState) Valid() bool {
 	case StandingStateAcked:
 		return true
 	case StandingStateDead:
+		return true
+	case StandingStateDiscarded:
 		return true
 	case StandingStateInFlight:
 		return true
@@ -362,7 +365,7 @@ type Grant struct {
 	Viewer bool `json:"viewer,omitempty,omitzero"`
 }
 
-// Group Example: {"ackTimeout":"1m","blocked":false,"dead":0,"from":"earliest","inFlight":1,"lag":1,"maxAttempts":17,"members":1,"name":"inventory","next":18,"paused":false,"pinnedBytes":130,"retryDelays":["1s","5s"],"retrying":0,"tags":[],"topic":"orders"}
+// Group Example: {"ackTimeout":"1m","blocked":false,"dead":0,"from":"earliest","inFlight":1,"lag":1,"maxAttempts":17,"members":1,"name":"inventory","next":18,"paused":false,"pinnedBytes":130,"retryDelays":["1s","5s"],"retrying":0,"startedAt":1,"tags":[],"topic":"orders"}
 type Group struct {
 	// AckTimeout The lease. Default `60s`.
 	AckTimeout string `json:"ackTimeout"`
@@ -401,6 +404,9 @@ type Group struct {
 	RetryDelays []string `json:"retryDelays"`
 	Retrying    int      `json:"retrying"`
 
+	// StartedAt The offset at which it began. That is later than `from` if retention had trimmed the log. A seek leaves it.
+	StartedAt int64 `json:"startedAt"`
+
 	// Tags The tags that it takes. Empty means all.
 	Tags  []string `json:"tags"`
 	Topic string   `json:"topic"`
@@ -433,7 +439,7 @@ type GroupSettings struct {
 	// RetryDelays The wait after each failed attempt; the last repeats. Default 1s 5s 10s 30s 1m 2m 5m 10m 30m 1h 2h.
 	RetryDelays []string `json:"retryDelays,omitzero"`
 
-	// Tags The tags that it takes. Empty means all.
+	// Tags The tags that it takes, of up to 128 bytes each. Empty or `*` means all, and `a || b` is two tags.
 	Tags []string `json:"tags,omitempty,omitzero"`
 }
 
@@ -712,6 +718,12 @@ type Redriven struct {
 	Remaining int64 `json:"remaining"`
 }
 
+// Removal What the settings of a dry run would remove now.
+type Removal struct {
+	Bytes    int64 `json:"bytes"`
+	Messages int64 `json:"messages"`
+}
+
 // Resolve defines model for Resolve.
 type Resolve struct {
 	// Decision Read in any letter case.
@@ -739,7 +751,7 @@ type Result struct {
 
 // Seek Example: {"from":"earliest"}
 type Seek struct {
-	// From `earliest`, `latest`, an inclusive offset, or an RFC 3339 time.
+	// From `earliest`, `latest`, an inclusive offset, or an RFC 3339 time that has come.
 	From string `json:"from"`
 }
 
@@ -753,11 +765,11 @@ type Standing struct {
 	Reason  string    `json:"reason,omitempty,omitzero"`
 	RetryAt time.Time `json:"retryAt,omitempty,omitzero"`
 
-	// State `waiting`: not offered yet. `skipped`: outside the group's tags, or before its start.
+	// State `waiting`: not offered yet. `skipped`: passed over by the group's tags, its start or a seek. `discarded`: a dead letter that was given up.
 	State StandingState `json:"state"`
 }
 
-// StandingState `waiting`: not offered yet. `skipped`: outside the group's tags, or before its start.
+// StandingState `waiting`: not offered yet. `skipped`: passed over by the group's tags, its start or a seek. `discarded`: a dead letter that was given up.
 type StandingState string
 
 // State A parked transaction ran out of checks. It is kept, and still takes a decision.
@@ -833,7 +845,7 @@ type TokenList struct {
 	NextCursor string `json:"nextCursor,omitempty,omitzero"`
 }
 
-// Topic Example: {"bytes":2210,"epoch":"01KDXR5Z8Q-1","first":1,"groups":1,"lag":0,"messages":17,"name":"orders","next":18}
+// Topic Example: {"bytes":2210,"epoch":"01KDXR5Z8Q-1","first":1,"groups":1,"lag":0,"messages":17,"name":"orders","next":18,"unclaimed":0}
 type Topic struct {
 	Bytes int64 `json:"bytes"`
 
@@ -857,6 +869,12 @@ type Topic struct {
 
 	// Retention How long messages that no group owes are kept. Default `--retention`, or for ever on a topic with no group.
 	Retention *string `json:"retention,omitempty"`
+
+	// Unclaimed Messages that joined while it had no group, and that no group has settled. Only the topic's own `retention` or `maxBytes` removes them; until then they keep all later messages too.
+	Unclaimed int64 `json:"unclaimed"`
+
+	// WouldRemove What the settings of a dry run would remove now.
+	WouldRemove *Removal `json:"wouldRemove,omitempty"`
 }
 
 // TopicList defines model for TopicList.
@@ -871,7 +889,7 @@ type TopicList struct {
 //
 // Example: {"retention":"24h"}
 type TopicSettings struct {
-	// MaxBytes Past this size the oldest messages that no group owes are removed.
+	// MaxBytes Past this size the oldest messages that no group owes are removed. A number of bytes, or a string with a unit, such as `500MB` or `2 GiB`.
 	MaxBytes *int64 `json:"maxBytes,omitempty"`
 
 	// Retention How long messages that no group owes are kept. Default `--retention`, or for ever on a topic with no group.
@@ -1045,6 +1063,12 @@ type ListTopicsParams struct {
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
 
+// PutTopicParams defines parameters for PutTopic.
+type PutTopicParams struct {
+	// DryRun Change nothing, and answer with `wouldRemove`.
+	DryRun bool `form:"dryRun,omitempty" json:"dryRun,omitempty,omitzero"`
+}
+
 // ListGroupsParams defines parameters for ListGroups.
 type ListGroupsParams struct {
 	// Limit Most items to return.
@@ -1128,7 +1152,7 @@ type SubscribeParams struct {
 	// Key Tails only: just this business key.
 	Key *string `form:"key,omitempty" json:"key,omitempty"`
 
-	// Tag Tails only: just this tag.
+	// Tag Tails only: just this tag, or any of `a || b`. `*` is every message.
 	Tag *string `form:"tag,omitempty" json:"tag,omitempty"`
 
 	// Ticket From `POST /tickets`, in place of a token. It supplies its `group` and `key`.

@@ -452,7 +452,7 @@ paths:
           x-go-type-skip-optional-pointer: false
         - name: tag
           in: query
-          description: 'Tails only: just this tag.'
+          description: 'Tails only: just this tag, or any of `a || b`. `*` is every message.'
           schema: {type: string}
           x-go-type-skip-optional-pointer: false
         - name: ticket
@@ -514,6 +514,11 @@ paths:
       x-access: [admin]
       summary: Create a topic, or replace its settings
       description: Neither setting removes a message that a group still owes or holds as a dead letter.
+      parameters:
+        - name: dryRun
+          in: query
+          description: Change nothing, and answer with `wouldRemove`.
+          schema: {type: boolean}
       requestBody:
         required: true
         content:
@@ -1569,8 +1574,9 @@ components:
           items: {$ref: '#/components/schemas/Standing'}
     StandingState:
       type: string
-      description: '`waiting`: not offered yet. `skipped`: outside the group''s tags, or before its start.'
-      enum: [waiting, in_flight, retrying, acked, dead, skipped]
+      description: '`waiting`: not offered yet. `skipped`: passed over by the group''s tags, its start or a seek. `discarded`: a dead
+        letter that was given up.'
+      enum: [waiting, in_flight, retrying, acked, dead, skipped, discarded]
     Standing:
       type: object
       description: Where a message stands in one group.
@@ -1843,16 +1849,15 @@ components:
           pattern: ^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+$
           x-go-type-skip-optional-pointer: false
         maxBytes:
-          type: integer
-          description: Past this size the oldest messages that no group owes are removed.
-          format: int64
-          minimum: 1
+          description: Past this size the oldest messages that no group owes are removed. A number of bytes, or a string with a
+            unit, such as `500MB` or `2 GiB`.
+          x-go-type: int64
           x-go-type-skip-optional-pointer: false
       example:
         retention: 24h
     Topic:
       type: object
-      required: [name, epoch, first, next, messages, bytes, groups, lag]
+      required: [name, epoch, first, next, messages, bytes, groups, lag, unclaimed]
       properties:
         name: {type: string}
         retention:
@@ -1884,6 +1889,12 @@ components:
           type: integer
           description: The largest lag among its groups.
           format: int64
+        unclaimed:
+          type: integer
+          description: Messages that joined while it had no group, and that no group has settled. Only the topic's own
+            `retention` or `maxBytes` removes them; until then they keep all later messages too.
+          format: int64
+        wouldRemove: {$ref: '#/components/schemas/Removal'}
       example:
         name: orders
         epoch: 01KDXR5Z8Q-1
@@ -1893,6 +1904,15 @@ components:
         bytes: 2210
         groups: 1
         lag: 0
+        unclaimed: 0
+    Removal:
+      type: object
+      description: What the settings of a dry run would remove now.
+      required: [messages, bytes]
+      x-go-type-skip-optional-pointer: false
+      properties:
+        messages: {type: integer, format: int64}
+        bytes: {type: integer, format: int64}
     TopicList:
       type: object
       required: [items]
@@ -1914,8 +1934,8 @@ components:
           x-go-type-skip-optional-pointer: false
         tags:
           type: array
-          description: The tags that it takes. Empty means all.
-          items: {type: string, minLength: 1, maxLength: 128}
+          description: The tags that it takes, of up to 128 bytes each. Empty or `*` means all, and `a || b` is two tags.
+          items: {type: string, minLength: 1}
           maxItems: 128
         ackTimeout:
           type: string
@@ -1944,7 +1964,7 @@ components:
     Group:
       type: object
       required: [topic, name, from, tags, ackTimeout, retryDelays, maxAttempts, paused, next, lag, inFlight, retrying, dead,
-        blocked, members, pinnedBytes]
+        blocked, members, pinnedBytes, startedAt]
       properties:
         topic: {type: string}
         name: {type: string}
@@ -1975,6 +1995,10 @@ components:
         paused:
           type: boolean
           description: A paused group is offered nothing, and still takes acks.
+        startedAt:
+          type: integer
+          description: The offset at which it began. That is later than `from` if retention had trimmed the log. A seek leaves it.
+          format: int64
         next:
           type: integer
           description: The first offset that the group has not read.
@@ -2011,6 +2035,7 @@ components:
           - 5s
         maxAttempts: 17
         paused: false
+        startedAt: 1
         next: 18
         lag: 1
         inFlight: 1
@@ -2102,7 +2127,7 @@ components:
       properties:
         from:
           type: string
-          description: '`earliest`, `latest`, an inclusive offset, or an RFC 3339 time.'
+          description: '`earliest`, `latest`, an inclusive offset, or an RFC 3339 time that has come.'
       example:
         from: earliest
     DeadLetter:

@@ -22,6 +22,8 @@ const (
 type Stream interface {
 	// Hello is the ready frame.
 	Hello() api.GatewayFrame
+	// Heartbeat is the frame to send after a silence.
+	Heartbeat() api.GatewayFrame
 	// Wake returns a channel that can be received from when Next may have a frame.
 	Wake() <-chan struct{}
 	// Next returns a frame, or nil if there is none now. An error ends the stream.
@@ -120,6 +122,8 @@ func (c *consumer) Hello() api.GatewayFrame {
 		Epoch: c.joined.Epoch, Next: c.joined.Next, AckTimeout: api.FormatDuration(c.joined.AckTimeout),
 	}
 }
+
+func (c *consumer) Heartbeat() api.GatewayFrame { return api.GatewayFrame{Type: api.FrameHeartbeat} }
 
 func (c *consumer) Wake() <-chan struct{} { return c.wake }
 

@@ -43,17 +43,18 @@ func (b *Broker) DeadLetters(ctx context.Context, address queue.Address, page Pa
 
 // DeleteDeadLetters removes the dead letter with the given message id, or with nil all of them.
 func (b *Broker) DeleteDeadLetters(address queue.Address, id *string) error {
-	if id == nil {
-		return b.change(address.Check(), func(batch *writer.Batch) error { return b.ledger.Queue.DeleteDeadLetters(batch, address) })
+	if err := address.Check(); err != nil {
+		return err
 	}
-	message, err := txn.ParseMessageID("id", *id)
-	return b.change(cmp.Or(address.Check(), err), func(batch *writer.Batch) error {
-		places, err := b.ledger.Locate(batch, message)
+	discard := queue.Redrive{Address: address, All: id == nil, Discard: true}
+	if id != nil {
+		message, err := txn.ParseMessageID("id", *id)
+		discard.Places, err = query(b, err, func(batch *writer.Batch) ([]queue.Place, error) { return b.ledger.Locate(batch, message) })
 		if err != nil {
 			return err
 		}
-		return b.ledger.Queue.DeleteDeadLetter(batch, address, places[0])
-	})
+	}
+	return b.steps(func(batch *writer.Batch) (bool, error) { return b.ledger.Queue.Redrive(batch, &discard) })
 }
 
 // Redrive offers a group the dead letters with the given message ids again, or with nil all of them.

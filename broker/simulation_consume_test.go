@@ -15,8 +15,16 @@ import (
 	"github.com/halfway/halfway/queue"
 )
 
-// redGroup takes only the messages tagged with its name.
+// redGroup is the one group that has tags.
 const redGroup = "red"
+
+// tagChoices are tags as users write them, and what they mean.
+var tagChoices = []struct{ sent, meant []string }{
+	{[]string{"red"}, []string{"red"}},
+	{[]string{"blue"}, []string{"blue"}},
+	{[]string{"red || blue"}, []string{"red", "blue"}},
+	{[]string{"*"}, nil},
+}
 
 // member is a socket, or with no stop channel a pull.
 type member struct {
@@ -75,15 +83,25 @@ func (w *world) putGroup(address queue.Address, paused bool) {
 		From: new(pick(w, "earliest", "latest")), AckTimeout: new(s.ackTimeout.String()), MaxAttempts: &s.maxAttempts,
 		RetryDelays: []string{s.retryDelays[0].String(), s.retryDelays[1].String()}, Paused: paused,
 	}
-	tag := ""
+	var tags []string
+	var unread int64
 	if address.Group == redGroup {
-		tag, sent.Tags = redGroup, []string{redGroup}
+		choice := pick(w, tagChoices...)
+		sent.Tags, tags = choice.sent, choice.meant
+		// How far a group has read is the broker's choice, and can be asked only at rest.
+		w.flush()
+		before, _ := w.broker.Group(address)
+		unread = before.Next
 	}
 	w.launch(&request{
-		name: fmt.Sprint("put group ", address, " from ", *sent.From, s),
+		name: fmt.Sprint("put group ", address, " from ", *sent.From, s, sent.Tags),
 		send: func() error { return errorOf(w.broker.PutGroup(address, sent)) },
 		apply: func() string {
-			w.ensureGroup(address, tag, *sent.From == "latest").groupSettings = s
+			g := w.ensureGroup(address, tags, *sent.From == "latest")
+			if g.groupSettings = s; !slices.Equal(g.tags, tags) {
+				w.seen["change of tags"]++
+				g.retag(tags, unread)
+			}
 			return ""
 		},
 	})
@@ -99,7 +117,7 @@ func (w *world) newMember(address queue.Address) *member {
 }
 
 func (w *world) join(m *member) string {
-	m.group, w.members = w.ensureGroup(m.address, "", false), append(w.members, m)
+	m.group, w.members = w.ensureGroup(m.address, nil, false), append(w.members, m)
 	return ""
 }
 
@@ -269,8 +287,12 @@ func (w *world) settle(frame api.ConsumerFrame, leases []*lease) {
 func (w *world) applySettlement(g *group, l *lease, frame api.ConsumerFrame) {
 	switch d := g.owed[l.offset]; {
 	case frame.Type == api.FrameAck && d == nil:
-		delete(g.dead, l.offset)
+		if g.dead[l.offset] {
+			delete(g.dead, l.offset)
+			g.outcomes[l.offset] = api.StandingStateAcked
+		}
 	case frame.Type == api.FrameAck:
+		g.outcomes[l.offset], d.unclaimed = api.StandingStateAcked, false
 		if delete(g.owed, l.offset); d.lease != l {
 			w.seen["late ack"]++
 		}
@@ -287,9 +309,12 @@ func (w *world) applySettlement(g *group, l *lease, frame api.ConsumerFrame) {
 
 func (w *world) seek(address queue.Address) {
 	offset, at := 1+w.random.Int64N(30), time.Now().Add(-4*time.Second-time.Millisecond/2)
-	from := pick(w, "earliest", "latest", strconv.FormatInt(offset, 10), at.Format(time.RFC3339Nano))
+	future := time.Now().Add(time.Hour).Format(time.RFC3339)
+	from := pick(w, "earliest", "earliest", "latest", strconv.FormatInt(offset, 10), at.Format(time.RFC3339Nano), future)
 	w.change("seek to "+from, address, func() error { return errorOf(w.broker.Seek(address, from)) }, func(g *group) string {
 		switch t := g.topic; from {
+		case future:
+			return api.CodeInvalidRequest
 		case "earliest":
 			offset = 1
 		case "latest":
@@ -302,7 +327,14 @@ func (w *world) seek(address queue.Address) {
 		if offset > g.topic.next() {
 			return api.CodeInvalidRequest
 		}
+		before := g.owed
 		g.seek(max(offset, g.topic.first))
+		for _, d := range before {
+			if offset <= d.offset && d.offset < g.topic.first {
+				w.seen["redriven message older than the log, and a seek"]++
+				w.redrive(g, d.offset)
+			}
+		}
 		return ""
 	})
 }
@@ -329,7 +361,7 @@ func (w *world) treatDeadLetter(address queue.Address) {
 			func(g *group) string { w.redrive(g, m.offset); return "" })
 	} else {
 		w.change("delete dead "+m.id, address, func() error { return w.broker.DeleteDeadLetters(address, &m.id) },
-			func(g *group) string { delete(g.dead, m.offset); return "" })
+			func(g *group) string { g.discard(m.offset); return "" })
 	}
 }
 
@@ -337,7 +369,12 @@ func (w *world) deleteSomething(address queue.Address) {
 	switch pick(w, "dead letters", "group", "topic") {
 	case "dead letters":
 		w.change("delete the dead letters of", address, func() error { return w.broker.DeleteDeadLetters(address, nil) },
-			func(g *group) string { clear(g.dead); return "" })
+			func(g *group) string {
+				for offset := range g.dead {
+					g.discard(offset)
+				}
+				return ""
+			})
 	case "group":
 		w.change("delete", address, func() error { return w.broker.DeleteGroup(address) },
 			func(g *group) string { g.delete(); return "" }).deletes = true
@@ -361,12 +398,27 @@ func (w *world) deleteSomething(address queue.Address) {
 	}
 }
 
+func (w *world) auditTopic(name string, t *topic) {
+	var unclaimed int64
+	for _, m := range t.log[t.first-1:] {
+		if m.unclaimed {
+			unclaimed++
+			if len(t.groups) > 0 && time.Since(m.joinedAt) > w.retention+2*time.Second {
+				w.seen["unclaimed message kept"]++
+			}
+		}
+	}
+	got, err := w.broker.Topic(name)
+	w.expect(err == nil && got.Unclaimed == unclaimed, "topic %s has %d unclaimed messages, not %d: %v", name, got.Unclaimed, unclaimed, err)
+}
+
 func (w *world) auditGroup(g *group) {
 	got, err := w.broker.Group(g.address)
 	w.expect(err == nil, "%v cannot be described: %v", g.address, err)
+	w.expect(got.StartedAt == g.startedAt, "%v began at %d, not %d", g.address, got.StartedAt, g.startedAt)
 	// A filtered group's lag also counts what it has yet to pass over.
 	w.expect(got.InFlight == len(g.leased()) && got.Dead == int64(len(g.dead)) && got.Paused == g.paused &&
-		(got.Lag == int64(len(g.owed)) || g.tag != "" && got.Lag > int64(len(g.owed))),
+		(got.Lag == int64(len(g.owed)) || len(g.tags) > 0 && got.Lag > int64(len(g.owed))),
 		"%v has lag %d, %d in flight and %d dead, not %d, %d and %d", g.address, got.Lag, got.InFlight, got.Dead, len(g.owed), len(g.leased()), len(g.dead))
 	letters, err := decode[api.DeadLetterList](w.broker.DeadLetters(context.Background(), g.address, broker.Page{Limit: api.MaxPageItems}))
 	w.expect(err == nil && len(letters.Items) == len(g.dead), "%v lists %d dead letters, not %d: %v", g.address, len(letters.Items), len(g.dead), err)

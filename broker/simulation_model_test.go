@@ -1,6 +1,7 @@
 package broker_test
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -40,9 +41,10 @@ type message struct {
 	tx    *tx
 	delay time.Duration
 
-	topic    *topic
-	offset   int64
-	joinedAt time.Time // while it is delayed, when it is due
+	unclaimed bool   // it joined a log with no group, and no group has settled it
+	topic     *topic // set at its commit
+	offset    int64
+	joinedAt  time.Time // while it is delayed, when it is due
 }
 
 type topic struct {
@@ -58,10 +60,12 @@ type group struct {
 	groupSettings
 	address    queue.Address
 	topic      *topic
-	tag        string
+	tags       []string
+	startedAt  int64
 	generation int
 	owed       map[int64]*debt
 	dead       map[int64]bool
+	outcomes   map[int64]api.StandingState // the latest, of each message that was acked or discarded
 	deleted    bool
 }
 
@@ -129,6 +133,7 @@ func (w *world) conclude(t *tx, outcome txState) {
 		return
 	}
 	for _, m := range t.messages {
+		m.topic = w.ensureTopic(m.Topic)
 		if m.joinedAt = time.Now().Add(m.delay); m.delay == 0 {
 			w.append(m)
 		} else {
@@ -152,8 +157,12 @@ func (w *world) ensureTopic(name string) *topic {
 func (t *topic) next() int64 { return int64(len(t.log)) + 1 }
 
 func (w *world) append(m *message) {
-	t := w.ensureTopic(m.Topic)
-	m.topic, m.offset, m.joinedAt = t, t.next(), time.Now()
+	t := m.topic
+	if t.deleted {
+		w.seen["delayed message of a deleted topic"]++
+		return
+	}
+	m.offset, m.joinedAt, m.unclaimed = t.next(), time.Now(), len(t.groups) == 0
 	t.log = append(t.log, m)
 	for _, g := range t.groups {
 		g.owe(m)
@@ -162,7 +171,7 @@ func (w *world) append(m *message) {
 
 // kept reports that a committed message must still be stored.
 func (m *message) kept() bool {
-	return m.topic == nil || !m.topic.deleted && (m.offset >= m.topic.first ||
+	return m.topic == nil || !m.topic.deleted && (m.offset == 0 || m.offset >= m.topic.first ||
 		slices.ContainsFunc(sortedValues(m.topic.groups), func(g *group) bool { return g.dead[m.offset] || g.owed[m.offset] != nil }))
 }
 
@@ -177,20 +186,23 @@ func (w *world) findGroup(address queue.Address) (g *group, code string) {
 	}
 }
 
-func (w *world) ensureGroup(address queue.Address, tag string, latest bool) *group {
+func (w *world) ensureGroup(address queue.Address, tags []string, latest bool) *group {
 	t := w.ensureTopic(address.Topic)
 	if t.groups[address.Group] == nil {
-		g := &group{groupSettings: defaultGroup, address: address, topic: t, tag: tag, dead: map[int64]bool{}}
-		if g.seek(t.first); latest {
-			g.seek(t.next())
+		g := &group{groupSettings: defaultGroup, address: address, topic: t, tags: tags, startedAt: t.first}
+		if g.dead, g.outcomes = map[int64]bool{}, map[int64]api.StandingState{}; latest {
+			g.startedAt = t.next()
 		}
+		g.seek(g.startedAt)
 		t.groups[address.Group] = g
 	}
 	return t.groups[address.Group]
 }
 
+func (g *group) takes(m *message) bool { return len(g.tags) == 0 || slices.Contains(g.tags, m.Tag) }
+
 func (g *group) owe(m *message) {
-	if g.tag == "" || g.tag == m.Tag {
+	if g.takes(m) {
 		g.owed[m.offset] = &debt{message: m}
 	}
 }
@@ -201,6 +213,39 @@ func (g *group) seek(offset int64) {
 	for _, m := range g.topic.log[offset-1:] {
 		g.owe(m)
 	}
+}
+
+// retag applies new tags to the messages that the group has not read.
+func (g *group) retag(tags []string, unread int64) {
+	g.tags = tags
+	for _, m := range g.topic.log[unread-1:] {
+		if d := g.owed[m.offset]; d == nil || !d.redriven {
+			delete(g.owed, m.offset)
+			g.owe(m)
+		}
+	}
+}
+
+func (g *group) discard(offset int64) {
+	delete(g.dead, offset)
+	g.outcomes[offset] = api.StandingStateDiscarded
+}
+
+// standing is where a message stands in the group.
+func (g *group) standing(m *message) []api.StandingState {
+	switch d := g.owed[m.offset]; {
+	case d != nil && d.lease != nil:
+		return []api.StandingState{api.StandingStateInFlight}
+	case d != nil && d.spent > 0:
+		return []api.StandingState{api.StandingStateRetrying}
+	case d != nil && g.dead[m.offset]: // after a seek back it is both, and shows as dead until it is read
+		return []api.StandingState{api.StandingStateDead, api.StandingStateWaiting}
+	case d != nil:
+		return []api.StandingState{api.StandingStateWaiting}
+	case g.dead[m.offset]:
+		return []api.StandingState{api.StandingStateDead}
+	}
+	return []api.StandingState{cmp.Or(g.outcomes[m.offset], api.StandingStateSkipped)}
 }
 
 func (g *group) delete() {
@@ -227,13 +272,13 @@ func (w *world) spendAttempt(g *group, d *debt, delay time.Duration, dead bool) 
 	if dead || d.spent >= g.maxAttempts {
 		w.seen["dead letter"]++
 		delete(g.owed, d.offset)
-		g.dead[d.offset] = true
+		g.dead[d.offset], d.unclaimed = true, false
 	}
 }
 
 func (w *world) redrive(g *group, offset int64) {
 	w.seen["redrive"]++
-	delete(g.dead, offset)
+	g.discard(offset) // unless it is acked after all
 	if g.owed[offset] == nil {
 		g.owed[offset] = &debt{message: g.topic.log[offset-1], redriven: true}
 	}
@@ -286,7 +331,7 @@ func (w *world) judgeRemoval(t *topic, m *message) {
 	retention := t.retention
 	for _, g := range t.groups {
 		w.expect(g.owed[m.offset] == nil, "%s was removed while %v owes it", m.id, g.address)
-		if retention == 0 {
+		if retention == 0 && !m.unclaimed {
 			retention = w.retention
 		}
 	}

@@ -317,6 +317,9 @@ func (w *world) audit(txs []*tx) {
 			w.auditMessage(t.messages[i], described)
 		}
 	}
+	for name, t := range w.topics {
+		w.auditTopic(name, t)
+	}
 	for _, g := range w.groups() {
 		w.auditGroup(g)
 	}
@@ -324,22 +327,20 @@ func (w *world) audit(txs []*tx) {
 
 func (w *world) auditMessage(m *message, got api.TransactionMessage) {
 	w.expect(got.Offset == m.offset, "%s is at offset %d, not %d", m.id, got.Offset, m.offset)
-	if !m.kept() {
+	if m.kept() {
+		w.expect(!got.Removed && bytes.Contains(got.Body, []byte(m.id)), "the body of %s is lost", m.id)
+	}
+	if m.topic == nil {
 		return
 	}
-	w.expect(!got.Removed && bytes.Contains(got.Body, []byte(m.id)), "the body of %s is lost", m.id)
+	w.expect(got.Removed || !m.topic.deleted, "%s is not shown as removed with its topic", m.id)
+	if m.offset != 0 && (!got.Removed || time.Since(m.tx.decidedAt) < w.retention) {
+		w.expect(len(got.Groups) == len(m.topic.groups), "%s has standings in %d groups, not %d", m.id, len(got.Groups), len(m.topic.groups))
+	}
 	for _, standing := range got.Groups {
-		g, states := m.topic.groups[standing.Group], []api.StandingState{api.StandingStateAcked, api.StandingStateSkipped}
-		switch d := g.owed[m.offset]; {
-		case d != nil && d.lease != nil:
-			states = []api.StandingState{api.StandingStateInFlight}
-		case d != nil && d.spent > 0:
-			states = []api.StandingState{api.StandingStateRetrying}
-		case g.dead[m.offset]: // after a seek back it is owed as well
-			states = []api.StandingState{api.StandingStateDead, api.StandingStateWaiting}
-		case d != nil:
-			states = []api.StandingState{api.StandingStateWaiting}
-		}
+		g := m.topic.groups[standing.Group]
+		states := g.standing(m)
+		w.seen["standing "+string(standing.State)]++
 		w.expect(slices.Contains(states, standing.State), "%s stands as %s in %v, not as one of %v", m.id, standing.State, g.address, states)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
@@ -20,12 +21,12 @@ type tail struct {
 }
 
 func (t *tail) takes(m *message) bool {
-	return (t.Key == "" || t.Key == m.Key) && (t.Tag == "" || t.Tag == m.Tag)
+	return (t.Key == "" || t.Key == m.Key) && (t.Tag == "" || t.Tag == "*" || m.Tag != "" && strings.Contains(t.Tag, m.Tag))
 }
 
 func (w *world) openTail() {
 	w.connect(&tail{name: pick(w, topicNames...), TailOptions: broker.TailOptions{
-		From: pick(w, queue.Earliest, queue.Latest), Key: pick(w, "", "", "k1"), Tag: pick(w, "", "", "red"),
+		From: pick(w, queue.Earliest, queue.Latest), Key: pick(w, "", "", "k1"), Tag: pick(w, "", "*", "red", "red || blue"),
 	}})
 }
 
@@ -76,7 +77,13 @@ func (w *world) readTail(t *tail, frames int) {
 		case <-t.stream.Wake():
 		default:
 			w.expect(!t.topic.deleted, "a tail was not told that %s was deleted", t.name)
-			w.passOver(t, t.topic.next())
+			// A client learns how far its tail has come only from a heartbeat.
+			next := t.stream.Heartbeat().Next
+			w.expect(next == t.topic.next(), "a tail of %s rests at %d, before the end of the log", t.name, next)
+			if t.next < next {
+				w.seen["heartbeat past other keys"]++
+			}
+			w.passOver(t, next)
 			return
 		}
 		frame, err := decode[api.GatewayFrame](t.stream.Next(context.Background()))

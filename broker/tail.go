@@ -33,6 +33,7 @@ type TailOptions struct {
 type tail struct {
 	TailOptions
 	broker *Broker
+	tags   queue.Tags
 	feed   *queue.Feed
 	hello  api.GatewayFrame
 	next   int64
@@ -42,12 +43,16 @@ type tail struct {
 // Tail follows a topic, creating it if need be.
 func (b *Broker) Tail(topic string, options TailOptions) (Stream, error) {
 	t := &tail{TailOptions: options, broker: b}
-	return t, b.change(api.CheckName("topic", topic), func(batch *writer.Batch) error {
+	var invalid error
+	t.tags, invalid = queue.ParseTag("tag", cmp.Or(options.Tag, "*"))
+	return t, b.change(cmp.Or(api.CheckName("topic", topic), invalid), func(batch *writer.Batch) error {
 		log, err := b.ledger.Queue.Log(topic)
 		if err != nil && options.MustExist {
 			return err
 		}
-		log, t.feed = b.ledger.Queue.Follow(batch, topic)
+		if log, t.feed, err = b.ledger.Queue.Follow(batch, topic); err != nil {
+			return err
+		}
 		t.next, err = log.Locate(batch, options.From)
 		// An offset past the end was never in this history either.
 		if options.Epoch != "" && options.Epoch != log.Epoch || options.From.Offset > log.Next {
@@ -64,6 +69,15 @@ func (b *Broker) Tail(topic string, options TailOptions) (Stream, error) {
 }
 
 func (t *tail) Hello() api.GatewayFrame { return t.hello }
+
+// Heartbeat carries the tail's position, so that one whose filter has matched
+// nothing for a while resumes from here, not from a place that has expired.
+func (t *tail) Heartbeat() api.GatewayFrame {
+	if t.gap != "" { // resuming from here would hide the gap
+		return api.GatewayFrame{Type: api.FrameHeartbeat}
+	}
+	return api.GatewayFrame{Type: api.FrameHeartbeat, Next: t.next}
+}
 
 func (t *tail) Drain() error {
 	return api.Problemf(api.CodeInvalidRequest, "a tail holds nothing, so it has nothing to drain: close the socket")
@@ -107,10 +121,10 @@ func (t *tail) read(ctx context.Context, log *queue.Log) (*Parcel, error) {
 		return nil, err
 	}
 	end := entries[len(entries)-1].Offset + 1
-	if t.Key != "" || t.Tag != "" {
+	if t.Key != "" || len(t.tags) > 0 {
 		entries = slices.Collect(func(yield func(queue.Entry) bool) {
 			for _, entry := range entries {
-				if (t.Key == "" || t.Key == entry.Key) && (t.Tag == "" || t.Tag == entry.Tag) && !yield(entry) {
+				if (t.Key == "" || t.Key == entry.Key) && t.tags.Takes(entry.Tag) && !yield(entry) {
 					return
 				}
 			}

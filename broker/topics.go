@@ -13,8 +13,19 @@ import (
 func (b *Broker) PutTopic(name string, sent api.TopicSettings) (api.Topic, error) {
 	settings, err := queue.ParseTopicSettings(sent)
 	return query(b, cmp.Or(api.CheckName("topic", name), err), func(batch *writer.Batch) (api.Topic, error) {
-		return b.ledger.Queue.PutTopic(batch, name, settings), nil
+		return b.ledger.Queue.PutTopic(batch, name, settings)
 	})
+}
+
+// PreviewTopic answers as PutTopic would, with what the settings would remove, and changes nothing.
+func (b *Broker) PreviewTopic(name string, sent api.TopicSettings) (api.Topic, error) {
+	settings, err := queue.ParseTopicSettings(sent)
+	if err := cmp.Or(api.CheckName("topic", name), err); err != nil {
+		return api.Topic{}, err
+	}
+	preview := queue.Preview{Topic: name, Settings: settings}
+	err = b.steps(func(batch *writer.Batch) (bool, error) { return b.ledger.Queue.Preview(batch, &preview) })
+	return preview.Result, err
 }
 
 // Topic describes a topic.
@@ -95,9 +106,12 @@ func (b *Broker) Consuming() bool {
 // Seek makes a group owe everything from a position, and nothing before it.
 func (b *Broker) Seek(address queue.Address, from string) (api.Group, error) {
 	position, err := queue.ParsePosition(&from, queue.Earliest)
-	return query(b, cmp.Or(address.Check(), err), func(batch *writer.Batch) (api.Group, error) {
-		return b.ledger.Queue.Seek(batch, address, position)
-	})
+	if err := cmp.Or(address.Check(), err); err != nil {
+		return api.Group{}, err
+	}
+	seek := queue.Seek{Address: address, To: position}
+	err = b.steps(func(batch *writer.Batch) (bool, error) { return b.ledger.Queue.Seek(batch, &seek) })
+	return seek.Result, err
 }
 
 // DeleteGroup removes a group with its dead letters.

@@ -87,6 +87,9 @@ func (t *tail) serve(ctx context.Context, s *socket) error {
 			}
 			t.moveTo(epoch, frame.Next)
 		}
+		if frame.Type == api.FrameHeartbeat && frame.Next != 0 {
+			t.moveTo(epoch, frame.Next)
+		}
 		for _, message := range frame.Messages {
 			if err := ctx.Err(); err != nil {
 				return err

@@ -88,7 +88,7 @@ func TestRetriesFollowTheLadderAndEndInOneGroupsDeadLetters(t *testing.T) {
 	again := member.Next()
 	assert.Equal(t, []any{"a:0", 1}, []any{again.ID, again.Attempt})
 	g.Delete(stockPath + "/dead?id=b:0")
-	assert.Equal(t, api.StandingStateAcked, g.Tx("b").Messages[0].Groups[1].State)
+	assert.Equal(t, api.StandingStateDiscarded, g.Tx("b").Messages[0].Groups[1].State)
 	g.Post(stockPath+"/redrive", `{}`).Expect(200)
 	member.Bury("bad", member.Take("c")...)
 	g.Delete(stockPath + "/dead")

@@ -85,7 +85,7 @@ type ServerInterface interface {
 	GetTopic(ctx echo.Context, topic TopicName) error
 	// PutTopic Create a topic, or replace its settings
 	// (PUT /topics/{topic})
-	PutTopic(ctx echo.Context, topic TopicName) error
+	PutTopic(ctx echo.Context, topic TopicName, params PutTopicParams) error
 	// ListGroups List a topic's groups
 	// (GET /topics/{topic}/groups)
 	ListGroups(ctx echo.Context, topic TopicName, params ListGroupsParams) error
@@ -491,8 +491,17 @@ func (w *ServerInterfaceWrapper) PutTopic(ctx echo.Context) error {
 		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter topic: %s", err))
 	}
 
+	// Parameter object where we will unmarshal all parameters from the context
+	var params PutTopicParams
+	// ------------- Optional query parameter "dryRun" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "dryRun", ctx.QueryParams(), &params.DryRun, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter dryRun: %s", err))
+	}
+
 	// Invoke the callback with all the unmarshaled arguments
-	err = w.Handler.PutTopic(ctx, topic)
+	err = w.Handler.PutTopic(ctx, topic, params)
 	return err
 }
 

@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"github.com/go-json-experiment/json"
 	"github.com/labstack/echo/v4"
 
 	"github.com/halfway/halfway/api"
@@ -19,12 +20,40 @@ func (s *server) GetTopic(c echo.Context, topic string) error {
 	return answer(c, described, err)
 }
 
-func (s *server) PutTopic(c echo.Context, topic string) error {
-	sent, err := decodeSettings[api.TopicSettings, api.Topic](s, c)
+// These are the API's types as users send them, where maxBytes may have a unit.
+type (
+	sentTopicSettings struct {
+		api.TopicSettings
+		MaxBytes *maxBytes `json:"maxBytes"`
+	}
+	sentTopic struct {
+		api.Topic
+		MaxBytes *maxBytes `json:"maxBytes"`
+	}
+	maxBytes int64
+)
+
+func (m *maxBytes) UnmarshalJSON(value []byte) error {
+	var text string
+	if json.Unmarshal(value, &text) != nil {
+		text = string(value)
+	}
+	size, err := api.ParseSize("maxBytes", text)
+	*m = maxBytes(size)
+	return err
+}
+
+func (s *server) PutTopic(c echo.Context, topic string, params api.PutTopicParams) error {
+	sent, err := decodeSettings[sentTopicSettings, sentTopic](s, c)
 	if err != nil {
 		return err
 	}
-	described, err := brokerOf(c).PutTopic(topic, sent)
+	put := brokerOf(c).PutTopic
+	if params.DryRun {
+		put = brokerOf(c).PreviewTopic
+	}
+	sent.TopicSettings.MaxBytes = (*int64)(sent.MaxBytes)
+	described, err := put(topic, sent.TopicSettings)
 	return answer(c, described, err)
 }
 

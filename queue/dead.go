@@ -1,6 +1,8 @@
 package queue
 
 import (
+	"errors"
+
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/record"
@@ -58,21 +60,16 @@ func (g *group) takeDead(b *writer.Batch, offset int64) (entry Entry, found bool
 	if letter == nil {
 		return entry, false, err
 	}
+	g.removeDead(b, offset)
+	return letter.Entry, true, nil
+}
+
+func (g *group) removeDead(b *writer.Batch, offset int64) {
 	b.Delete(g.deadKey(offset))
 	g.dead--
 	g.advanced(b)
 	if offset < g.topic.First {
-		g.topic.reviewPinnedEntries()
-	}
-	return letter.Entry, true, nil
-}
-
-func (g *group) discardDead(b *writer.Batch) {
-	if g.dead > 0 {
-		g.topic.queue.garbage.add(b, g.deadPrefix())
-		g.topic.reviewPinnedEntries()
-		g.dead, g.deadList = 0, g.topic.queue.newID(b)
-		g.advanced(b)
+		g.topic.reviewPinnedEntries(b)
 	}
 }
 
@@ -90,30 +87,14 @@ func (q *Queue) DeadLetters(b *writer.Batch, address Address, from int64, limit 
 	return letters, err
 }
 
-// DeleteDeadLetters removes all of a group's dead letters.
-func (q *Queue) DeleteDeadLetters(b *writer.Batch, address Address) error {
-	g, err := q.findGroup(address)
-	if err == nil {
-		g.discardDead(b)
-	}
-	return err
-}
-
-// DeleteDeadLetter removes one of a group's dead letters, if it has it.
-func (q *Queue) DeleteDeadLetter(b *writer.Batch, address Address, place Place) error {
-	g, err := q.findGroup(address)
-	if err == nil && place.Topic == g.topic.id {
-		_, _, err = g.takeDead(b, place.Offset)
-	}
-	return err
-}
-
 // Redrive is a redrive in progress. With All it takes every dead letter that
 // the group had read when it began, and otherwise those at Places.
 type Redrive struct {
 	Address Address
 	All     bool
 	Places  []Place
+	// Discard gives the dead letters up instead.
+	Discard bool
 	Result  api.Redriven
 
 	next, end int64
@@ -127,40 +108,57 @@ func (q *Queue) Redrive(b *writer.Batch, r *Redrive) (done bool, err error) {
 		return true, err
 	}
 	if r.All && len(r.Places) == 0 {
-		if r.end == 0 {
-			r.end = g.topic.Next
-		}
-		pairs, err := b.Scan(g.deadKey(r.next), g.deadKey(r.end), sweepStep)
-		if err != nil {
+		if err := r.listMore(b, g); err != nil {
 			return true, err
 		}
-		for _, offset := range offsetsOf(pairs) {
-			r.Places, r.next = append(r.Places, Place{Topic: g.topic.id, Offset: int64(offset)}), int64(offset)+1
-		}
-		r.All = len(pairs) == sweepStep
 	}
-	for _, place := range r.Places {
+	step := r.Places[:min(len(r.Places), api.MaxPageItems)]
+	for _, place := range step {
 		b.Want(g.deadKey(place.Offset))
 	}
 	b.Fetch()
-	for ; len(r.Places) > 0 && !g.blocked() && !b.Full(); r.Places = r.Places[1:] {
-		if r.Places[0].Topic != g.topic.id {
-			continue
+	blocked := func() bool { return g.blocked() && !r.Discard }
+	for _, place := range step {
+		if blocked() || b.Full() {
+			break
 		}
-		entry, found, err := g.takeDead(b, r.Places[0].Offset)
-		if err != nil {
-			return true, err
-		}
-		if !found {
-			continue
-		}
-		r.Result.Redriven++
-		// After a seek back, the group may owe the message already.
-		if entry.Offset < g.cursor && g.items[entry.Offset] == nil {
-			g.admit(b, entry)
+		if r.Places = r.Places[1:]; place.Topic == g.topic.id {
+			if err := r.take(b, g, place.Offset); err != nil {
+				return true, err
+			}
 		}
 	}
 	b.Soon(&g.timer)
 	r.Result.Remaining = g.dead
-	return g.blocked() || !r.All && len(r.Places) == 0, nil
+	return blocked() || !r.All && len(r.Places) == 0, nil
+}
+
+func (r *Redrive) listMore(b *writer.Batch, g *group) error {
+	if r.end == 0 {
+		r.end = g.topic.Next
+	}
+	pairs, err := b.Scan(g.deadKey(r.next), g.deadKey(r.end), sweepStep)
+	for _, offset := range offsetsOf(pairs) {
+		r.Places, r.next = append(r.Places, Place{Topic: g.topic.id, Offset: offset}), offset+1
+	}
+	r.All = len(pairs) == sweepStep
+	return err
+}
+
+func (r *Redrive) take(b *writer.Batch, g *group, offset int64) error {
+	entry, found, err := g.takeDead(b, offset)
+	if r.Discard && errors.Is(err, store.ErrCorrupt) { // giving it up is the way to be rid of it
+		g.removeDead(b, offset)
+		entry, found, err = Entry{Offset: offset, JoinedAt: b.Stamp()}, true, nil
+	}
+	if !found {
+		return err
+	}
+	g.noteDiscard(b, entry)
+	r.Result.Redriven++
+	// After a seek back the group may hold the message already, or have yet to read it.
+	if willRead := offset >= g.cursor && g.Tags.Takes(entry.Tag); !r.Discard && !willRead && g.items[offset] == nil {
+		g.admit(b, entry)
+	}
+	return nil
 }

@@ -63,7 +63,7 @@ func (g *group) describe(b *writer.Batch) (api.Group, error) {
 	described := api.Group{
 		Topic: g.topic.Name, Name: g.name, From: g.From.Text, Tags: append([]string{}, g.Tags...),
 		AckTimeout: api.FormatDuration(g.AckTimeout), MaxAttempts: g.MaxAttempts, Paused: g.Paused,
-		Next: g.cursor, Lag: g.lag(), InFlight: g.leased.Len(), Retrying: g.retrying.Len(),
+		StartedAt: g.startedAt, Next: g.cursor, Lag: g.lag(), InFlight: g.leased.Len(), Retrying: g.retrying.Len(),
 		Dead: g.dead, Blocked: g.blocked(), Members: len(g.joined),
 	}
 	for _, delay := range g.RetryDelays {
@@ -104,44 +104,4 @@ func (q *Queue) LargestTopic() (largest api.Topic, laggard string) {
 		}
 	}
 	return largest, laggard
-}
-
-// Standings says where a message with the given tag stands in each group of its topic.
-func (q *Queue) Standings(b *writer.Batch, place Place, tag string) ([]api.Standing, error) {
-	t := q.byID[place.Topic]
-	if t == nil {
-		return nil, nil
-	}
-	var standings []api.Standing
-	for _, name := range t.groupNames() {
-		standing, err := t.groups[name].standing(b, place.Offset, tag)
-		if err != nil {
-			return nil, err
-		}
-		standings = append(standings, standing)
-	}
-	return standings, nil
-}
-
-func (g *group) standing(b *writer.Batch, offset int64, tag string) (api.Standing, error) {
-	standing := api.Standing{Group: g.name, State: api.StandingStateWaiting}
-	if it := g.items[offset]; it != nil {
-		standing.Attempts, standing.Reason = it.spent, it.reason
-		if it.in == &g.leased {
-			standing.State, standing.Attempts = api.StandingStateInFlight, it.spent+1
-		} else if it.spent > 0 {
-			standing.State, standing.RetryAt = api.StandingStateRetrying, writer.Time(it.retryAt+b.Skew())
-		}
-		return standing, nil
-	}
-	letter, err := g.findDead(b, offset)
-	switch {
-	case letter != nil:
-		standing.State, standing.Attempts, standing.Reason = api.StandingStateDead, letter.Attempts, letter.Reason
-	case !g.takes(tag) || slices.ContainsFunc(g.skipped, func(s stretch) bool { return s.first <= offset && offset < s.end }):
-		standing.State = api.StandingStateSkipped
-	case offset < g.cursor:
-		standing.State = api.StandingStateAcked
-	}
-	return standing, err
 }

@@ -1,16 +1,11 @@
 package queue
 
 import (
+	"errors"
 	"fmt"
 
+	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/writer"
-)
-
-const (
-	readPage = 1024
-	// dispatchStep bounds the entries that a group reads in one batch, so that a
-	// long run of filtered messages does not hold up the writer.
-	dispatchStep = 16 * readPage
 )
 
 const (
@@ -34,21 +29,28 @@ func (g *group) work(b *writer.Batch) {
 	for g.retrying.Due(b.Now()) {
 		g.activate(b, g.retrying.First())
 	}
-	d := dispatch{group: g, batch: b, budget: dispatchStep}
+	d := dispatch{group: g, batch: b, reader: &g.topic.queue.reader, began: g.cursor}
+	d.reader.beginTurn(b)
 	if !g.Paused {
 		d.feedMembers()
 	}
-	d.passFiltered()
+	if g.mayPass() { // even with no member, so that rejected messages are not kept for it
+		d.findTaken()
+	}
 	d.finish()
 }
 
 // dispatch is one round of offers.
 type dispatch struct {
 	*group
-	batch  *writer.Batch
-	budget int
-	fed    []*Member
-	err    error
+	batch     *writer.Batch
+	reader    *reader
+	began     int64   // the cursor at the start
+	ahead     []Entry // read from the log, starting at the cursor
+	passed    int
+	outOfTurn bool // it has more to read, and must wait for another go
+	fed       []*Member
+	err       error
 }
 
 // feedMembers deals the messages out in turn.
@@ -81,42 +83,56 @@ func (d *dispatch) nextFor(member *Member) *item {
 		return d.suspects.First()
 	}
 	for d.ready.Len() == 0 {
-		if d.blocked() || !d.readAhead() {
+		if d.blocked() || !d.findTaken() {
 			return nil
 		}
-		if entry := d.ahead[0]; d.takes(entry.Tag) {
+		if entry := d.ahead[0]; d.items[entry.Offset] == nil { // a redrive may have come first
 			d.admit(d.batch, entry)
 		}
-		d.step()
+		d.ahead = d.ahead[1:]
+		d.cursor++
 	}
 	return d.ready.First()
 }
 
-// passFiltered moves the cursor over what the group's tags reject, even with no
-// member, so that those messages are not kept for it.
-func (d *dispatch) passFiltered() {
-	for len(d.Tags) > 0 && d.readAhead() && !d.takes(d.ahead[0].Tag) {
-		d.step()
+// mayPass reports that the group's tags may reject the message at its cursor.
+func (g *group) mayPass() bool {
+	return len(g.Tags) > 0 && g.cursor < g.topic.Next && g.cursor != g.lastTaken
+}
+
+// findTaken moves the cursor over what the group's tags reject, and reports
+// whether it stands at an entry that they take, which is then d.ahead[0].
+func (d *dispatch) findTaken() bool {
+	for d.readAhead() {
+		if d.Tags.Takes(d.ahead[0].Tag) {
+			d.lastTaken = d.cursor
+			return true
+		}
+		if d.outOfTurn = d.passed >= passesPerGo || !d.reader.canCompare(); d.outOfTurn {
+			break
+		}
+		rejected := 1
+		for rejected < len(d.ahead) && !d.Tags.Takes(d.ahead[rejected].Tag) {
+			rejected++
+		}
+		d.ahead = d.ahead[rejected:]
+		d.cursor += int64(rejected)
+		d.passed += rejected
+		d.reader.comparisons += rejected * len(d.Tags)
 	}
+	return false
 }
 
 // readAhead reports whether there is an entry at the cursor to look at.
 func (d *dispatch) readAhead() bool {
-	if d.budget == 0 || d.err != nil || d.cursor == d.topic.Next {
+	if d.outOfTurn || d.err != nil || d.cursor == d.topic.Next {
 		return false
 	}
 	if len(d.ahead) == 0 {
-		d.ahead, d.err = d.topic.Read(d.batch, d.cursor, readPage)
+		d.ahead, d.err = d.reader.read(d.batch, &d.topic.Log, d.cursor)
+		d.outOfTurn = len(d.ahead) == 0
 	}
-	return d.err == nil
-}
-
-func (d *dispatch) step() {
-	if d.ahead = d.ahead[1:]; len(d.ahead) == 0 {
-		d.ahead = nil
-	}
-	d.cursor++
-	d.budget--
+	return !d.outOfTurn
 }
 
 func (d *dispatch) offer(member *Member, it *item) {
@@ -144,7 +160,7 @@ func (d *dispatch) offer(member *Member, it *item) {
 
 func (d *dispatch) finish() {
 	b := d.batch
-	if d.budget < dispatchStep {
+	if d.cursor != d.began {
 		d.advanced(b)
 	}
 	for _, member := range d.fed {
@@ -158,10 +174,15 @@ func (d *dispatch) finish() {
 	b.Set(&d.timer, min(d.leased.Next(), d.retrying.Next()))
 	switch {
 	case d.err != nil:
+		if errors.Is(d.err, store.ErrCorrupt) {
+			d.topic.claim(b, d.cursor) // no group can ever settle it, so it must not hold the log for one
+		}
 		d.topic.queue.config.Log.Error("a group cannot read its log", "topic", d.topic.Name, "group", d.name, "error", d.err)
 		d.dismissMembers(b, fmt.Errorf("%w; to go on without that message, seek the group to %d once it has settled those before", d.err, d.cursor+1))
-	case d.budget == 0 || b.Full():
+	case b.Full():
 		b.Later(&d.timer)
+	case d.outOfTurn:
+		d.reader.enqueue(b, d.group)
 	case d.hasCredit.Len() > 0 && !d.Paused:
 		d.topic.hasCredit[d.group] = struct{}{}
 	}

@@ -7,17 +7,12 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/store"
-	"github.com/halfway/halfway/store/bitmap"
 	"github.com/halfway/halfway/store/record"
 	"github.com/halfway/halfway/store/writer"
 )
 
-const (
-	// maxUnsettled bounds a group's memory: at this many it reads no further.
-	maxUnsettled = 100_000
-	// maxSkips is how many of the stretches that seeks passed over are remembered.
-	maxSkips = 16
-)
+// maxUnsettled bounds a group's memory: at this many it reads no further.
+const maxUnsettled = 100_000
 
 // group is a cursor plus its unsettled messages. Whatever lies before the cursor is
 // settled, unless it is in items.
@@ -29,8 +24,14 @@ type group struct {
 	topic       *topic
 	progressKey string
 
+	// These are stored with the settings, since they seldom change.
+	startedAt   int64
+	passFrom    int64 // where the open pass began; zero if that was before passes were stored
+	lastDiscard int64 // no later message has a discard in the history
+
 	unsettled
-	ahead     []Entry // read from the log, starting at the cursor
+	lastTaken int64         // the cursor when it last stopped at a message that the tags take
+	readTurn  *list.Element // its place in reader.waiting
 	joined    map[*Member]struct{}
 	hasCredit list.List // of the members with room, the longest unfed first
 	timer     writer.Timer
@@ -43,11 +44,9 @@ type progress struct {
 	deadList       uint64 // keys the dead letters
 	dead           int64
 	unsettledCount int // tells a lost page of the set from an empty one
-	skipped        []stretch
+	// skipped is what the group had passed over before passes were stored. It no longer changes.
+	skipped []stretch
 }
-
-// stretch is the offsets from first up to, but not including, end.
-type stretch struct{ first, end int64 }
 
 func (p *progress) Encode() []byte {
 	value := record.NewValue(32).Int(p.cursor).Uint(p.generation).Uint(p.deadList).Int(p.dead).Count(p.unsettledCount)
@@ -70,7 +69,8 @@ func decodeProgress(key string, value []byte) (progress, error) {
 func (g *group) advanced(b *writer.Batch) { b.PutLatest(g.progressKey, &g.progress) }
 
 func (g *group) saveSettings(b *writer.Batch) {
-	b.Put(record.Key(record.Group, g.id), g.appendTo(record.NewValue(128).Uint(g.topic.id).Text(g.name)))
+	value := g.appendTo(record.NewValue(128).Uint(g.topic.id).Text(g.name))
+	b.Put(record.Key(record.Group, g.id), value.Int(g.startedAt).Int(g.passFrom).Int(g.lastDiscard))
 }
 
 func (t *topic) addGroup(id uint64, name string, settings GroupSettings) *group {
@@ -80,12 +80,17 @@ func (t *topic) addGroup(id uint64, name string, settings GroupSettings) *group 
 	}
 	g.timer.Fire = g.work
 	t.groups[g.name] = g
+	t.queue.groupCount++
 	return g
 }
 
 func (q *Queue) loadGroup(b *writer.Batch, pair store.Pair) error {
 	fields := record.Read(pair.Value)
 	t, name, settings := q.byID[fields.Uint()], fields.Text(), readGroupSettings(&fields)
+	var startedAt, passFrom, lastDiscard int64
+	if fields.More() {
+		startedAt, passFrom, lastDiscard = fields.Int(), fields.Int(), fields.Int()
+	}
 	if err := fields.Close("a group", pair.Key); err != nil {
 		return err
 	}
@@ -93,6 +98,7 @@ func (q *Queue) loadGroup(b *writer.Batch, pair store.Pair) error {
 		return record.Damaged("the topic of group %q is missing", name)
 	}
 	g := t.addGroup(record.LastNumber(pair.Key), name, settings)
+	g.startedAt, g.passFrom, g.lastDiscard = startedAt, passFrom, lastDiscard
 	value, err := record.Get(b, g.progressKey)
 	if err != nil {
 		return err
@@ -103,8 +109,27 @@ func (q *Queue) loadGroup(b *writer.Batch, pair store.Pair) error {
 	if len(g.RetryDelays) == 0 || g.cursor < t.First || g.cursor > t.Next || max(g.id, g.generation, g.deadList) > q.lastID {
 		return record.Damaged("group %q does not match its topic, or the count of ids", name)
 	}
+	if g.startedAt == 0 {
+		g.upgrade()
+	}
 	b.Soon(&g.timer)
 	return g.loadUnsettled(b)
+}
+
+// upgrade completes a group whose record has only its settings. Tags such as "*"
+// were taken literally then, so the pass that used them has to end. That waits
+// for the group's timer, since a load may not fill its batch.
+func (g *group) upgrade() {
+	if g.startedAt = 1; len(g.skipped) > 0 && g.skipped[0].first == 1 {
+		g.startedAt = g.skipped[0].end
+	}
+	g.timer.Fire = func(b *writer.Batch) {
+		if tags, err := parseTags(g.Tags); err == nil {
+			g.setTags(b, tags)
+		}
+		g.timer.Fire = g.work
+		g.work(b)
+	}
 }
 
 // ensureGroup uses the settings only if it has to create the group.
@@ -116,47 +141,36 @@ func (q *Queue) ensureGroup(b *writer.Batch, address Address, settings GroupSett
 		}
 		log = &t.Log
 	}
+	if err := q.checkRoomForGroup(address); err != nil {
+		return nil, err
+	}
 	start, err := locateStart(b, log, settings.From)
 	if err != nil {
 		return nil, err
 	}
 	g := q.ensureTopic(b, address.Topic).addGroup(q.newID(b), address.Group, settings)
-	g.deadList = q.newID(b)
-	g.startAt(b, 1, start)
-	g.saveSettings(b)
+	g.deadList, g.startedAt = q.newID(b), start
+	g.startAt(b, start)
+	g.topic.save(b) // with its unclaimed messages, which an older record lacks
 	return g, nil
-}
-
-func locateStart(b *writer.Batch, log *Log, from Position) (int64, error) {
-	if from.Offset > log.Next {
-		return 0, api.Invalidf("from", `is %d, past the end of the log: give at most %d, or "latest"`, from.Offset, log.Next)
-	}
-	return log.Locate(b, from)
-}
-
-// startAt begins a generation that owes everything from start, where the last
-// one owed from owed.
-func (g *group) startAt(b *writer.Batch, owed, start int64) {
-	g.skipped = slices.DeleteFunc(g.skipped, func(skip stretch) bool { return skip.first >= start })
-	for i := range g.skipped {
-		g.skipped[i].end = min(g.skipped[i].end, start)
-	}
-	if owed < start {
-		g.skipped = append(g.skipped[max(0, len(g.skipped)+1-maxSkips):], stretch{owed, start})
-	}
-	g.cursor, g.generation, g.unsettledCount, g.ahead = start, g.topic.queue.newID(b), 0, nil
-	g.unsettled = newUnsettled(bitmap.New(g.unsettledPrefix()))
-	g.advanced(b)
 }
 
 func (g *group) unsettledPrefix() string { return record.Key(record.Unsettled, g.generation) }
 func (g *group) attemptsPrefix() string  { return record.Key(record.Attempts, g.generation) }
 
-func (g *group) discardUnsettled(b *writer.Batch) {
+func (g *group) discardAttempts(b *writer.Batch) {
 	if len(g.items) > 0 {
-		g.topic.queue.garbage.add(b, g.unsettledPrefix())
 		g.topic.queue.garbage.add(b, g.attemptsPrefix())
-		g.topic.reviewPinnedEntries()
+		g.topic.reviewPinnedEntries(b)
+	}
+}
+
+// setTags applies to the messages that the group has not read yet.
+func (g *group) setTags(b *writer.Batch, tags Tags) {
+	if !slices.Equal(tags, g.Tags) {
+		g.endPass(b, false)
+		g.Tags, g.lastTaken = tags, 0
+		g.saveSettings(b)
 	}
 }
 
@@ -166,30 +180,10 @@ func (q *Queue) PutGroup(b *writer.Batch, address Address, settings GroupSetting
 	if err != nil {
 		return api.Group{}, err
 	}
+	g.setTags(b, settings.Tags)
 	settings.From = g.From
 	g.GroupSettings = settings
 	g.saveSettings(b)
-	b.Soon(&g.timer)
-	return g.describe(b)
-}
-
-// Seek makes a group owe everything from a position, and nothing before it.
-func (q *Queue) Seek(b *writer.Batch, address Address, to Position) (api.Group, error) {
-	g, err := q.findGroup(address)
-	if err != nil {
-		return api.Group{}, err
-	}
-	start, err := locateStart(b, &g.topic.Log, to)
-	if err != nil {
-		return api.Group{}, err
-	}
-	g.discardUnsettled(b)
-	g.startAt(b, g.firstOwed(), start)
-	for member := range g.joined {
-		clear(member.held)
-		member.suspect = nil
-		member.offerRoom()
-	}
 	b.Soon(&g.timer)
 	return g.describe(b)
 }
@@ -205,20 +199,28 @@ func (q *Queue) DeleteGroup(b *writer.Batch, address Address) error {
 
 func (g *group) delete(b *writer.Batch) {
 	g.dismissMembers(b, api.Problemf(api.CodeGroupNotFound, "group %q of topic %q was deleted", g.name, g.topic.Name))
-	g.discardUnsettled(b)
-	g.discardDead(b)
+	if len(g.items) > 0 {
+		g.topic.queue.garbage.add(b, g.unsettledPrefix())
+	}
+	g.discardAttempts(b)
+	if g.dead > 0 {
+		g.topic.queue.garbage.add(b, g.deadPrefix())
+		g.topic.reviewPinnedEntries(b)
+	}
 	g.unsettled = newUnsettled(nil)
 	b.Delete(record.Key(record.Group, g.id))
 	b.Delete(g.progressKey)
 	b.Set(&g.timer, writer.Never)
 	delete(g.topic.groups, g.name)
 	delete(g.topic.hasCredit, g)
+	g.topic.queue.reader.dequeue(g)
+	g.topic.queue.groupCount--
 }
 
 // firstOwed leaves out redriven messages that the log has already passed.
 func (g *group) firstOwed() int64 {
 	if least, found := g.offsets.Least(uint64(g.topic.First)); found {
-		return int64(least)
+		return min(int64(least), g.cursor)
 	}
 	return g.cursor
 }

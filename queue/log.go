@@ -154,14 +154,24 @@ func (l *Log) Locate(from store.Reader, position Position) (int64, error) {
 	case position.Offset != 0:
 		return min(max(position.Offset, l.First), l.Next), nil
 	}
+	return l.search(from, func(e *Entry) bool { return position.includes(*e) })
+}
+
+// includes reports whether an entry is at the position or after it.
+func (p Position) includes(entry Entry) bool {
+	return p != Latest && entry.Offset >= p.Offset && !time.Unix(0, entry.JoinedAt).Before(p.at)
+}
+
+// search returns the first offset that meets a condition which all later ones meet too, or Next.
+func (l *Log) search(from store.Reader, reached func(*Entry) bool) (int64, error) {
 	var failure error
 	earlier := sort.Search(int(l.Next-l.First), func(i int) bool {
-		entries, err := l.Read(from, l.First+int64(i), 1)
+		entry, err := l.entryAt(from, l.First+int64(i))
 		if err != nil {
 			failure = err
 			return true
 		}
-		return !time.Unix(0, entries[0].JoinedAt).Before(position.at)
+		return reached(&entry)
 	})
 	return l.First + int64(earlier), failure
 }

@@ -36,26 +36,33 @@ type Counters struct{ Deliveries, Acks int64 }
 // Queue is every topic and group.
 type Queue struct {
 	Counters
+	Limits Limits
 	config Config
 
-	topics   map[string]*topic
-	byID     map[uint64]*topic // includes deleted topics whose logs are still being removed
-	garbage  garbage
-	lastID   uint64
-	salt     uint64 // binds receipts to the epoch
-	leases   uint32 // numbers the leases, starting anywhere so that a restart repeats none
-	draining bool
+	topics     map[string]*topic
+	byID       map[uint64]*topic // includes deleted topics whose logs are still being removed
+	reserved   map[string]int    // topics that only undecided halves name, and how many do
+	groupCount int
+	reader     reader
+	garbage    garbage
+	lastID     uint64
+	salt       uint64 // binds receipts to the epoch
+	leases     uint32 // numbers the leases, starting anywhere so that a restart repeats none
+	draining   bool
 }
 
 // Load reads the topics and groups, and starts their timers.
 func Load(b *writer.Batch, config Config) (*Queue, error) {
 	q := &Queue{
-		config: config,
-		topics: map[string]*topic{},
-		byID:   map[uint64]*topic{},
-		salt:   Hash(config.Epoch),
-		leases: uint32(b.Now() / int64(time.Microsecond)),
+		Limits:   Limits{Topics: api.MaxTopics, Groups: api.MaxGroups},
+		config:   config,
+		reserved: map[string]int{},
+		topics:   map[string]*topic{},
+		byID:     map[uint64]*topic{},
+		salt:     Hash(config.Epoch),
+		leases:   uint32(b.Now() / int64(time.Microsecond)),
 	}
+	q.reader.start()
 	var err error
 	if q.lastID, err = record.GetNumber(b, record.LastIDKey); err != nil {
 		return nil, err
@@ -65,6 +72,12 @@ func Load(b *writer.Batch, config Config) (*Queue, error) {
 	}
 	if err := record.Each(b, record.Group, func(pair store.Pair) error { return q.loadGroup(b, pair) }); err != nil {
 		return nil, err
+	}
+	for _, t := range q.byID {
+		// A record from before unclaimed messages were tracked lists none.
+		if len(t.groups) == 0 && !t.tracksUnclaimed && t.First < t.Next {
+			t.unclaimed.stretches = []stretch{{t.First, t.Next}}
+		}
 	}
 	return q, q.garbage.load(b, config.Log)
 }

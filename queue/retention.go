@@ -1,11 +1,13 @@
 package queue
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"sort"
 	"time"
 
+	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/record"
 	"github.com/halfway/halfway/store/writer"
@@ -21,11 +23,11 @@ const (
 	recentFor       = 2 * time.Second
 )
 
-// sweeper removes the old end of a topic's log. A dead letter does not hold the
-// log back: its entry stays behind, pinned, until no group wants it.
+// sweeper removes the old end of a topic's log, and what goes with it.
 type sweeper struct {
 	writer.Timer
-	oldestAt   int64 // when the entry at First joined, or zero if not known
+	asleep     bool  // it is not due at the next sweep, so a change must wake it
+	oldestAt   int64 // the entry at First joined no earlier than this
 	reviewFrom int64 // the next pinned entry to look at, or zero
 	reviewOwed bool  // a pinned entry may have been let go since this review began
 }
@@ -35,13 +37,19 @@ func nextSweep(b *writer.Batch) int64 {
 	return b.Now() - b.Now()%int64(sweepEvery) + int64(sweepEvery)
 }
 
-func (t *topic) reviewPinnedEntries() { t.sweeper.reviewOwed = true }
+func (t *topic) wakeSweeper(b *writer.Batch) {
+	if t.sweeper.asleep {
+		t.sweeper.asleep = false
+		b.SetBy(&t.sweeper.Timer, nextSweep(b))
+	}
+}
 
 func (t *topic) sweep(b *writer.Batch) {
+	t.sweeper.asleep = false
 	t.forgetRecent(b)
 	for _, g := range t.groups {
-		if len(g.joined) == 0 && len(g.Tags) > 0 && g.cursor < t.Next {
-			b.Soon(&g.timer) // to pass over what its filter rejects
+		if len(g.joined) == 0 && g.readTurn == nil && g.mayPass() {
+			b.Soon(&g.timer) // to pass over what its tags reject
 		}
 	}
 	first := t.First
@@ -52,6 +60,14 @@ func (t *topic) sweep(b *writer.Batch) {
 	}
 	if err == nil {
 		more, err = t.removePinnedEntries(b)
+	}
+	historyDue := int64(writer.Never)
+	for _, h := range t.histories.all() {
+		if err == nil && !more {
+			var due int64
+			due, err = t.cleanHistory(b, h)
+			historyDue, more = min(historyDue, due), due <= b.Now()
+		}
 	}
 	switch {
 	case err != nil:
@@ -64,8 +80,22 @@ func (t *topic) sweep(b *writer.Batch) {
 		delete(t.queue.byID, t.id)
 	case t.First != first:
 		b.Set(&t.sweeper.Timer, b.Now()+int64(sweepAgain))
-	default:
+	case t.recent != nil || t.sweeper.reviewOwed:
 		b.Set(&t.sweeper.Timer, nextSweep(b))
+	default:
+		t.sleep(b, historyDue)
+	}
+}
+
+// sleep puts the next sweep off until the oldest entry expires, so that idle
+// topics cost the writer nothing. If it has expired and a group still owes it,
+// that is the next second.
+func (t *topic) sleep(b *writer.Batch, until int64) {
+	if t.First < t.Next {
+		until = min(until, b.Now()+max(0, t.firstLifeLeft(b, t.sweeper.oldestAt)))
+	}
+	if t.sweeper.asleep = true; until != writer.Never {
+		b.Set(&t.sweeper.Timer, max(nextSweep(b), until-until%int64(sweepEvery)))
 	}
 }
 
@@ -79,14 +109,39 @@ func (t *topic) forgetRecent(b *writer.Batch) {
 	}
 }
 
-func (t *topic) expired(b *writer.Batch, joinedAt int64) bool {
-	retention := t.Retention
-	if retention == 0 && len(t.groups) > 0 {
-		retention = t.queue.config.Retention
+// oversized reports that the log is over its size limit, if it starts after so many bytes.
+func (t *topic) oversized(bytesBefore int64) bool {
+	return t.MaxBytes != 0 && t.bytesAdded-bytesBefore > t.MaxBytes
+}
+
+// lifeLeft is how much longer an entry's age alone keeps it.
+func (t *topic) lifeLeft(b *writer.Batch, joinedAt int64) int64 {
+	if t.Retention == 0 && len(t.groups) == 0 {
+		return int64(api.Forever)
 	}
-	return t.Deleted ||
-		t.MaxBytes != 0 && t.bytesAdded-t.bytesRemoved > t.MaxBytes ||
-		retention != 0 && joinedAt <= b.Ago(retention)
+	return joinedAt - b.Ago(cmp.Or(t.Retention, t.queue.config.Retention))
+}
+
+// firstLifeLeft is how much longer the entry at First is kept, even if no group owes it.
+func (t *topic) firstLifeLeft(b *writer.Batch, joinedAt int64) int64 {
+	switch {
+	case t.Deleted || t.oversized(t.bytesRemoved):
+		return 0
+	case t.Retention == 0 && t.unclaimed.has(t.First):
+		return int64(api.Forever)
+	}
+	return t.lifeLeft(b, joinedAt)
+}
+
+func (t *topic) expired(b *writer.Batch, joinedAt int64) bool {
+	return t.firstLifeLeft(b, joinedAt) <= 0
+}
+
+// dropFirst moves the start of the log past one entry.
+func (t *topic) dropFirst(b *writer.Batch) {
+	t.unclaimed.dropFirst(b, t.First)
+	t.First++
+	t.changed(b)
 }
 
 // firstOwed is the lowest offset in the log that some group has not settled.
@@ -113,8 +168,7 @@ func (t *topic) trim(b *writer.Batch) (more bool, err error) {
 		if err := t.replaceDamaged(b, t.First); err != nil {
 			return false, err
 		}
-		t.First++
-		t.changed(b)
+		t.dropFirst(b)
 		return true, nil
 	}
 	if err != nil {
@@ -126,7 +180,7 @@ func (t *topic) trim(b *writer.Batch) (more bool, err error) {
 		more = true
 	}
 	t.fetchOwners(b, entries)
-	dead, err := t.deadAmong(b, t.First, t.First+int64(len(entries)))
+	dead, _, err := t.deadAmong(b, t.First, t.First+int64(len(entries)))
 	if err != nil {
 		return false, err
 	}
@@ -141,9 +195,8 @@ func (t *topic) trim(b *writer.Batch) (more bool, err error) {
 			t.sweeper.oldestAt = 0
 			return false, err
 		}
-		t.First++
 		t.bytesRemoved = entry.bytesBefore + int64(entry.Size)
-		t.changed(b)
+		t.dropFirst(b)
 	}
 	return more, nil
 }
@@ -171,24 +224,6 @@ func (t *topic) fetchOwners(b *writer.Batch, entries []Entry) {
 	b.Fetch()
 }
 
-// deadAmong finds the dead letters from first up to end, where there are at most sweepStep.
-func (t *topic) deadAmong(b *writer.Batch, first, end int64) (map[int64]bool, error) {
-	dead := map[int64]bool{}
-	for _, g := range t.groups {
-		if g.dead == 0 {
-			continue
-		}
-		letters, err := b.Scan(g.deadKey(first), g.deadKey(end), sweepStep)
-		if err != nil {
-			return nil, err
-		}
-		for _, offset := range offsetsOf(letters) {
-			dead[int64(offset)] = true
-		}
-	}
-	return dead, nil
-}
-
 func (t *topic) remove(b *writer.Batch, entry Entry) error {
 	if err := t.queue.config.Owner.Release(b, entry.Ref); errors.Is(err, store.ErrCorrupt) {
 		t.queue.config.Log.Error("retention passed over a damaged transaction", "topic", t.Name, "error", err)
@@ -197,87 +232,4 @@ func (t *topic) remove(b *writer.Batch, entry Entry) error {
 	}
 	b.Delete(t.key(entry.Offset))
 	return nil
-}
-
-func (t *topic) pinnedEntryKey(offset int64) string {
-	return record.Key(record.PinnedEntry, t.id, uint64(offset))
-}
-
-func (t *topic) removePinnedEntries(b *writer.Batch) (more bool, err error) {
-	s := &t.sweeper
-	if s.reviewFrom == 0 {
-		if !s.reviewOwed {
-			return false, nil
-		}
-		s.reviewFrom, s.reviewOwed = 1, false
-	}
-	pinned, err := b.Scan(t.pinnedEntryKey(s.reviewFrom), t.pinnedEntryKey(t.First), sweepStep)
-	if err != nil {
-		return false, err
-	}
-	end := t.First
-	if len(pinned) == sweepStep {
-		end = int64(record.LastNumber(pinned[sweepStep-1].Key)) + 1
-	}
-	dead, err := t.deadAmong(b, s.reviewFrom, end)
-	if err != nil {
-		return false, err
-	}
-	entries, err := t.entriesAt(b, slices.DeleteFunc(offsetsOf(pinned), func(offset uint64) bool {
-		return dead[int64(offset)] || t.redriven(int64(offset))
-	}))
-	if err != nil {
-		return false, err
-	}
-	t.fetchOwners(b, entries)
-	for _, entry := range entries {
-		if b.Full() {
-			return true, nil
-		}
-		if err := t.remove(b, entry); err != nil {
-			return false, err
-		}
-		b.Delete(t.pinnedEntryKey(entry.Offset))
-	}
-	if s.reviewFrom = end; len(pinned) == sweepStep {
-		return true, nil
-	}
-	s.reviewFrom = 0
-	return s.reviewOwed && t.Deleted, nil
-}
-
-func (t *topic) redriven(offset int64) bool {
-	for _, g := range t.groups {
-		if g.items[offset] != nil {
-			return true
-		}
-	}
-	return false
-}
-
-func offsetsOf(pairs []store.Pair) []uint64 {
-	offsets := make([]uint64, len(pairs))
-	for i, pair := range pairs {
-		offsets[i] = record.LastNumber(pair.Key)
-	}
-	return offsets
-}
-
-// entriesAt reads entries that need not be neighbours.
-func (t *topic) entriesAt(from store.Reader, offsets []uint64) ([]Entry, error) {
-	keys := make([]string, len(offsets))
-	for i, offset := range offsets {
-		keys[i] = t.key(int64(offset))
-	}
-	values, err := from.Get(keys...)
-	if err != nil {
-		return nil, err
-	}
-	entries := make([]Entry, len(keys))
-	for i, key := range keys {
-		if entries[i], err = decodeEntry(key, values[i]); err != nil {
-			return nil, err
-		}
-	}
-	return entries, nil
 }

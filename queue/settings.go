@@ -2,7 +2,6 @@ package queue
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/halfway/halfway/api"
@@ -10,7 +9,6 @@ import (
 )
 
 const (
-	maxTags        = 128
 	maxRetryDelays = 128
 	mostAttempts   = 1_000_000
 )
@@ -18,7 +16,7 @@ const (
 // GroupSettings say what a group takes, and how it retries.
 type GroupSettings struct {
 	From        Position
-	Tags        []string
+	Tags        Tags
 	AckTimeout  time.Duration
 	RetryDelays []time.Duration
 	MaxAttempts int
@@ -39,7 +37,7 @@ var defaultSettings = GroupSettings{
 // ParseGroupSettings validates what a user sent, and fills in the defaults.
 func ParseGroupSettings(sent api.GroupSettings) (s GroupSettings, err error) {
 	s = defaultSettings
-	s.Tags, s.Paused = sent.Tags, sent.Paused
+	s.Paused = sent.Paused
 	if s.From, err = ParsePosition(sent.From, s.From); err != nil {
 		return s, err
 	}
@@ -56,7 +54,8 @@ func ParseGroupSettings(sent api.GroupSettings) (s GroupSettings, err error) {
 			return s, err
 		}
 	}
-	return s, checkTags(sent.Tags)
+	s.Tags, err = parseTags(sent.Tags)
+	return s, err
 }
 
 func parseRetryDelays(texts []string) (delays []time.Duration, err error) {
@@ -72,37 +71,14 @@ func parseRetryDelays(texts []string) (delays []time.Duration, err error) {
 	return delays, nil
 }
 
-func checkTags(tags []string) error {
-	if len(tags) > maxTags {
-		return api.Invalidf("tags", "has %d tags: the limit is %d", len(tags), maxTags)
-	}
-	for i, tag := range tags {
-		field := fmt.Sprintf("tags[%d]", i)
-		if tag == "" {
-			return api.Invalidf(field, "is empty: name a tag, or leave tags out to take every message")
-		}
-		if err := api.CheckSize(field, len(tag), api.MaxTagBytes); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *GroupSettings) takes(tag string) bool {
-	return len(s.Tags) == 0 || slices.Contains(s.Tags, tag)
-}
-
 // retryDelay is the wait after the given number of failed attempts.
 func (s *GroupSettings) retryDelay(spent int) time.Duration {
 	return s.RetryDelays[min(spent, len(s.RetryDelays))-1]
 }
 
 func (s *GroupSettings) appendTo(value record.Value) record.Value {
-	value = value.Text(s.From.Text).Int(int64(s.AckTimeout)).Count(s.MaxAttempts).Bool(s.Paused).Count(len(s.Tags))
-	for _, tag := range s.Tags {
-		value = value.Text(tag)
-	}
-	value = value.Count(len(s.RetryDelays))
+	value = value.Text(s.From.Text).Int(int64(s.AckTimeout)).Count(s.MaxAttempts).Bool(s.Paused)
+	value = s.Tags.appendTo(value).Count(len(s.RetryDelays))
 	for _, delay := range s.RetryDelays {
 		value = value.Int(int64(delay))
 	}
@@ -112,9 +88,7 @@ func (s *GroupSettings) appendTo(value record.Value) record.Value {
 func readGroupSettings(fields *record.Fields) (s GroupSettings) {
 	s.From.Text, s.AckTimeout = fields.Text(), time.Duration(fields.Int())
 	s.MaxAttempts, s.Paused = fields.Count(mostAttempts), fields.Bool()
-	for range fields.Count(maxTags) {
-		s.Tags = append(s.Tags, fields.Text())
-	}
+	s.Tags = readTags(fields)
 	for range fields.Count(maxRetryDelays) {
 		s.RetryDelays = append(s.RetryDelays, time.Duration(fields.Int()))
 	}

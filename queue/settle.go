@@ -122,10 +122,16 @@ func (g *group) ack(b *writer.Batch, receipt Receipt) error {
 	}
 	if it := g.items[receipt.offset]; it != nil {
 		g.forget(b, it)
+		if it.mayHaveDiscard {
+			b.Delete(g.discardKey(it.Offset))
+		}
 		g.topic.queue.Acks++
 		return nil
 	}
-	_, _, err := g.takeDead(b, receipt.offset)
+	_, found, err := g.takeDead(b, receipt.offset)
+	if found && receipt.offset <= g.lastDiscard {
+		b.Delete(g.discardKey(receipt.offset))
+	}
 	return err
 }
 

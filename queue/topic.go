@@ -41,6 +41,10 @@ type topic struct {
 	recordKey    string
 	bytesAdded   int64
 	bytesRemoved int64
+	unclaimed    unclaimed
+	histories    *histories // nil until it has any
+	// tracksUnclaimed is false for a loaded record that has no list of them.
+	tracksUnclaimed bool
 
 	groups map[string]*group
 	// hasCredit holds the groups that wait at the end of the log with a member to
@@ -90,6 +94,7 @@ func (q *Queue) ensureTopic(b *writer.Batch, name string) *topic {
 	t := q.topics[name]
 	if t == nil {
 		t = &topic{Log: Log{Name: strings.Clone(name), id: q.newID(b), First: 1, Next: 1}}
+		delete(q.reserved, name)
 		q.addTopic(b, t)
 		t.changed(b)
 	}
@@ -97,8 +102,9 @@ func (q *Queue) ensureTopic(b *writer.Batch, name string) *topic {
 }
 
 func (t *topic) Encode() []byte {
-	return record.NewValue(64).Text(t.Name).Int(t.First).Int(t.Next).Int(t.bytesAdded).Int(t.bytesRemoved).
+	value := record.NewValue(64).Text(t.Name).Int(t.First).Int(t.Next).Int(t.bytesAdded).Int(t.bytesRemoved).
 		Int(int64(t.Retention)).Int(t.MaxBytes).Bool(t.Deleted)
+	return t.unclaimed.appendTo(value.Bool(t.histories != nil))
 }
 
 func (q *Queue) loadTopic(b *writer.Batch, pair store.Pair) error {
@@ -106,6 +112,14 @@ func (q *Queue) loadTopic(b *writer.Batch, pair store.Pair) error {
 	t.id, t.Name, t.First, t.Next = record.LastNumber(pair.Key), fields.Text(), fields.Int(), fields.Int()
 	t.bytesAdded, t.bytesRemoved = fields.Int(), fields.Int()
 	t.Retention, t.MaxBytes, t.Deleted = time.Duration(fields.Int()), fields.Int(), fields.Bool()
+	if t.tracksUnclaimed = fields.More(); t.tracksUnclaimed {
+		if fields.Bool() {
+			t.histories = newHistories(t.id)
+		}
+		if err := t.loadUnclaimed(b, &fields); err != nil {
+			return err
+		}
+	}
 	if err := fields.Close("a topic", pair.Key); err != nil {
 		return err
 	}
@@ -113,12 +127,18 @@ func (q *Queue) loadTopic(b *writer.Batch, pair store.Pair) error {
 		return record.Damaged("topic %q does not match its log, or the count of ids", t.Name)
 	}
 	q.addTopic(b, t)
-	t.reviewPinnedEntries()
+	t.reviewPinnedEntries(b)
 	return nil
 }
 
-func (t *topic) changed(b *writer.Batch) {
+func (t *topic) save(b *writer.Batch) {
 	b.PutLatest(t.recordKey, t)
+	t.wakeSweeper(b)
+}
+
+// changed saves the topic, and tells its readers.
+func (t *topic) changed(b *writer.Batch) {
+	t.save(b)
 	b.Soon(&t.announcer)
 }
 
@@ -139,10 +159,25 @@ type Place struct {
 	Offset int64
 }
 
-// Append gives a committed message the next offset of a topic.
+// Expect returns the place of a committed message that will join a log later,
+// creating the topic if need be. It has no offset yet.
+func (q *Queue) Expect(b *writer.Batch, topicName string) Place {
+	return Place{Topic: q.ensureTopic(b, topicName).id}
+}
+
+// Deleted reports that the topic of a place has been deleted. One made anew under its name is another.
+func (q *Queue) Deleted(place Place) bool {
+	t := q.byID[place.Topic]
+	return place.Topic != 0 && (t == nil || t.Deleted)
+}
+
+// Append gives a committed message the next offset of a topic. No limit refuses it.
 func (q *Queue) Append(b *writer.Batch, topicName string, entry Entry) Place {
 	t := q.ensureTopic(b, topicName)
 	entry.Offset, entry.bytesBefore = t.Next, t.bytesAdded
+	if len(t.groups) == 0 {
+		t.unclaimed.add(entry.Offset)
+	}
 	t.Next++
 	t.bytesAdded += int64(entry.Size)
 	if len(t.recent) >= maxRecent {
@@ -164,17 +199,23 @@ func (q *Queue) Log(name string) (Log, error) {
 }
 
 // Follow returns a topic's log and its feed, creating the topic if need be.
-func (q *Queue) Follow(b *writer.Batch, name string) (Log, *Feed) {
+func (q *Queue) Follow(b *writer.Batch, name string) (Log, *Feed, error) {
+	if err := q.CheckRoom(name); err != nil {
+		return Log{}, nil, err
+	}
 	t := q.ensureTopic(b, name)
-	return t.Log, &t.feed
+	return t.Log, &t.feed, nil
 }
 
 // PutTopic creates a topic or replaces its settings.
-func (q *Queue) PutTopic(b *writer.Batch, name string, settings TopicSettings) api.Topic {
+func (q *Queue) PutTopic(b *writer.Batch, name string, settings TopicSettings) (api.Topic, error) {
+	if err := q.CheckRoom(name); err != nil {
+		return api.Topic{}, err
+	}
 	t := q.ensureTopic(b, name)
 	t.TopicSettings = settings
 	t.changed(b)
-	return t.describe()
+	return t.describe(), nil
 }
 
 // DeleteTopic removes a topic's groups, then the topic. Its log goes in the
@@ -193,7 +234,7 @@ func (q *Queue) DeleteTopic(b *writer.Batch, name string) (done bool, err error)
 	delete(q.topics, name)
 	t.Deleted = true
 	t.changed(b)
-	t.reviewPinnedEntries()
+	t.reviewPinnedEntries(b)
 	b.Soon(&t.sweeper.Timer)
 	return true, nil
 }
@@ -214,6 +255,7 @@ func (t *topic) describe() api.Topic {
 	described := api.Topic{
 		Name: t.Name, Epoch: t.Epoch, First: t.First, Next: t.Next,
 		Messages: t.Next - t.First, Bytes: t.bytesAdded - t.bytesRemoved, Groups: len(t.groups),
+		Unclaimed: t.unclaimed.count(),
 	}
 	if t.Retention != 0 {
 		described.Retention = new(api.FormatDuration(t.Retention))

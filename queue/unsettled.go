@@ -21,8 +21,10 @@ type item struct {
 	retryAt int64
 	reason  string
 
-	lease  uint32
-	holder *Member
+	// mayHaveDiscard spares an ordinary ack the deletion of a record that is not there.
+	mayHaveDiscard bool
+	lease          uint32
+	holder         *Member
 }
 
 // suspect reports that the message may be what crashes its consumers.
@@ -46,6 +48,10 @@ func newUnsettled(offsets *bitmap.Set) unsettled {
 	return unsettled{items: map[int64]*item{}, offsets: offsets, lines: map[uint64][]*item{}}
 }
 
+func (g *group) newItem(entry Entry) *item {
+	return &item{Entry: entry, mayHaveDiscard: entry.Offset <= g.lastDiscard}
+}
+
 func (g *group) attemptsKey(offset int64) string {
 	return record.Key(record.Attempts, g.generation, uint64(offset))
 }
@@ -63,12 +69,16 @@ func (g *group) loadUnsettled(b *writer.Batch) error {
 		return record.Damaged("group %q should hold %d unsettled messages, and has %d", g.name, g.unsettledCount, len(offsets))
 	}
 	g.unsettled = newUnsettled(set)
-	entries, err := g.topic.entriesAt(b, offsets)
+	held := make([]int64, len(offsets))
+	for i, offset := range offsets {
+		held[i] = int64(offset)
+	}
+	entries, err := g.topic.entriesAt(b, held)
 	if err != nil {
 		return err
 	}
 	for _, entry := range entries {
-		g.items[entry.Offset] = &item{Entry: entry}
+		g.items[entry.Offset] = g.newItem(entry)
 	}
 	err = record.Each(b, g.attemptsPrefix(), func(pair store.Pair) error {
 		it, fields := g.items[int64(record.LastNumber(pair.Key))], record.Read(pair.Value)
@@ -86,7 +96,7 @@ func (g *group) loadUnsettled(b *writer.Batch) error {
 
 // admit makes the group owe a message. The caller notes that it has advanced.
 func (g *group) admit(b *writer.Batch, entry Entry) {
-	it := &item{Entry: entry}
+	it := g.newItem(entry)
 	g.items[entry.Offset] = it
 	g.offsets.Add(b, uint64(entry.Offset))
 	g.unsettledCount++
@@ -148,11 +158,12 @@ func (g *group) forget(b *writer.Batch, it *item) {
 	g.offsets.Remove(b, uint64(it.Offset))
 	g.unsettledCount--
 	g.advanced(b)
+	g.topic.claim(b, it.Offset)
 	if it.spent > 0 {
 		b.Delete(g.attemptsKey(it.Offset))
 	}
 	if it.Offset < g.topic.First {
-		g.topic.reviewPinnedEntries()
+		g.topic.reviewPinnedEntries(b)
 	}
 	if it.Ordering == 0 {
 		return

@@ -85,6 +85,9 @@ func (l *Ledger) close(b *writer.Batch, tx *Tx, parts []part) {
 	p.heapOf(tx).Remove(tx)
 	p.counts[tx.state]--
 	p.bytes -= sizeOf(parts)
+	for i := range parts {
+		l.Queue.Unreserve(parts[i].topic)
+	}
 	if moot := p.calls[tx]; moot != nil {
 		moot.Store(true)
 	}
@@ -108,6 +111,7 @@ func (l *Ledger) conclude(b *writer.Batch, tx *Tx, v verdict) {
 			if p.delay == 0 {
 				l.append(b, tx, i, p, tx.decidedAt)
 			} else {
+				tx.places[i].Place = l.Queue.Expect(b, p.topic)
 				l.delay(b, tx.ref(i), b.Now()+int64(p.delay))
 			}
 		}

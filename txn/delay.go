@@ -53,6 +53,9 @@ func (l *Ledger) releaseDelayed(b *writer.Batch, work store.Pair) error {
 	if err != nil {
 		return err
 	}
+	if l.Queue.Deleted(tx.places[message.Index].Place) { // the message went with its topic
+		return l.Release(b, message)
+	}
 	p, now := tx.parts()[message.Index], b.Stamp()
 	// A restart sets the steady clock anew, perhaps forward. Both clocks must agree.
 	if early := tx.decidedAt + int64(p.delay) - now; early > int64(clockSlack) {

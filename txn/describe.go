@@ -24,7 +24,7 @@ func (l *Ledger) Outline(b *writer.Batch, tx *Tx) api.Transaction {
 			message.Delay = api.FormatDuration(p.delay)
 		}
 		if tx.state == committed {
-			message.Offset, message.Removed = tx.places[i].Offset, tx.places[i].removed
+			message.Offset, message.Removed = tx.places[i].Offset, tx.places[i].removed || l.Queue.Deleted(tx.places[i].Place)
 			if p.delay != 0 {
 				message.DueAt = writer.Time(tx.decidedAt + int64(p.delay))
 			}
@@ -79,6 +79,9 @@ func (l *Ledger) describe(b *writer.Batch, tx *Tx, owner string) (described Desc
 	described.History, err = tx.history(b)
 	for i := 0; i < len(tx.places) && owner == "" && err == nil; i++ {
 		message := &described.Messages[i]
+		if message.Removed && tx.decidedAt <= l.expiredUpTo(b) {
+			continue // its groups' history may be gone too
+		}
 		message.Groups, err = l.Queue.Standings(b, tx.places[i].Place, message.Tag)
 	}
 	return described, err

@@ -126,6 +126,9 @@ func (l *Ledger) track(p *producer, tx *Tx, parts []part) {
 	l.undecided[tx.id] = tx
 	p.counts[tx.state]++
 	p.bytes += sizeOf(parts)
+	for i := range parts {
+		l.Queue.Reserve(parts[i].topic)
+	}
 }
 
 // Want asks the batch for what a command on this id will read.
@@ -210,6 +213,13 @@ func (l *Ledger) create(b *writer.Batch, half *Half, publish bool) (*Tx, error) 
 	if undecided := p.counts[pending] + p.counts[parked]; undecided >= l.config.MaxUndecided && !publish {
 		return nil, api.Problemf(api.CodeTooManyPending,
 			"producer %q has %d undecided halves: decide some, or mend its check URL", p.name, undecided)
+	}
+	topics := make([]string, 0, 4)
+	for i := range half.parts {
+		topics = append(topics, half.parts[i].topic)
+	}
+	if err := l.Queue.CheckRoom(topics...); err != nil {
+		return nil, err
 	}
 	tx := &Tx{
 		ending: unended, id: half.ID, manifest: half.manifest, digest: half.digest,

@@ -121,7 +121,7 @@ func (s *socket) write(ctx context.Context) error {
 		case <-s.replied:
 			err = s.sendReplies()
 		case <-silence.C:
-			err = s.send(api.GatewayFrame{Type: api.FrameHeartbeat})
+			err = s.send(s.stream.Heartbeat())
 		case <-pings.C:
 			spoke, err = false, s.sendBytes(websocket.PingMessage, nil)
 		case <-s.broker.Draining():

@@ -118,9 +118,10 @@ func fieldName(pointer jsontext.Pointer) string {
 func fieldsOf(object reflect.Type) string {
 	var names []string
 	if object != nil && object.Kind() == reflect.Struct {
-		for field := range object.Fields() {
-			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-			names = append(names, name)
+		for _, field := range reflect.VisibleFields(object) {
+			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+				names = append(names, name)
+			}
 		}
 	}
 	return strings.Join(names, ", ")

@@ -54,6 +54,12 @@ func Members(page store.Pair) iter.Seq[uint64] {
 	}
 }
 
+// Stored reports whether n is in a set that is not held in memory.
+func Stored(from store.Reader, prefix string, n uint64) (bool, error) {
+	page, err := record.Get(from, pageKey(prefix, n))
+	return Has(page, n), err
+}
+
 // Clear removes n from a set that is not held in memory.
 func Clear(b *writer.Batch, prefix string, n uint64) error {
 	key := pageKey(prefix, n)

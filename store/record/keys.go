@@ -36,7 +36,10 @@ const (
 	Attempts    = "a" // generation, offset: attempts spent
 	Dead        = "d" // list, offset: a dead letter
 	Garbage     = "j" // prefix: keys that wait to be deleted
-	Outcomes    = "q" // group, ^offset: a page of what became of the messages that were not acked
+
+	Pass    = "qp" // topic, end offset, id: a stretch of the log that a group crossed, and with which tags
+	Discard = "qd" // topic, offset + 1, group: a dead letter that was taken away, and not acked since
+	Claimed = "qc" // topic, ^offset: a bitmap of the settled messages among those that joined with no group
 )
 
 // Key appends numbers to a prefix.
