@@ -12,7 +12,9 @@ func (c *call) operation(sent *api.Operation) broker.Operation {
 	if operation.Err == nil {
 		operation.Err = c.rights.CheckOperation(sent)
 	}
-	operation.Resolution.Owner = c.rights.Decides()
+	if operation.Resolution != nil {
+		operation.Resolution.Owner = c.rights.Decides()
+	}
 	return operation
 }
 
