@@ -63,3 +63,8 @@ func OptionalText(field string, text *string) (string, error) {
 	}
 	return *text, nil
 }
+
+// Shorten cuts text to at most size bytes of valid UTF-8.
+func Shorten(text string, size int) string {
+	return strings.ToValidUTF8(text[:min(len(text), size)], "")
+}

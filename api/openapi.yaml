@@ -346,7 +346,7 @@ paths:
           '{$request.body#/checkUrl}':
             post:
               summary: The gateway asks about an undecided half
-              description: Signed as Standard Webhooks. Only a 200 with a decision is an answer. Any other status, a redirect,
+              description: Signed as Standard Webhooks. Only a 2xx with a decision is an answer. Any other status, a redirect,
                 a timeout or another body decides nothing, and is recorded in the history.
               security: []
               parameters:

@@ -13,11 +13,12 @@ import (
 	"time"
 
 	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/broker/checker"
 	"github.com/halfway/halfway/internal/access"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/writer"
 	"github.com/halfway/halfway/txn"
-	"github.com/halfway/halfway/txn/checker"
+	"github.com/halfway/halfway/webhook"
 )
 
 // DefaultRetention is how long acknowledged messages and decided transactions are kept.
@@ -36,7 +37,7 @@ type Config struct {
 	Retention    time.Duration
 	MaxUndecided int
 	Resources    *Resources
-	Guard        checker.Guard
+	Guard        webhook.Guard
 	// Caller replaces the webhook calls.
 	Caller Caller
 	// Disk reports the latest state of the disk under the store, or nil.
@@ -78,7 +79,7 @@ func Open(from store.Store, config Config) (*Broker, error) {
 		config.Resources = NewResources(config.Guard, defaultCheckSockets)
 	}
 	if config.Caller == nil {
-		config.Caller = config.Resources.checker
+		config.Caller = checker.Checker{Client: config.Resources.webhooks}
 	}
 	b := &Broker{
 		config: config, store: from, writer: writer.Start(from, config.OnBatch), startedAt: time.Now(),

@@ -12,7 +12,7 @@ import (
 func (b *Broker) PutProducer(name string, sent api.ProducerSettings) (api.Producer, error) {
 	settings, err := txn.ParseProducerSettings(sent)
 	if err == nil && settings.CheckURL != "" {
-		err = b.config.Guard.JudgeURL(settings.CheckURL)
+		err = b.config.Guard.JudgeURL("checkUrl", settings.CheckURL)
 	}
 	secret := txn.NewSecret()
 	return query(b, cmp.Or(api.CheckName("name", name), err), func(batch *writer.Batch) (api.Producer, error) {

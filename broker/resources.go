@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/halfway/halfway/txn/checker"
+	"github.com/halfway/halfway/webhook"
 )
 
 // Resources are the memory and sockets that all the brokers of a process draw
@@ -16,16 +16,16 @@ type Resources struct {
 	outbound  *semaphore.Weighted // bytes of messages on their way to consumers
 	calls     *semaphore.Weighted
 	callBytes *semaphore.Weighted
-	checker   *checker.Checker
+	webhooks  *webhook.Client
 	brokers   atomic.Uint64 // numbers them, for the cache
 }
 
 // NewResources allows the given number of sockets for check calls.
-func NewResources(guard checker.Guard, sockets int) *Resources {
+func NewResources(guard webhook.Guard, sockets int) *Resources {
 	calls := sockets / 2 // as many again may be idle
 	return &Resources{
 		outbound: semaphore.NewWeighted(outboundBytes),
 		calls:    semaphore.NewWeighted(int64(calls)), callBytes: semaphore.NewWeighted(largeCallBytes),
-		checker: checker.New(guard, calls),
+		webhooks: webhook.NewClient(guard, calls),
 	}
 }

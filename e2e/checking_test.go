@@ -285,7 +285,7 @@ func TestOnlyA200WithADecisionIsAnAnswer(t *testing.T) {
 		"nothing":  {200, "", "empty"},
 		"object":   {200, "{}", "{}"},
 		"other":    {200, `{"decision":"commit","txId":"someone-else"}`, "someone-else"},
-		"created":  {201, commit, "201"},
+		"bad":      {400, commit, "400"},
 		"blank":    {204, "", "204"},
 		"redirect": {302, commit, "redirect"},
 		"missing":  {404, `{"decision":"rollback"}`, "404"},

@@ -42,7 +42,7 @@ func judgeForm(outcome txn.Outcome, secretGiven bool) Finding {
 	remedy := `Answer 200 with {"decision":"commit"}, "rollback" or "unknown". Leave txId out, or repeat the one asked about.`
 	switch {
 	case outcome.Decision != "":
-		return found(Passed, "", "200 with a decision")
+		return found(Passed, "", "%d with a decision", outcome.Status)
 	case !secretGiven && (refused || outcome.Status == http.StatusBadRequest):
 		remedy = "Give --secret: the whsec_ value that registering the producer answered."
 	case refused:

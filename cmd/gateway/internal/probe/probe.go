@@ -13,8 +13,9 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/broker/checker"
 	"github.com/halfway/halfway/txn"
-	"github.com/halfway/halfway/txn/checker"
+	"github.com/halfway/halfway/webhook"
 )
 
 // Target is an endpoint, and what the made-up checks say.
@@ -65,7 +66,7 @@ func (r *Report) add(test string, finding Finding) (passed bool) {
 
 // Run makes up to five calls. It stops after the first if that brings no answer.
 func Run(ctx context.Context, target Target) Report {
-	calls := checker.New(checker.Guard{}, 1)
+	calls := checker.Checker{Client: webhook.NewClient(webhook.Guard{}, 1)}
 	report := Report{Sound: true}
 
 	check, messages := target.check(madeUpID())
@@ -109,7 +110,7 @@ func (t Target) forge(ctx context.Context, tamper func(http.Header)) (status int
 	defer cancel()
 	t.Secret = txn.NewSecret()
 	check, messages := t.check(madeUpID())
-	request, err := checker.NewRequest(ctx, check, messages)
+	request, err := checker.Question(check, messages).Request(ctx)
 	if err != nil {
 		return 0, err
 	}

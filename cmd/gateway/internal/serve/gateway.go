@@ -17,14 +17,14 @@ import (
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/badgerstore"
 	"github.com/halfway/halfway/store/pgstore"
-	"github.com/halfway/halfway/txn/checker"
+	"github.com/halfway/halfway/webhook"
 )
 
 // gateway is what is being put together.
 type gateway struct {
 	Config
 	listener    net.Listener
-	guard       checker.Guard
+	guard       webhook.Guard
 	metrics     *metrics.Metrics
 	descriptors *capacity.Descriptors
 	disk        func() *api.Disk
@@ -40,7 +40,7 @@ func Run(ctx context.Context, config Config) (err error) {
 	}
 	defer g.listener.Close()
 	g.guard.Allowed = config.AllowTargets
-	if g.guard.Own, err = checker.OwnAddresses(g.listener.Addr().(*net.TCPAddr).AddrPort()); err != nil {
+	if g.guard.Own, err = webhook.OwnAddresses(g.listener.Addr().(*net.TCPAddr).AddrPort()); err != nil {
 		return err
 	}
 	if config.Postgres != "" {

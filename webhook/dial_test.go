@@ -1,4 +1,4 @@
-package checker
+package webhook
 
 import (
 	"io"
@@ -7,16 +7,16 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/halfway/halfway/txn"
 )
 
 func TestASilentHandshakeEndsWithItsCall(t *testing.T) {
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer silent.Close()
-	check := txn.Check{URL: "https://" + silent.Addr().String(), Secret: txn.NewSecret(), Timeout: 500 * time.Millisecond}
-	require.Contains(t, New(Guard{}, 1).Call(t.Context(), check, nil).Error, "timeout")
+	call := Call{URL: "https://" + silent.Addr().String(), Secret: "whsec_c2VjcmV0", Timeout: 500 * time.Millisecond}
+	reply, err := NewClient(Guard{}, 1).Do(t.Context(), call)
+	require.ErrorContains(t, err, "timeout")
+	require.True(t, reply.Tried)
 
 	conn, err := silent.Accept()
 	require.NoError(t, err)

@@ -1,7 +1,6 @@
 package checker
 
 import (
-	"strings"
 	"testing"
 	"unicode/utf8"
 
@@ -9,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/webhook"
 )
 
 var answers = map[string]api.Decision{
@@ -27,14 +27,16 @@ var answers = map[string]api.Decision{
 	`{"result":{"decision":"commit"}}`:            "",
 }
 
-func TestOnlyA200WithADecisionDecides(t *testing.T) {
+func TestOnlyA2xxWithADecisionDecides(t *testing.T) {
 	for body, want := range answers {
-		assert.Equal(t, want, readAnswer("a", 200, []byte(body)).Decision, "%q", body)
-		for _, status := range []int{201, 204, 302, 404, 500} {
-			assert.Empty(t, readAnswer("a", status, []byte(body)).Decision, "%d %q", status, body)
+		for _, status := range []int{200, 201, 202} {
+			assert.Equal(t, want, readAnswer("a", webhook.Reply{Status: status, Body: []byte(body)}).Decision, "%d %q", status, body)
+		}
+		for _, status := range []int{101, 302, 404, 500} {
+			assert.Empty(t, readAnswer("a", webhook.Reply{Status: status, Body: []byte(body)}).Decision, "%d %q", status, body)
 		}
 	}
-	assert.Contains(t, readAnswer("a", 200, []byte("commit"+strings.Repeat(" ", maxAnswerBytes))).Error, "over")
+	assert.Contains(t, readAnswer("a", webhook.Reply{Status: 200, Body: []byte("commit"), Truncated: true}).Error, "over")
 }
 
 func FuzzReadAnswer(f *testing.F) {
@@ -42,9 +44,9 @@ func FuzzReadAnswer(f *testing.F) {
 		f.Add(200, []byte(body))
 	}
 	f.Fuzz(func(t *testing.T, status int, body []byte) {
-		outcome := readAnswer("a", status, body)
+		outcome := readAnswer("a", webhook.Reply{Status: status, Body: body})
 		require.NotEqual(t, outcome.Decision == "", outcome.Error == "", "a decision or else an error")
-		require.True(t, outcome.Decision == "" || status == 200 && outcome.Decision.Valid())
+		require.True(t, outcome.Decision == "" || status/100 == 2 && outcome.Decision.Valid())
 		require.True(t, utf8.ValidString(outcome.Error+outcome.Reason))
 		require.LessOrEqual(t, len(outcome.Reason), api.MaxReasonBytes)
 	})

@@ -1,4 +1,4 @@
-package checker
+package webhook
 
 import (
 	"net/netip"
@@ -16,6 +16,7 @@ func TestTheGuardJudgesEverySpellingOfAnAddress(t *testing.T) {
 	}
 	for _, refused := range []string{
 		"169.254.169.254:80", "[::ffff:169.254.169.254]:80", "[64:ff9b::a9fe:a9fe]:80", "[fe80::1%eth0]:80", "[fd00:ec2::254]:80",
+		"[fd00:c1::a9fe:a9fe]:80", "[fd00:a9fe:a9fe::1]:80", "[fd00:42::42]:80", "[fd00:100::100:200]:80",
 		"100.100.100.200:80", "168.63.129.16:80", "0.0.0.0:9000", "[::]:9000", "224.0.0.1:80",
 		"127.0.0.1:8080", "[::ffff:127.0.0.1]:8080", "127.9.9.9:7070", "[::1]:7070", "not an address",
 	} {
@@ -25,9 +26,9 @@ func TestTheGuardJudgesEverySpellingOfAnAddress(t *testing.T) {
 
 func TestAllowedRangesOnlyNarrow(t *testing.T) {
 	guard := Guard{Allowed: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("169.254.0.0/16")}}
-	assert.NoError(t, guard.JudgeURL("http://10.1.2.3/check"))
-	assert.NoError(t, guard.JudgeURL("https://shop.example/check"), "a name is judged when it is dialled")
-	assert.ErrorContains(t, guard.JudgeURL("http://192.168.0.1/check"), "--allow-target")
-	assert.ErrorContains(t, guard.JudgeURL("http://169.254.169.254/"), "link-local")
-	assert.ErrorContains(t, guard.JudgeURL("http://10.1.2.3:65536/"), "port")
+	assert.NoError(t, guard.JudgeURL("checkUrl", "http://10.1.2.3/check"))
+	assert.NoError(t, guard.JudgeURL("checkUrl", "https://shop.example/check"), "a name is judged when it is dialled")
+	assert.ErrorContains(t, guard.JudgeURL("checkUrl", "http://192.168.0.1/check"), "--allow-target")
+	assert.ErrorContains(t, guard.JudgeURL("checkUrl", "http://169.254.169.254/"), "link-local")
+	assert.ErrorContains(t, guard.JudgeURL("checkUrl", "http://10.1.2.3:65536/"), "port")
 }

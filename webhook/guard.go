@@ -1,4 +1,4 @@
-package checker
+package webhook
 
 import (
 	"errors"
@@ -13,22 +13,26 @@ import (
 	"github.com/halfway/halfway/api"
 )
 
-// errRefused marks an address that checks may not be sent to.
+// errRefused marks an address that calls may not be sent to.
 var errRefused = errors.New("the gateway may not call this address")
 
-// Check URLs are usually private or loopback, so unlike a common SSRF guard this
+// Registered URLs are usually private or loopback, so unlike a common SSRF guard this
 // one allows those, and lists what it denies.
 var metadataServices = []netip.Prefix{
-	netip.MustParsePrefix("100.100.100.200/32"), // Alibaba Cloud
-	netip.MustParsePrefix("168.63.129.16/32"),   // Azure
-	netip.MustParsePrefix("192.0.0.192/32"),     // Oracle Cloud
-	netip.MustParsePrefix("fd00:ec2::/32"),      // AWS
-	netip.MustParsePrefix("fd20:ce::254/128"),   // Google Cloud
+	netip.MustParsePrefix("100.100.100.200/32"),     // Alibaba Cloud
+	netip.MustParsePrefix("168.63.129.16/32"),       // Azure
+	netip.MustParsePrefix("192.0.0.192/32"),         // Oracle Cloud
+	netip.MustParsePrefix("fd00:ec2::/32"),          // AWS
+	netip.MustParsePrefix("fd20:ce::254/128"),       // Google Cloud
+	netip.MustParsePrefix("fd00:c1::a9fe:a9fe/128"), // Oracle Cloud
+	netip.MustParsePrefix("fd00:a9fe:a9fe::1/128"),  // Linode
+	netip.MustParsePrefix("fd00:42::42/128"),        // Scaleway
+	netip.MustParsePrefix("fd00:100::100:200/128"),  // Alibaba Cloud
 }
 
 var nat64 = netip.MustParsePrefix("64:ff9b::/96")
 
-// Guard judges the addresses that checks would be sent to.
+// Guard judges the addresses that calls would be sent to.
 type Guard struct {
 	// Own lists the addresses at which the gateway itself answers.
 	Own []netip.AddrPort
@@ -76,22 +80,22 @@ func (g Guard) judge(target netip.AddrPort) error {
 
 // JudgeURL tells a user at once of a URL that spells out a refused address. A
 // host name is judged at each call, by the address that is dialled.
-func (g Guard) JudgeURL(checkURL string) error {
-	parsed, err := url.Parse(checkURL)
+func (g Guard) JudgeURL(field, text string) error {
+	parsed, err := url.Parse(text)
 	if err != nil {
-		return api.Invalidf("checkUrl", "is not a URL: give a whole http or https one")
+		return api.Invalidf(field, "is not a URL: give a whole http or https one")
 	}
 	port := uint64(80)
 	if parsed.Port() != "" {
 		if port, err = strconv.ParseUint(parsed.Port(), 10, 16); err != nil {
-			return api.Invalidf("checkUrl", "has port %.10s: give one up to 65535", parsed.Port())
+			return api.Invalidf(field, "has port %.10s: give one up to 65535", parsed.Port())
 		}
 	} else if parsed.Scheme == "https" {
 		port = 443
 	}
 	if address, notLiteral := netip.ParseAddr(parsed.Hostname()); notLiteral == nil {
 		if err := g.judge(netip.AddrPortFrom(address, uint16(port))); err != nil {
-			return api.FieldProblemf(api.CodeTargetRefused, "checkUrl", "is refused (%s): give the producer's own address", err)
+			return api.FieldProblemf(api.CodeTargetRefused, field, "is refused (%s): give the endpoint's own address", err)
 		}
 	}
 	return nil

@@ -1,0 +1,83 @@
+// Package checker asks a producer about a half by webhook: it writes the
+// question, and judges the answer.
+package checker
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"time"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/strictjson"
+	"github.com/halfway/halfway/txn"
+	"github.com/halfway/halfway/webhook"
+)
+
+const (
+	maxErrorBytes = 300
+	excerptBytes  = 120
+)
+
+// Checker calls check URLs.
+type Checker struct{ Client *webhook.Client }
+
+// Call asks about one transaction, whose stored messages are given.
+func (c Checker) Call(ctx context.Context, check txn.Check, messages [][]byte) txn.Outcome {
+	reply, err := c.Client.Do(ctx, Question(check, messages))
+	if err != nil {
+		return txn.Outcome{Called: reply.Tried, Status: reply.Status, Error: api.Shorten(err.Error(), maxErrorBytes)}
+	}
+	return readAnswer(check.TxID, reply)
+}
+
+// Question is the call that makes a check.
+func Question(check txn.Check, messages [][]byte) webhook.Call {
+	payload := fmt.Appendf(make([]byte, 0, 512+check.Bytes), `{"txId":%q,"producer":%q,"attempt":%d,"createdAt":%q,"messages":[`,
+		check.TxID, check.Producer, check.Attempt, check.CreatedAt.Format(time.RFC3339Nano))
+	for i, message := range messages {
+		if i > 0 {
+			payload = append(payload, ',')
+		}
+		payload = append(payload, message...)
+	}
+	payload = append(payload, "]}"...)
+	// A new id each time, or a receiver that drops repeats would drop every later check.
+	return webhook.Call{URL: check.URL, Secret: check.Secret, ID: "check_" + rand.Text(), Body: payload, Timeout: check.Timeout}
+}
+
+// readAnswer judges a check URL's reply. Only a 2xx with a decision is an answer.
+func readAnswer(txID string, reply webhook.Reply) txn.Outcome {
+	status, body := reply.Status, reply.Body
+	outcome := txn.Outcome{Called: true, Status: status}
+	var answer api.CheckAnswer
+	var err error
+	if word, bare := strictjson.Word(body); bare {
+		answer.Decision = api.Decision(word)
+	} else {
+		err = strictjson.DecodeKnown(body, &answer)
+	}
+	decision, notDecision := api.ParseDecision(string(answer.Decision))
+	switch {
+	case status >= 300 && status < 400:
+		outcome.Error = fmt.Sprintf("status %d: redirects are not followed, so register the final URL", status)
+	case status/100 != 2:
+		outcome.Error = fmt.Sprintf("status %d, where only a 2xx is an answer%s", status, excerpt(body))
+	case reply.Truncated:
+		outcome.Error = fmt.Sprintf("the answer is over %d bytes%s", webhook.MaxReplyBytes, excerpt(body))
+	case err != nil || notDecision != nil:
+		outcome.Error = `the answer is not {"decision":"commit"}, "rollback" or "unknown"` + excerpt(body)
+	case answer.TxID != "" && answer.TxID != txID:
+		outcome.Error = fmt.Sprintf("the answer is about another transaction, %.128q", answer.TxID)
+	default:
+		outcome.Decision, outcome.Reason = decision, api.Shorten(answer.Reason, api.MaxReasonBytes)
+	}
+	return outcome
+}
+
+func excerpt(body []byte) string {
+	if body = strictjson.Trim(body); len(body) == 0 {
+		return "; the body is empty"
+	}
+	return "; the body begins: " + api.Shorten(string(body), excerptBytes)
+}
