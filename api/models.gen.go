@@ -724,12 +724,18 @@ type Removal struct {
 	Messages int64 `json:"messages"`
 }
 
+// Repair Example: {"overturn":true}
+type Repair struct {
+	// Overturn Commit it even though it has no conflict.
+	Overturn bool `json:"overturn,omitempty,omitzero"`
+}
+
 // Resolve defines model for Resolve.
 type Resolve struct {
 	// Decision Read in any letter case.
 	Decision Decision `json:"decision"`
 
-	// Operator Record the decision as an operator's. Needs `admin`.
+	// Operator Record the decision as an operator's, which never makes a conflict. Needs `admin`.
 	Operator bool `json:"operator,omitempty,omitzero"`
 
 	// Reason Kept in the history. Up to 1 KiB.
@@ -972,7 +978,7 @@ type Verdict struct {
 	// Decision Read in any letter case.
 	Decision Decision `json:"decision"`
 
-	// Operator Record the decision as an operator's. Needs `admin`.
+	// Operator Record the decision as an operator's, which never makes a conflict. Needs `admin`.
 	Operator bool `json:"operator,omitempty,omitzero"`
 
 	// Reason Kept in the history. Up to 1 KiB.
@@ -1215,6 +1221,9 @@ type SeekJSONRequestBody = Seek
 
 // DecideJSONRequestBody defines body for Decide for application/json ContentType.
 type DecideJSONRequestBody = Verdict
+
+// RepairJSONRequestBody defines body for Repair for application/json ContentType.
+type RepairJSONRequestBody = Repair
 
 // CheckJSONRequestBody defines body for Check for application/json ContentType.
 type CheckJSONRequestBody = CheckRequest

@@ -248,13 +248,20 @@ paths:
       tags: [transactions]
       operationId: repair
       x-access: [admin]
-      summary: Commit a rolled-back transaction that has a conflict
+      summary: Commit a rolled-back transaction
+      description: It must have a conflict, unless `overturn` is set.
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Repair'}
       responses:
         '200':
           description: Committed. Safe to repeat.
           content:
             application/json:
               schema: {$ref: '#/components/schemas/Transaction'}
+        '413': {$ref: '#/components/responses/TooLarge'}
         '400': {$ref: '#/components/responses/BadRequest'}
         '401': {$ref: '#/components/responses/Unauthorized'}
         '403': {$ref: '#/components/responses/Forbidden'}
@@ -1192,7 +1199,7 @@ components:
       description: |
         - `tx_id_taken`: the `txId` exists with another producer or other messages.
         - `already_decided`: the transaction was decided otherwise; see `state` and `decidedBy`.
-        - `not_repairable`: only a rolled-back transaction with a conflict can be repaired.
+        - `not_repairable`: only a rolled-back transaction can be repaired, and with no conflict only by `overturn`.
         - `producer_in_use`: the producer has undecided halves, or is `default`.
       content:
         application/problem+json:
@@ -1390,6 +1397,15 @@ components:
           sku: A1
           qty: 2
       x-go-type-skip-optional-pointer: false
+    Repair:
+      type: object
+      additionalProperties: false
+      properties:
+        overturn:
+          type: boolean
+          description: Commit it even though it has no conflict.
+      example:
+        overturn: true
     Verdict:
       type: object
       required: [decision]
@@ -1402,7 +1418,7 @@ components:
           maxLength: 1024
         operator:
           type: boolean
-          description: Record the decision as an operator's. Needs `admin`.
+          description: Record the decision as an operator's, which never makes a conflict. Needs `admin`.
       example:
         decision: commit
     Resolve:
@@ -1418,7 +1434,7 @@ components:
           maxLength: 1024
         operator:
           type: boolean
-          description: Record the decision as an operator's. Needs `admin`.
+          description: Record the decision as an operator's, which never makes a conflict. Needs `admin`.
       x-go-type-skip-optional-pointer: false
     Operation:
       type: object

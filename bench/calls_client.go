@@ -53,6 +53,7 @@ var clientCalls = []call{
 	goCall("Client.Transactions, one page", 0, func(sc *scene) (any, error) { return first(sc.as.sdk.Transactions(sc.ctx, client.Filter{})) }),
 	goCall("Client.Recheck", 0, func(sc *scene) (any, error) { return sc.as.sdk.Recheck(sc.ctx, sc.values["id"]) }, pending),
 	goCall("Client.Repair", byAdmin, func(sc *scene) (any, error) { return sc.as.sdk.Repair(sc.ctx, sc.values["id"]) }, conflicted),
+	goCall("Client.Overturn", byAdmin, func(sc *scene) (any, error) { return sc.as.sdk.Overturn(sc.ctx, sc.values["id"]) }, conflicted),
 	goCall("Client.DismissConflict", byAdmin, func(sc *scene) (any, error) { return nil, sc.as.sdk.DismissConflict(sc.ctx, sc.values["id"]) }, conflicted),
 	goCall("Client.PutProducer", byAdmin, func(sc *scene) (any, error) {
 		return sc.as.sdk.PutProducer(sc.ctx, sc.values["name"], api.ProducerSettings{CheckMax: new(3)})

@@ -187,7 +187,7 @@ func (w *world) repairAConflict() {
 func (w *world) repair(t *tx) {
 	w.launch(&request{
 		name: "repair " + t.id,
-		send: func() error { return errorOf(w.broker.Repair(t.id)) },
+		send: func() error { return errorOf(w.broker.Repair(t.id, false)) },
 		apply: func() string {
 			switch {
 			case t.state == absent:

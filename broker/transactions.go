@@ -113,10 +113,10 @@ func (b *Broker) Recheck(id, owner string) (api.Transaction, error) {
 	})
 }
 
-// Repair commits a rolled-back transaction that has a conflict.
-func (b *Broker) Repair(id string) (api.Transaction, error) {
+// Repair commits a rolled-back transaction that has a conflict or, with overturn, any.
+func (b *Broker) Repair(id string, overturn bool) (api.Transaction, error) {
 	return query(b, api.CheckName("txId", id), func(batch *writer.Batch) (api.Transaction, error) {
-		return b.ledger.Repair(batch, id)
+		return b.ledger.Repair(batch, id, overturn)
 	})
 }
 

@@ -55,6 +55,11 @@ func (c *Client) Repair(ctx context.Context, txID string) (api.Transaction, erro
 	return request[api.Transaction](ctx, c, http.MethodPost, txRoute(txID).to("/repair"), nil)
 }
 
+// Overturn commits a rolled-back transaction, whether or not it has a conflict.
+func (c *Client) Overturn(ctx context.Context, txID string) (api.Transaction, error) {
+	return request[api.Transaction](ctx, c, http.MethodPost, txRoute(txID).to("/repair"), api.Repair{Overturn: true})
+}
+
 // DismissConflict clears a conflict, and lets the decision stand.
 func (c *Client) DismissConflict(ctx context.Context, txID string) error {
 	return c.callRoute(ctx, http.MethodDelete, txRoute(txID).to("/conflict"), nil, nil)

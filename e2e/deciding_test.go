@@ -270,6 +270,31 @@ func TestAConflictIsRepairedOrDismissed(t *testing.T) {
 	assert.Equal(t, []string{"delivered", "repaired"}, gt.TxIDs(g.Browse("orders")))
 }
 
+func TestALateOperatorMakesNoConflictAndOverturnsOnlyOnPurpose(t *testing.T) {
+	t.Parallel()
+	g := gt.Start(t)
+	g.PrepareAll([]string{"open", "committed", "undone"})
+	g.Commit("committed")
+	g.Rollback("undone")
+	late := g.Do("PUT", "/tx/committed", `{"decision":"rollback","operator":true}`).Problem(409, api.CodeAlreadyDecided)
+	assert.Contains(t, late.Detail, "already committed, left alone")
+	late = g.Do("PUT", "/tx/undone", `{"decision":"commit","operator":true}`).Problem(409, api.CodeAlreadyDecided)
+	assert.Contains(t, late.Detail, "already rolled back, left alone")
+	assert.Empty(t, g.Search("conflict=true"))
+
+	g.Post("/tx/undone/repair", `{"overturn":false}`).Problem(409, api.CodeNotRepairable)
+	for _, id := range []string{"open", "committed"} {
+		g.Post("/tx/"+id+"/repair", `{"overturn":true}`).Problem(409, api.CodeNotRepairable)
+	}
+	g.Post("/tx/undone/repair", `{"overturn":true}`).Expect(200)
+	g.Restart()
+	g.Post("/tx/undone/repair", `{"overturn":true}`).Expect(200)
+	assert.Equal(t, []string{"committed", "undone"}, gt.TxIDs(g.Browse("orders")))
+	assert.Len(t, gt.Events(g.Tx("undone"), api.EventTypeRepair), 1)
+	assert.Empty(t, g.Search("state=rolled_back"))
+	assert.Zero(t, gt.Get[api.Stats](g, "/stats").Conflicts)
+}
+
 func TestAnEarlierHalfCommittedLaterIsNotSkipped(t *testing.T) {
 	t.Parallel()
 	g := gt.Start(t)

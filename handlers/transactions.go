@@ -133,7 +133,11 @@ func (s *server) RecheckTransaction(c echo.Context, id string) error {
 }
 
 func (s *server) Repair(c echo.Context, id string) error {
-	transaction, err := brokerOf(c).Repair(id)
+	var sent api.Repair
+	if err := s.decodeIfAny(c, &sent); err != nil {
+		return err
+	}
+	transaction, err := brokerOf(c).Repair(id, sent.Overturn)
 	return answer(c, transaction, err)
 }
 

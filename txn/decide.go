@@ -1,6 +1,8 @@
 package txn
 
 import (
+	"strings"
+
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/queue"
 	"github.com/halfway/halfway/store/bitmap"
@@ -57,7 +59,12 @@ func (l *Ledger) decide(b *writer.Batch, tx *Tx, v verdict) error {
 		}
 	case tx.state.open():
 		l.conclude(b, tx, v)
-	case v.decision != tx.state.decision():
+	case v.decision == tx.state.decision():
+	case v.by == byOperator:
+		// A conflict means that the producer's database may disagree. An operator who
+		// acted on an outdated view says nothing about the database.
+		return tx.alreadyDecided("left alone")
+	default:
 		if !tx.conflict {
 			tx.conflict = true
 			l.indexes.conflicts.Add(b, tx.seq)
@@ -66,14 +73,14 @@ func (l *Ledger) decide(b *writer.Batch, tx *Tx, v verdict) error {
 			l.config.Log.Warn("opposite decisions: the producer's database and the gateway may disagree",
 				"txId", tx.id, "producer", tx.producer, "state", stateNames[tx.state])
 		}
-		return tx.alreadyDecided("the %s was refused and marked as a conflict, for an operator to repair or dismiss", v.decision)
+		return tx.alreadyDecided("so the " + string(v.decision) + " was refused and marked as a conflict, for an operator to repair or dismiss")
 	}
 	return nil
 }
 
-func (tx *Tx) alreadyDecided(remedy string, args ...any) error {
-	problem := api.Problemf(api.CodeAlreadyDecided, "transaction %q is already %s (decided by %s): "+remedy,
-		append([]any{tx.id, stateNames[tx.state], actorNames[tx.decidedBy]}, args...)...)
+func (tx *Tx) alreadyDecided(consequence string) error {
+	problem := api.Problemf(api.CodeAlreadyDecided, "transaction %q was decided by %s: already %s, %s",
+		tx.id, actorNames[tx.decidedBy], strings.ReplaceAll(string(stateNames[tx.state]), "_", " "), consequence)
 	problem.State, problem.DecidedBy = stateNames[tx.state], actorNames[tx.decidedBy]
 	return problem
 }
@@ -131,14 +138,15 @@ func (l *Ledger) append(b *writer.Batch, tx *Tx, index int, p part, now int64) {
 	})
 }
 
-// Repair commits a rolled-back transaction that has a conflict. It is safe to repeat.
-func (l *Ledger) Repair(b *writer.Batch, id string) (api.Transaction, error) {
+// Repair commits a rolled-back transaction that has a conflict or, with overturn,
+// one that has none. It is safe to repeat.
+func (l *Ledger) Repair(b *writer.Batch, id string, overturn bool) (api.Transaction, error) {
 	tx, err := l.find(b, id, "")
 	switch {
 	case err != nil:
 		return api.Transaction{}, err
 	case tx.repaired:
-	case tx.state == rolledBack && tx.conflict:
+	case tx.state == rolledBack && (tx.conflict || overturn):
 		tx.note(b, tx.decisionEvent())
 		tx.conflict, tx.repaired = false, true
 		l.indexes.conflicts.Remove(b, tx.seq)
@@ -157,7 +165,7 @@ var repairAdvice = map[state]string{
 	pending:    "send it a decision instead",
 	parked:     "send it a decision instead",
 	committed:  "its messages cannot be taken back; compensate for them if need be, then dismiss any conflict",
-	rolledBack: "nothing disputes that; send it a commit first, which marks the conflict, or publish the message anew",
+	rolledBack: `nothing disputes that; to commit it all the same, send {"overturn":true}, or give --overturn`,
 }
 
 // Dismiss clears a conflict, and lets the decision stand.

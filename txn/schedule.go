@@ -221,7 +221,7 @@ func (l *Ledger) Recheck(b *writer.Batch, id, owner string) (api.Transaction, er
 		return api.Transaction{}, err
 	}
 	if !tx.state.open() {
-		return api.Transaction{}, tx.alreadyDecided("there is nothing to ask")
+		return api.Transaction{}, tx.alreadyDecided("so there is nothing to ask")
 	}
 	l.producers[tx.producer].recheck(b, tx)
 	return l.answer(tx), nil

@@ -219,7 +219,7 @@ func TestConflictsAreRepairedOrDismissed(t *testing.T) {
 	s.run("tx", "resolve", "rollback", "a", "b", "--as-producer")
 	assert.Equal(t, api.DecidedByProducer, s.tx("a").DecidedBy)
 
-	partly := s.try("tx", "resolve", "commit", "a", "b", "c")
+	partly := s.try("tx", "resolve", "commit", "a", "b", "c", "--as-producer")
 	assert.Equal(t, 1, partly.code)
 	assert.Equal(t, "c  committed\n", partly.stdout)
 	assert.Contains(t, partly.stderr, "2 of 3")
@@ -228,6 +228,10 @@ func TestConflictsAreRepairedOrDismissed(t *testing.T) {
 	assert.Equal(t, "a  committed\n", s.run("tx", "repair", "a"))
 	assert.Equal(t, "b  rolled_back\n", s.run("tx", "dismiss", "b"))
 	assert.Len(t, s.stored("orders"), 2)
+
+	assert.Contains(t, s.try("tx", "repair", "b").stderr, "--overturn")
+	assert.Equal(t, "b  committed\n", s.run("tx", "repair", "b", "--overturn"))
+	assert.Len(t, s.stored("orders"), 3)
 }
 
 func TestRecheckAsksTheProducer(t *testing.T) {

@@ -188,13 +188,22 @@ func (r *txRecheck) Run(ctx context.Context) error {
 }
 
 type txRepair struct {
-	IDs []string `arg:"" name:"id" help:"The transactions' ids."`
+	IDs      []string `arg:"" name:"id" help:"The transactions' ids."`
+	Overturn bool     `env:"-" help:"Commit even with no conflict, when you know that the rollback was wrong."`
 	change
 }
 
-func (r *txRepair) Run(ctx context.Context) error { return r.each(ctx, r.IDs, (*client.Client).Repair) }
+func (r *txRepair) Run(ctx context.Context) error {
+	if r.Overturn {
+		return r.each(ctx, r.IDs, (*client.Client).Overturn)
+	}
+	return r.each(ctx, r.IDs, (*client.Client).Repair)
+}
 
-type txDismiss txRepair
+type txDismiss struct {
+	IDs []string `arg:"" name:"id" help:"The transactions' ids."`
+	change
+}
 
 func (d *txDismiss) Run(ctx context.Context) error {
 	return d.each(ctx, d.IDs, func(gateway *client.Client, ctx context.Context, id string) (api.Transaction, error) {
