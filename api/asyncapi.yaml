@@ -150,12 +150,15 @@ components:
           minimum: 1
         ackTimeout:
           type: string
-          description: 'Groups only: the lease, which tells a member how often to extend.'
+          description: 'Groups only: the lease at this moment. Each messages frame states its own.'
     MessagesFrame:
       type: object
       required: [type, messages]
       properties:
         type: {type: string, enum: [messages]}
+        ackTimeout:
+          type: string
+          description: 'Groups only: the lease that these messages were given. An extend renews it for at least as long.'
         messages:
           type: array
           minItems: 1

@@ -35,7 +35,7 @@ type GatewayFrame struct {
 	Code     string     `json:"code,omitzero"`
 	Detail   string     `json:"detail,omitzero"`
 	Ref      *string    `json:"ref,omitzero"`
-	// AckTimeout, in a group's ready frame, tells a member how often to extend.
+	// AckTimeout, in a group's ready and messages frames, tells a member how often to extend.
 	AckTimeout string `json:"ackTimeout,omitzero"`
 }
 

@@ -686,7 +686,9 @@ type Pull struct {
 
 // Pulled defines model for Pulled.
 type Pulled struct {
-	Messages []Delivery `json:"messages"`
+	// AckTimeout The lease that these messages were given. An extend renews it for at least as long.
+	AckTimeout string     `json:"ackTimeout"`
+	Messages   []Delivery `json:"messages"`
 }
 
 // Receipts Example: {"receipts":["m1Xq0c9T3kEAAAAAAAAAEQAAAAF4n2Jd"]}

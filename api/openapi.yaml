@@ -2090,8 +2090,11 @@ components:
         wait: 20s
     Pulled:
       type: object
-      required: [messages]
+      required: [messages, ackTimeout]
       properties:
+        ackTimeout:
+          type: string
+          description: The lease that these messages were given. An extend renews it for at least as long.
         messages:
           type: array
           items: {$ref: '#/components/schemas/Delivery'}

@@ -41,16 +41,20 @@ func (c *bodyCache) put(message cacheKey, body []byte) {
 
 // bodies reads stored messages, with nil for one that is not there.
 func (b *Broker) bodies(messages []queue.Ref) ([][]byte, error) {
-	bodies := make([][]byte, len(messages))
+	return b.bodiesOf(len(messages), func(i int) queue.Ref { return messages[i] })
+}
+
+func (b *Broker) bodiesOf(count int, message func(i int) queue.Ref) ([][]byte, error) {
+	bodies := make([][]byte, count)
 	var keys []string
 	b.shared.cache.mutex.RLock()
-	for i, message := range messages {
-		bodies[i] = b.shared.cache.bodies[cacheKey{b.number, message}]
+	for i := range count {
+		bodies[i] = b.shared.cache.bodies[cacheKey{b.number, message(i)}]
 	}
 	b.shared.cache.mutex.RUnlock()
-	for i, message := range messages {
+	for i := range count {
 		if bodies[i] == nil {
-			keys = append(keys, txn.BodyKey(message))
+			keys = append(keys, txn.BodyKey(message(i)))
 		}
 	}
 	if keys == nil {

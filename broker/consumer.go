@@ -3,7 +3,6 @@ package broker
 import (
 	"context"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -12,22 +11,16 @@ import (
 	"github.com/halfway/halfway/store/writer"
 )
 
-const (
-	messagesFrame = `{"type":"messages","messages":[`
-	pullAnswer    = `{"messages":[`
-	listAnswer    = `{"items":[`
-)
-
-// Stream is a source of frames: a group's member, or a tail. One goroutine uses it.
+// Stream is a source of deliveries: a group's member, or a tail. One goroutine uses it.
 type Stream interface {
 	// Hello is the ready frame.
 	Hello() api.GatewayFrame
 	// Heartbeat is the frame to send after a silence.
 	Heartbeat() api.GatewayFrame
-	// Wake returns a channel that can be received from when Next may have a frame.
+	// Wake returns a channel that can be received from when Next may have a delivery.
 	Wake() <-chan struct{}
-	// Next returns a frame, or nil if there is none now. An error ends the stream.
-	Next(ctx context.Context) (*Parcel, error)
+	// Next returns a delivery, or nil if there is none now. An error ends the stream.
+	Next(ctx context.Context) (*Delivery, error)
 	// Drain stops a member's messages for good, and leaves it those it has. It
 	// returns once Next has no more.
 	Drain() error
@@ -127,36 +120,36 @@ func (c *consumer) Heartbeat() api.GatewayFrame { return api.GatewayFrame{Type: 
 
 func (c *consumer) Wake() <-chan struct{} { return c.wake }
 
-func (c *consumer) Next(ctx context.Context) (*Parcel, error) {
+func (c *consumer) Next(ctx context.Context) (*Delivery, error) {
 	leases, dismissed := c.peek()
 	if len(leases) == 0 {
 		return nil, dismissed
 	}
-	parcel, err := c.take(ctx, leases, messagesFrame, frameBytes)
+	delivery, err := c.take(ctx, leases, frameBytes)
 	if err != nil && ctx.Err() == nil {
 		// One unreadable message must not stop the rest. Its lease lapses.
 		problem := c.broker.Problem(err)
-		return parcelOf(api.GatewayFrame{Type: api.FrameError, Code: problem.Code, Detail: problem.Detail})
+		return &Delivery{Notice: &api.GatewayFrame{Type: api.FrameError, Code: problem.Code, Detail: problem.Detail}}, nil
 	}
-	return parcel, err
+	return delivery, err
 }
 
-// take packs the first of the leases, and as many more as fit. It returns no
-// parcel if that message was settled and removed while it waited in the mailbox.
-func (c *consumer) take(ctx context.Context, leases []queue.Lease, opening string, limit int) (*Parcel, error) {
+// take loads the first of the leases, and as many more as fit. It returns no
+// delivery if that message was settled and removed while it waited in the mailbox.
+func (c *consumer) take(ctx context.Context, leases []queue.Lease, limit int) (*Delivery, error) {
 	b := c.broker
-	parcel, packed, err := b.pack(ctx, shipment{
-		opening: opening, count: len(leases), limit: limit,
-		entry: func(i int) *queue.Entry { return &leases[i].Entry },
-		extra: func(out []byte, i int) []byte {
-			out = strconv.AppendInt(append(out, `"attempt":`...), int64(leases[i].Attempt), 10)
-			return append(c.receipts.Append(append(out, `,"receipt":"`...), leases[i].Receipt), `",`...)
-		},
-	})
+	// A delivery states one ackTimeout, so it ends where the group's setting changed.
+	if changed := slices.IndexFunc(leases, func(l queue.Lease) bool { return l.Timeout != leases[0].Timeout }); changed > 0 {
+		leases = leases[:changed]
+	}
+	delivery, err := b.loadMessages(ctx, loadRequest{count: len(leases), limit: limit, message: func(i int) queue.Message {
+		return queue.Message{Entry: &leases[i].Entry, Lease: &leases[i]}
+	}})
 	switch {
 	case err == nil:
-		c.drop(packed)
-		return parcel.close(0), nil
+		c.drop(len(delivery.Messages))
+		delivery.Receipts, delivery.AckTimeout = c.receipts, leases[0].Timeout
+		return delivery, nil
 	case ctx.Err() != nil:
 		return nil, err
 	}
@@ -208,7 +201,7 @@ func (c *consumer) Close() {
 }
 
 // Pull leases up to most messages, waiting for the first.
-func (b *Broker) Pull(ctx context.Context, address queue.Address, most int, wait time.Duration) (*Parcel, error) {
+func (b *Broker) Pull(ctx context.Context, address queue.Address, most int, wait time.Duration) (*Delivery, error) {
 	c, err := b.join(address, queue.Member{Window: most, PullBytes: answerBytes})
 	if err != nil {
 		return nil, err
@@ -218,9 +211,9 @@ func (b *Broker) Pull(ctx context.Context, address queue.Address, most int, wait
 			return nil, err
 		}
 	}
-	parcel, err := c.answer(ctx)
+	delivery, err := c.answer(ctx)
 	_ = c.giveBack() // failing that, their leases end with the writer
-	return parcel, err
+	return delivery, err
 }
 
 // await reports whether the group has answered, which also ends a pull's membership.
@@ -238,7 +231,7 @@ func (c *consumer) await(ctx context.Context, wait time.Duration) bool {
 	return false
 }
 
-func (c *consumer) answer(ctx context.Context) (parcel *Parcel, err error) {
+func (c *consumer) answer(ctx context.Context) (delivery *Delivery, err error) {
 	leases, dismissed := c.peek()
 	switch {
 	case ctx.Err() != nil:
@@ -246,12 +239,12 @@ func (c *consumer) answer(ctx context.Context) (parcel *Parcel, err error) {
 	case len(leases) == 0:
 		err = dismissed
 	default:
-		parcel, err = c.take(ctx, leases, pullAnswer, outboundBytes)
+		delivery, err = c.take(ctx, leases, outboundBytes)
 	}
-	if parcel == nil && err == nil {
-		parcel = &Parcel{JSON: []byte(pullAnswer + "]}")}
+	if delivery == nil && err == nil {
+		delivery = &Delivery{AckTimeout: c.joined.AckTimeout}
 	}
-	return parcel, err
+	return delivery, err
 }
 
 // Settle applies an ack, a nack or an extend without waiting. Done hears when it

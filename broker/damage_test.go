@@ -79,7 +79,8 @@ func TestADamagedTransactionIsNotTakenForAnUnknownOne(t *testing.T) {
 		r.expectCorrupt(errorOf(r.Search(txn.Filter{Topic: billing.Topic}, broker.Page{Limit: 10})))
 
 		results := must(r.Submit(resolve("b", api.DecisionCommit), resolve("c", api.DecisionCommit)))
-		require.Equal(t, []int{500, 200}, []int{results[0].Status, results[1].Status})
+		require.Equal(t, api.CodeCorruptData, results[0].Problem.Code)
+		require.Nil(t, results[1].Problem)
 		deliveries := must(r.pull(10))
 		require.Len(t, deliveries, 3)
 		r.settle(ack, deliveries...)

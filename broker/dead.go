@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strconv"
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/queue"
@@ -12,32 +11,23 @@ import (
 	"github.com/halfway/halfway/txn"
 )
 
-// DeadLetters lists a group's dead letters with their messages, as JSON.
-func (b *Broker) DeadLetters(ctx context.Context, address queue.Address, page Page) (*Parcel, error) {
+// DeadLetters lists a group's dead letters with their messages.
+func (b *Broker) DeadLetters(ctx context.Context, address queue.Address, page Page) (*Delivery, error) {
 	from, invalid := page.number()
-	return retryIfRemoved(func() (*Parcel, error) {
+	return retryIfRemoved(func() (*Delivery, error) {
 		letters, err := query(b, cmp.Or(address.Check(), invalid), func(batch *writer.Batch) ([]queue.DeadLetter, error) {
 			return b.ledger.Queue.DeadLetters(batch, address, from, page.Limit+1)
 		})
 		if err != nil {
 			return nil, err
 		}
-		parcel, packed, err := b.pack(ctx, shipment{
-			opening: listAnswer, count: min(len(letters), page.Limit), limit: answerBytes,
-			entry: func(i int) *queue.Entry { return &letters[i].Entry },
-			extra: func(out []byte, i int) []byte {
-				out = strconv.AppendInt(append(out, `"attempts":`...), int64(letters[i].Attempts), 10)
-				out = txn.AppendString(append(out, `,"reason":`...), letters[i].Reason)
-				return append(appendTime(append(out, `,"deadAt":`...), letters[i].DeadAt), ',')
-			},
-		})
-		if err != nil {
-			return nil, err
+		delivery, err := b.loadMessages(ctx, loadRequest{count: min(len(letters), page.Limit), limit: answerBytes, message: func(i int) queue.Message {
+			return queue.Message{Entry: &letters[i].Entry, Dead: &letters[i]}
+		}})
+		if err == nil && len(delivery.Messages) < len(letters) {
+			delivery.Next = letters[len(delivery.Messages)].Offset
 		}
-		if packed < len(letters) {
-			return parcel.close(letters[packed].Offset), nil
-		}
-		return parcel.close(0), nil
+		return delivery, err
 	})
 }
 

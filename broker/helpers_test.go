@@ -10,6 +10,7 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/broker/wire"
 	"github.com/halfway/halfway/queue"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/record"
@@ -38,17 +39,33 @@ func codeOf(err error) string {
 	return ""
 }
 
-func decode[T any](parcel *broker.Parcel, err error) (decoded T, _ error) {
-	if parcel == nil || err != nil {
+// decode reads a delivery as its reader would get it: in a frame, a pull's answer or a page.
+func decode[T any](delivery *broker.Delivery, err error) (decoded T, _ error) {
+	if delivery == nil || err != nil {
 		return decoded, err
 	}
-	defer parcel.Release()
-	err = json.Unmarshal(parcel.JSON, &decoded)
+	defer delivery.Release()
+	var text []byte
+	switch any(decoded).(type) {
+	case api.GatewayFrame, api.Pulled:
+		text = wire.Frame(delivery.Messages, delivery.Receipts, delivery.AckTimeout).JSON
+	default:
+		text = wire.Page(delivery.Messages, delivery.Next).JSON
+	}
+	if delivery.Notice != nil {
+		text = must(json.Marshal(delivery.Notice))
+	}
+	err = json.Unmarshal(text, &decoded)
 	return decoded, err
 }
 
 func describe(b *broker.Broker, id string) (api.Transaction, error) {
-	return decode[api.Transaction](b.Transaction(context.Background(), id, ""))
+	full, err := b.Transaction(context.Background(), id, "")
+	if err != nil {
+		return api.Transaction{}, err
+	}
+	defer full.Release()
+	return full.Transaction, nil
 }
 
 func resolve(id string, decision api.Decision) broker.Operation {
@@ -62,7 +79,7 @@ func submitOne(b *broker.Broker, operation broker.Operation) (api.Transaction, e
 	case results[0].Problem != nil:
 		return api.Transaction{}, results[0].Problem
 	default:
-		return *results[0].Transaction, nil
+		return results[0].Transaction, nil
 	}
 }
 

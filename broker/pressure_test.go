@@ -67,7 +67,7 @@ func TestASlowDiskShedsHalvesAndNotDecisions(t *testing.T) {
 			})
 		}
 		synctest.Wait()
-		var results []api.Result
+		var results []broker.Result
 		senders.Go(func() {
 			results = must(r.Submit(broker.HalfOperation(order("new"), false), resolve("old", api.DecisionCommit)))
 		})

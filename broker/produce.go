@@ -1,8 +1,6 @@
 package broker
 
 import (
-	"net/http"
-
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/queue"
 	"github.com/halfway/halfway/store/writer"
@@ -43,11 +41,18 @@ func BatchOperation(sent *api.Operation) Operation {
 	return Operation{Err: api.Problemf(api.CodeInvalidRequest, "an operation has exactly one of half, publish and resolve")}
 }
 
+// Result is what came of an operation: a transaction, or else a problem.
+type Result struct {
+	Transaction api.Transaction
+	// Created means that the half was new, and not a repeat.
+	Created bool
+	Problem *api.Problem
+}
+
 // Submit runs operations in order, each on its own. After an error, any of them may have happened.
-func (b *Broker) Submit(operations ...Operation) ([]api.Result, error) {
+func (b *Broker) Submit(operations ...Operation) ([]Result, error) {
 	defer b.shared.halves.Add(-b.shed(operations))
-	results := make([]api.Result, len(operations))
-	transactions := make([]api.Transaction, len(operations))
+	results := make([]Result, len(operations))
 	next := 0
 	err := b.writer.Do(writer.Command{
 		Want: func(batch *writer.Batch) {
@@ -57,12 +62,8 @@ func (b *Broker) Submit(operations ...Operation) ([]api.Result, error) {
 		},
 		Run: func(batch *writer.Batch) bool {
 			for ; next < len(operations) && !batch.Full(); next++ {
-				status, err := b.run(batch, operations[next], &transactions[next])
-				if err != nil {
-					problem := b.Problem(err)
-					results[next] = api.Result{Status: problem.Status, Problem: problem}
-				} else {
-					results[next] = api.Result{Status: status, Transaction: &transactions[next]}
+				if err := b.run(batch, operations[next], &results[next]); err != nil {
+					results[next] = Result{Problem: b.Problem(err)}
 				}
 			}
 			return next == len(operations)
@@ -84,20 +85,21 @@ func (b *Broker) want(batch *writer.Batch, operation Operation) {
 	}
 }
 
-func (b *Broker) run(batch *writer.Batch, operation Operation, answer *api.Transaction) (status int, err error) {
+func (b *Broker) run(batch *writer.Batch, operation Operation, result *Result) (err error) {
 	if operation.Err != nil {
-		return 0, operation.Err
+		return operation.Err
 	}
 	if operation.Half == nil {
-		*answer, err = b.ledger.Resolve(batch, operation.Resolution)
-		return http.StatusOK, err
+		result.Transaction, err = b.ledger.Resolve(batch, operation.Resolution)
+		return err
 	}
 	accepted, err := b.ledger.Accept(batch, operation.Half, operation.Publish, b.diskRefusal(batch))
-	if *answer = accepted.Transaction; accepted.Seq == 0 {
-		return http.StatusOK, err
+	result.Transaction, result.Created = accepted.Transaction, accepted.Seq != 0
+	if !result.Created {
+		return err
 	}
 	for i, body := range operation.Half.Bodies {
 		b.shared.cache.put(cacheKey{b.number, queue.Ref{Tx: accepted.Seq, Index: i}}, body)
 	}
-	return http.StatusCreated, err
+	return err
 }

@@ -5,8 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/queue"
 	"github.com/halfway/halfway/store/writer"
@@ -93,7 +91,7 @@ func (t *tail) Wake() <-chan struct{} {
 	return outdated
 }
 
-func (t *tail) Next(ctx context.Context) (*Parcel, error) {
+func (t *tail) Next(ctx context.Context) (*Delivery, error) {
 	log, _ := t.feed.Latest()
 	if log.Deleted {
 		return nil, topicDeleted(log.Name)
@@ -103,19 +101,19 @@ func (t *tail) Next(ctx context.Context) (*Parcel, error) {
 	}
 	if reason := t.gap; reason != "" {
 		t.gap = ""
-		return parcelOf(api.GatewayFrame{Type: api.FrameGap, Reason: reason, Next: t.next})
+		return &Delivery{Notice: &api.GatewayFrame{Type: api.FrameGap, Reason: reason, Next: t.next}}, nil
 	}
 	if t.next >= log.Next {
 		return nil, nil
 	}
-	parcel, err := t.read(ctx, log)
+	delivery, err := t.read(ctx, log)
 	if err != nil && ctx.Err() == nil {
 		err = t.explain(err)
 	}
-	return parcel, err
+	return delivery, err
 }
 
-func (t *tail) read(ctx context.Context, log *queue.Log) (*Parcel, error) {
+func (t *tail) read(ctx context.Context, log *queue.Log) (*Delivery, error) {
 	entries, err := log.Read(t.broker.store, t.next, tailPage)
 	if err != nil {
 		return nil, err
@@ -135,14 +133,14 @@ func (t *tail) read(ctx context.Context, log *queue.Log) (*Parcel, error) {
 		return nil, nil
 	}
 	t.next = entries[0].Offset
-	parcel, packed, err := t.broker.pack(ctx, shipmentOf(messagesFrame, entries, frameBytes))
+	delivery, err := t.broker.loadMessages(ctx, entriesUpTo(frameBytes, entries))
 	if err != nil {
 		return nil, err
 	}
-	if t.next = end; packed < len(entries) {
-		t.next = entries[packed].Offset
+	if t.next = end; len(delivery.Messages) < len(entries) {
+		t.next = entries[len(delivery.Messages)].Offset
 	}
-	return parcel.close(0), nil
+	return delivery, nil
 }
 
 // explain tells a read that lost a race with retention, which is a gap, from damage.
@@ -164,21 +162,12 @@ func topicDeleted(name string) error {
 	return api.Problemf(api.CodeTopicNotFound, "topic %q was deleted", name)
 }
 
-func shipmentOf(opening string, entries []queue.Entry, limit int) shipment {
-	return shipment{opening: opening, count: len(entries), limit: limit, entry: func(i int) *queue.Entry { return &entries[i] }}
-}
-
-func parcelOf(frame api.GatewayFrame) (*Parcel, error) {
-	text, err := json.Marshal(frame)
-	return &Parcel{JSON: text}, err
-}
-
 func (b *Broker) log(topic string) (queue.Log, error) {
 	return query(b, api.CheckName("topic", topic), func(*writer.Batch) (queue.Log, error) { return b.ledger.Queue.Log(topic) })
 }
 
-// Browse lists a topic's messages, as JSON. A cursor takes the place of from.
-func (b *Broker) Browse(ctx context.Context, topic string, from queue.Position, page Page) (*Parcel, error) {
+// Browse lists a topic's messages. A cursor takes the place of from.
+func (b *Broker) Browse(ctx context.Context, topic string, from queue.Position, page Page) (*Delivery, error) {
 	cursor, err := page.number()
 	if err != nil {
 		return nil, err
@@ -186,7 +175,7 @@ func (b *Broker) Browse(ctx context.Context, topic string, from queue.Position, 
 	if cursor != 0 {
 		from = queue.Position{Offset: cursor}
 	}
-	return retryIfRemoved(func() (*Parcel, error) {
+	return retryIfRemoved(func() (*Delivery, error) {
 		log, err := b.log(topic)
 		if err != nil {
 			return nil, err
@@ -201,13 +190,13 @@ func (b *Broker) Browse(ctx context.Context, topic string, from queue.Position, 
 		if err != nil {
 			return nil, err
 		}
-		parcel, packed, err := b.pack(ctx, shipmentOf(listAnswer, entries, answerBytes))
+		delivery, err := b.loadMessages(ctx, entriesUpTo(answerBytes, entries))
 		if err != nil {
 			return nil, err
 		}
-		if next -= int64(len(entries) - packed); next == log.Next {
-			next = 0
+		if next -= int64(len(entries) - len(delivery.Messages)); next < log.Next {
+			delivery.Next = next
 		}
-		return parcel.close(next), nil
+		return delivery, nil
 	})
 }

@@ -1,9 +1,7 @@
 package broker
 
 import (
-	"cmp"
 	"context"
-	"slices"
 	"strconv"
 	"time"
 
@@ -16,58 +14,46 @@ import (
 	"github.com/halfway/halfway/txn"
 )
 
-// Transaction describes a transaction in full, as JSON. If owner is set, only
-// that producer's transactions are seen.
-func (b *Broker) Transaction(ctx context.Context, id, owner string) (*Parcel, error) {
-	return retryIfRemoved(func() (*Parcel, error) {
+// FullTransaction is a transaction with its messages' content. Release it once it has been sent.
+type FullTransaction struct {
+	api.Transaction
+	reservation
+}
+
+// Transaction describes a transaction in full. If owner is set, only that
+// producer's transactions are seen.
+func (b *Broker) Transaction(ctx context.Context, id, owner string) (*FullTransaction, error) {
+	return retryIfRemoved(func() (*FullTransaction, error) {
 		described, err := query(b, api.CheckName("txId", id), func(batch *writer.Batch) (txn.Described, error) {
 			return b.ledger.Describe(batch, id, owner)
 		})
 		if err != nil {
 			return nil, err
 		}
-		parcel, err := b.newParcel(ctx, described.Bytes)
+		reserved, err := b.reserve(ctx, described.Bytes)
+		if err == nil {
+			err = b.addContent(described)
+		}
 		if err != nil {
+			reserved.Release()
 			return nil, err
 		}
-		parcel.JSON, err = b.encodeWithContent(described)
-		return parcel.unless(err)
+		return &FullTransaction{described.Transaction, reserved}, nil
 	})
 }
 
-// encodeWithContent splices each body in as it was sent, since an encoder would reformat it.
-func (b *Broker) encodeWithContent(described txn.Described) ([]byte, error) {
+func (b *Broker) addContent(described txn.Described) error {
 	stored, err := b.bodies(described.Refs)
-	if err != nil {
-		return nil, err
-	}
-	messages := described.Messages
-	described.Messages = nil
-	out, err := json.Marshal(described.Transaction)
-	if err != nil {
-		return nil, err
-	}
-	out = append(slices.Grow(out[:len(out)-1], described.Bytes), `,"messages":[`...)
-	for i, message := range messages {
-		switch {
+	for i := 0; i < len(stored) && err == nil; i++ {
+		switch message := &described.Messages[i]; {
 		case message.Removed && (!described.Conflict || stored[i] == nil): // the cache may still have it
 		case stored[i] == nil:
-			return nil, missingBody(described.Refs[i])
+			err = missingBody(described.Refs[i])
 		default:
-			err = json.Unmarshal(stored[i], &message)
+			err = json.Unmarshal(stored[i], message)
 		}
-		body := message.Body
-		message.Body = nil
-		fields, unencodable := json.Marshal(message, json.Deterministic(true))
-		if err = cmp.Or(err, unencodable); err != nil {
-			return nil, err
-		}
-		if out = append(out, fields[:len(fields)-1]...); body != nil {
-			out = append(append(out, `,"body":`...), body...)
-		}
-		out = append(out, "},"...)
 	}
-	return append(out[:len(out)-1], "]}"...), nil
+	return err
 }
 
 func missingBody(message queue.Ref) error {

@@ -76,21 +76,21 @@ func (c *Client) Consume(ctx context.Context, sub Subscription, handle Handler) 
 		sleep(working, cmp.Or(sub.StopTimeout, defaultStopTimeout))
 		interrupt()
 	})
-	m := &member{client: c, desk: newDesk(working, sub.Concurrency, handle, c.config.Logger)}
+	m := &member{client: c, inFlight: newInFlight(working, sub.Concurrency, handle, c.config.Logger)}
 	query := queryOf("topic", sub.Topic, "group", sub.Group, "window", strconv.Itoa(sub.Window))
 	err := c.stream(ctx, func() url.Values { return query }, func(s *socket) error { return m.serve(ctx, s) })
 	leave()
-	m.desk.wait()
+	m.inFlight.wait()
 	if unsettled := m.settleOverHTTP(context.WithoutCancel(ctx), group); err == nil && unsettled != nil {
 		return fmt.Errorf("the last acks were not confirmed, so their messages may come again: %w", unsettled)
 	}
 	return err
 }
 
-// member joins a desk to one socket after another.
+// member carries its messages in flight over one socket after another.
 type member struct {
-	client *Client
-	desk   *desk
+	client   *Client
+	inFlight *inFlight
 }
 
 func (m *member) serve(ctx context.Context, s *socket) error {
@@ -99,7 +99,7 @@ func (m *member) serve(ctx context.Context, s *socket) error {
 	go func() {
 		defer close(ended)
 		lost = m.receive(s, sync.OnceFunc(func() {
-			m.desk.wait()
+			m.inFlight.wait()
 			close(finished)
 		}))
 	}()
@@ -111,7 +111,7 @@ func (m *member) serve(ctx context.Context, s *socket) error {
 	}
 	_ = s.conn.Close()
 	<-ended
-	m.desk.disconnected()
+	m.inFlight.disconnected()
 	return lost
 }
 
@@ -123,14 +123,14 @@ func (m *member) receive(s *socket, finish func()) error {
 		case err != nil:
 			return err
 		case frame.Type == api.FrameMessages:
-			m.desk.accept(frame.Messages)
+			m.inFlight.accept(frame.Messages)
 		case frame.Type == api.FrameError && frame.Code == api.CodeUnavailable:
 			return &transient{cause: s.last}
 		case frame.Ref == nil:
 		case *frame.Ref == api.FrameDrain:
 			go finish()
 		default:
-			m.desk.confirm(*frame.Ref)
+			m.inFlight.confirm(*frame.Ref)
 			if frame.Type == api.FrameError {
 				m.client.config.Logger.Warn("halfway: an ack or nack was refused", "topic", s.ready.Topic, "group", s.ready.Group, "error", s.last)
 			}
@@ -147,16 +147,16 @@ func (m *member) transmit(ctx context.Context, s *socket, ended, finished <-chan
 	renewals := time.NewTicker(period)
 	defer renewals.Stop()
 	stopping := ctx.Done()
-	for err := s.writeAll(m.desk.unconfirmedFrames()); err == nil; {
+	for err := s.writeAll(m.inFlight.unconfirmedFrames()); err == nil; {
 		select {
-		case <-m.desk.settled:
-			err = s.writeAll(m.desk.newFrames())
+		case <-m.inFlight.settled:
+			err = s.writeAll(m.inFlight.newFrames())
 		case <-renewals.C:
-			err = s.writeAll(framesOf(api.FrameExtend, m.desk.receipts()))
+			err = s.writeAll(framesOf(api.FrameExtend, m.inFlight.receipts()))
 		case <-stopping:
 			stopping, err = nil, s.write(api.ConsumerFrame{Type: api.FrameDrain, Ref: new(api.FrameDrain)})
 		case <-finished:
-			if s.writeAll(m.desk.newFrames()) == nil {
+			if s.writeAll(m.inFlight.newFrames()) == nil {
 				s.sayGoodbye()
 			}
 			return
@@ -179,8 +179,8 @@ func (s *socket) writeAll(frames []api.ConsumerFrame) error {
 func (m *member) settleOverHTTP(ctx context.Context, group route) error {
 	ctx, cancel := context.WithTimeout(ctx, m.client.config.AttemptTimeout)
 	defer cancel()
-	m.desk.newFrames()
-	for _, frame := range m.desk.unconfirmedFrames() {
+	m.inFlight.newFrames()
+	for _, frame := range m.inFlight.unconfirmedFrames() {
 		if frame.Type == api.FrameAck { // a nack is stale once its socket has closed
 			if err := m.client.callRoute(ctx, http.MethodPost, group.to("/ack"), api.Receipts{Receipts: frame.Receipts}, nil); err != nil {
 				return err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/broker/wire"
 	"github.com/halfway/halfway/queue"
 )
 
@@ -43,11 +44,12 @@ func (s *server) Pull(c echo.Context, topic, group string) error {
 	rights := callOf(c).rights
 	ctx, unbind := rights.Bound(c.Request().Context())
 	defer unbind()
-	parcel, err := brokerOf(c).Pull(ctx, address(topic, group), most, wait)
+	delivery, err := brokerOf(c).Pull(ctx, address(topic, group), most, wait)
 	if err != nil {
 		return cmp.Or(rights.Err(), err)
 	}
-	return answerParcel(c, parcel, nil)
+	defer delivery.Release()
+	return sendEncoded(c, wire.Pulled(delivery.Messages, delivery.Receipts, delivery.AckTimeout))
 }
 
 func (s *server) Ack(c echo.Context, topic, group string) error {
@@ -85,6 +87,6 @@ func (s *server) Browse(c echo.Context, topic string, params api.BrowseParams) e
 	if err := cmp.Or(badFrom, badPage); err != nil {
 		return err
 	}
-	parcel, err := brokerOf(c).Browse(c.Request().Context(), topic, from, page)
-	return answerParcel(c, parcel, err)
+	delivery, err := brokerOf(c).Browse(c.Request().Context(), topic, from, page)
+	return answerMessages(c, delivery, err)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/broker/wire"
 )
 
 const (
@@ -45,14 +46,18 @@ func answerPage[List any](c echo.Context, limit *int, cursor *string, list func(
 	return answer(c, items, err)
 }
 
-// answerParcel is answer for JSON that the broker has spliced together.
-func answerParcel(c echo.Context, parcel *broker.Parcel, err error) error {
+// answerMessages is answer for a page of a log or of dead letters.
+func answerMessages(c echo.Context, page *broker.Delivery, err error) error {
 	if err != nil {
 		return err
 	}
-	defer parcel.Release()
-	parcel.JSON = append(parcel.JSON, '\n')
-	return send(c, http.StatusOK, echo.MIMEApplicationJSON, parcel.JSON)
+	defer page.Release()
+	return sendEncoded(c, wire.Page(page.Messages, page.Next))
+}
+
+func sendEncoded(c echo.Context, encoded wire.EncodedMessages) error {
+	defer encoded.Release()
+	return send(c, http.StatusOK, echo.MIMEApplicationJSON, append(encoded.JSON, '\n'))
 }
 
 // answerDone sends a 204, unless there is an error.

@@ -20,7 +20,7 @@ func (c *call) operation(sent *api.Operation) broker.Operation {
 
 // submit runs operations. The broker's 507 names what holds the most data, which
 // is not for a producer's eyes.
-func (c *call) submit(operations ...broker.Operation) ([]api.Result, error) {
+func (c *call) submit(operations ...broker.Operation) ([]broker.Result, error) {
 	results, err := c.broker.Submit(operations...)
 	for i, result := range results {
 		if result.Problem != nil && result.Problem.Code == api.CodeDiskLow && !c.rights.Viewer() {

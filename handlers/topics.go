@@ -101,8 +101,8 @@ func (s *server) ListDeadLetters(c echo.Context, topic, group string, params api
 	if err != nil {
 		return err
 	}
-	parcel, err := brokerOf(c).DeadLetters(c.Request().Context(), address(topic, group), page)
-	return answerParcel(c, parcel, err)
+	letters, err := brokerOf(c).DeadLetters(c.Request().Context(), address(topic, group), page)
+	return answerMessages(c, letters, err)
 }
 
 func (s *server) DeleteDeadLetters(c echo.Context, topic, group string, params api.DeleteDeadLettersParams) error {

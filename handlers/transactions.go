@@ -2,12 +2,14 @@ package handlers
 
 import (
 	"cmp"
+	"net/http"
 	"strings"
 
 	"github.com/labstack/echo/v4"
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/broker/wire"
 	"github.com/halfway/halfway/internal/access"
 	"github.com/halfway/halfway/internal/strictjson"
 	"github.com/halfway/halfway/txn"
@@ -57,24 +59,38 @@ func (s *server) submit(c echo.Context, sent *api.Operation) error {
 	if results[0].Problem != nil {
 		return results[0].Problem
 	}
-	return sendJSON(c, results[0].Status, echo.MIMEApplicationJSON, results[0].Transaction)
+	return sendJSON(c, statusOf(&results[0]), echo.MIMEApplicationJSON, &results[0].Transaction)
+}
+
+func statusOf(result *broker.Result) int {
+	switch {
+	case result.Problem != nil:
+		return result.Problem.Status
+	case result.Created:
+		return http.StatusCreated
+	}
+	return http.StatusOK
 }
 
 func (s *server) Batch(c echo.Context) error {
-	var results []api.Result
+	var results []broker.Result
 	err := s.withBody(c, true, func(body []byte) (err error) {
 		results, err = callOf(c).runBatch(body)
 		return err
 	})
-	for _, result := range results {
-		if result.Problem != nil {
-			s.Metrics.OnProblem(result.Status, result.Problem.Code)
+	shown := make([]api.Result, len(results))
+	for i := range results {
+		result := &results[i]
+		if shown[i] = (api.Result{Status: statusOf(result), Problem: result.Problem}); result.Problem != nil {
+			s.Metrics.OnProblem(result.Problem.Status, result.Problem.Code)
+		} else {
+			shown[i].Transaction = &result.Transaction
 		}
 	}
-	return answer(c, &api.BatchResults{Results: results}, err)
+	return answer(c, &api.BatchResults{Results: shown}, err)
 }
 
-func (c *call) runBatch(body []byte) ([]api.Result, error) {
+func (c *call) runBatch(body []byte) ([]broker.Result, error) {
 	var sent api.Batch
 	if err := strictjson.Decode(body, &sent); err != nil {
 		return nil, err
@@ -90,8 +106,16 @@ func (c *call) runBatch(body []byte) ([]api.Result, error) {
 }
 
 func (s *server) GetTransaction(c echo.Context, id string) error {
-	parcel, err := brokerOf(c).Transaction(c.Request().Context(), id, callOf(c).rights.Sees())
-	return answerParcel(c, parcel, err)
+	transaction, err := brokerOf(c).Transaction(c.Request().Context(), id, callOf(c).rights.Sees())
+	if err != nil {
+		return err
+	}
+	defer transaction.Release()
+	encoded, err := wire.Transaction(transaction.Transaction)
+	if err != nil {
+		return err
+	}
+	return sendEncoded(c, encoded)
 }
 
 func (s *server) ListTransactions(c echo.Context, params api.ListTransactionsParams) error {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/broker/wire"
 	"github.com/halfway/halfway/internal/access"
 	"github.com/halfway/halfway/internal/capacity"
 	"github.com/halfway/halfway/internal/strictjson"
@@ -141,15 +142,20 @@ func (s *socket) write(ctx context.Context) error {
 }
 
 func (s *socket) sendNext(ctx context.Context) (sent bool, err error) {
-	parcel, err := s.stream.Next(ctx)
-	if parcel == nil || err != nil {
+	delivery, err := s.stream.Next(ctx)
+	if delivery == nil || err != nil {
 		return false, err
 	}
-	defer parcel.Release()
+	defer delivery.Release()
 	if err := s.rights.Err(); err != nil { // a select does not favour the revocation
 		return false, err
 	}
-	return true, s.sendBytes(websocket.TextMessage, parcel.JSON)
+	if delivery.Notice != nil {
+		return true, s.send(*delivery.Notice)
+	}
+	frame := wire.Frame(delivery.Messages, delivery.Receipts, delivery.AckTimeout)
+	defer frame.Release()
+	return true, s.sendBytes(websocket.TextMessage, frame.JSON)
 }
 
 func (s *socket) sendReplies() error {

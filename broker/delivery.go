@@ -1,0 +1,134 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/broker/wire"
+	"github.com/halfway/halfway/queue"
+	"github.com/halfway/halfway/store"
+)
+
+// Messages on their way out share a budget of memory, so that readers who never
+// read cannot exhaust it. A small delivery needs none of the budget, so those
+// readers cannot stall the rest.
+const (
+	outboundBytes = 32 << 20
+	smallDelivery = 16 << 10
+	frameBytes    = 256 << 10
+	answerBytes   = 4 << 20
+)
+
+// Delivery is what a reader gets at once: a run of messages or, from a stream, a
+// notice in their place. Release it once it has been sent.
+type Delivery struct {
+	Messages []queue.Message
+	// Receipts and AckTimeout, the length of the messages' leases, are for a group's member.
+	Receipts   queue.Receipts
+	AckTimeout time.Duration
+	// Next, in a page of a list, is the offset at which the next page starts, if there is one.
+	Next int64
+	// Notice is a gap, or an error that does not end the stream.
+	Notice *api.GatewayFrame
+
+	reservation
+}
+
+// reservation is a part of the outbound budget. The zero value holds nothing.
+type reservation struct {
+	shared *Resources
+	bytes  int64
+}
+
+// Release gives the memory back to the budget.
+func (r *reservation) Release() {
+	if r.bytes > 0 {
+		r.shared.outbound.Release(r.bytes)
+	}
+	r.bytes = 0
+}
+
+func (b *Broker) reserve(ctx context.Context, size int) (reservation, error) {
+	if size <= smallDelivery {
+		return reservation{}, nil
+	}
+	bytes := min(int64(size), outboundBytes)
+	if err := b.shared.outbound.Acquire(ctx, bytes); err != nil {
+		return reservation{}, err
+	}
+	return reservation{b.shared, bytes}, nil
+}
+
+// loadRequest is a run of messages whose content is wanted.
+type loadRequest struct {
+	count   int
+	message func(i int) queue.Message // without its content
+	limit   int                       // in bytes; the first message goes whatever its size
+}
+
+func entriesUpTo(limit int, entries []queue.Entry) loadRequest {
+	return loadRequest{count: len(entries), limit: limit, message: func(i int) queue.Message { return queue.Message{Entry: &entries[i]} }}
+}
+
+func (r *loadRequest) fit(limit int) (count, size int) {
+	for ; count < r.count; count++ {
+		next := r.message(count).Size + wire.EnvelopeBytes
+		if count > 0 && size+next > limit {
+			break
+		}
+		size += next
+	}
+	return count, size
+}
+
+// loadMessages reads the content of as many messages as fit. It delivers at
+// least the first, or fails over that one.
+func (b *Broker) loadMessages(ctx context.Context, request loadRequest) (_ *Delivery, err error) {
+	delivery := new(Delivery)
+	count, size := request.fit(request.limit)
+	if request.limit == frameBytes && size > smallDelivery && b.shared.outbound.TryAcquire(int64(size)) {
+		delivery.reservation = reservation{b.shared, int64(size)}
+	} else {
+		if request.limit == frameBytes { // the rest can follow in other frames
+			count, size = request.fit(smallDelivery)
+		}
+		if delivery.reservation, err = b.reserve(ctx, size); err != nil {
+			return nil, err
+		}
+	}
+	messages := make([]queue.Message, count)
+	for i := range messages {
+		messages[i] = request.message(i)
+	}
+	ref := func(i int) queue.Ref { return messages[i].Ref }
+	bodies, err := b.bodiesOf(count, ref)
+	if err != nil && count > 1 {
+		bodies, err = b.bodiesOf(1, ref) // the fault may lie further on
+	}
+	if err == nil && count > 0 && bodies[0] == nil {
+		err = missingBody(ref(0))
+	}
+	if err != nil {
+		delivery.Release()
+		return nil, err
+	}
+	for i := 0; i < len(bodies) && bodies[i] != nil; i++ {
+		messages[i].Stored, delivery.Messages = bodies[i], messages[:i+1]
+	}
+	return delivery, nil
+}
+
+// retryIfRemoved repeats a read that found a record missing, since retention
+// may have removed it between the writer's answer and the read. Real damage
+// fails every time.
+func retryIfRemoved[T any](read func() (T, error)) (result T, err error) {
+	const attempts = 5
+	for range attempts {
+		if result, err = read(); !errors.Is(err, store.ErrCorrupt) {
+			break
+		}
+	}
+	return result, err
+}
