@@ -58,7 +58,7 @@ func (b *Broker) Tail(topic string, options TailOptions) (Stream, error) {
 			if options.From.Offset != 0 {
 				t.next = log.First
 			}
-		} else if options.From.Offset != 0 && options.From.Offset < log.First {
+		} else if log.Lost(options.From) {
 			t.gap = api.GapRetention
 		}
 		t.hello = api.GatewayFrame{Type: api.FrameReady, Topic: topic, Epoch: log.Epoch, Next: t.next}

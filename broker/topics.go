@@ -2,6 +2,8 @@ package broker
 
 import (
 	"cmp"
+	"iter"
+	"slices"
 	"strings"
 
 	"github.com/halfway/halfway/api"
@@ -36,7 +38,13 @@ func (b *Broker) Topic(name string) (api.Topic, error) {
 // Topics lists the topics by name.
 func (b *Broker) Topics(page Page) (api.TopicList, error) {
 	return query(b, nil, func(*writer.Batch) (list api.TopicList, err error) {
-		list.Items, list.NextCursor, err = pageOf(page, b.ledger.Queue.TopicNames(), b.ledger.Queue.Topic)
+		var names []string
+		for name := range b.ledger.Queue.TopicNames(page.Cursor) {
+			if names = append(names, name); len(names)-1 > page.Limit { // the first may be the cursor
+				break
+			}
+		}
+		list.Items, list.NextCursor, err = pageOf(page, names, b.ledger.Queue.Topic)
 		return list, err
 	})
 }
@@ -65,27 +73,35 @@ func (b *Broker) Group(address queue.Address) (api.Group, error) {
 // Groups lists a topic's groups by name.
 func (b *Broker) Groups(topic string, page Page) (api.GroupList, error) {
 	return query(b, api.CheckName("topic", topic), func(batch *writer.Batch) (api.GroupList, error) {
-		return b.listGroups(batch, page, topic)
+		return b.listGroups(batch, page, slices.Values([]string{topic}))
 	})
 }
 
 // AllGroups lists the groups of every topic.
 func (b *Broker) AllGroups(page Page) (api.GroupList, error) {
 	return query(b, nil, func(batch *writer.Batch) (api.GroupList, error) {
-		return b.listGroups(batch, page, b.ledger.Queue.TopicNames()...)
+		topic, _, _ := strings.Cut(page.Cursor, separator)
+		return b.listGroups(batch, page, b.ledger.Queue.TopicNames(topic))
 	})
 }
 
-func (b *Broker) listGroups(batch *writer.Batch, page Page, topics ...string) (list api.GroupList, err error) {
-	const separator = "," // sorts before every character of a name
+// separator joins a topic and a group in a cursor. It sorts before every character of a name.
+const separator = ","
+
+func (b *Broker) listGroups(batch *writer.Batch, page Page, topics iter.Seq[string]) (list api.GroupList, err error) {
 	var addresses []string
-	for _, topic := range topics {
+	for topic := range topics {
 		names, err := b.ledger.Queue.GroupNames(topic)
 		if err != nil {
 			return list, err
 		}
 		for _, name := range names {
-			addresses = append(addresses, topic+separator+name)
+			if address := topic + separator + name; address > page.Cursor {
+				addresses = append(addresses, address)
+			}
+		}
+		if len(addresses) > page.Limit {
+			break
 		}
 	}
 	listed, cursor, _ := pageOf(page, addresses, func(address string) (queue.Address, error) {

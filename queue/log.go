@@ -59,8 +59,9 @@ type Log struct {
 	Next    int64 // the offset of the next message
 	Deleted bool
 
-	id     uint64
-	recent []Entry // the entries just before Next; only ever appended to
+	removedUpTo int64 // when the entry before First joined, or zero if that is not known
+	id          uint64
+	recent      []Entry // the entries just before Next; only ever appended to
 }
 
 func (l *Log) key(offset int64) string { return record.Key(record.Log, l.id, uint64(offset)) }
@@ -155,6 +156,14 @@ func (l *Log) Locate(from store.Reader, position Position) (int64, error) {
 		return min(max(position.Offset, l.First), l.Next), nil
 	}
 	return l.search(from, func(e *Entry) bool { return position.includes(*e) })
+}
+
+// Lost reports that retention has removed messages from an offset or a time on.
+func (l *Log) Lost(position Position) bool {
+	if position.Offset != 0 {
+		return position.Offset < l.First
+	}
+	return !position.at.IsZero() && l.removedUpTo != 0 && position.includes(Entry{JoinedAt: l.removedUpTo})
 }
 
 // includes reports whether an entry is at the position or after it.

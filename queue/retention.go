@@ -195,7 +195,7 @@ func (t *topic) trim(b *writer.Batch) (more bool, err error) {
 			t.sweeper.oldestAt = 0
 			return false, err
 		}
-		t.bytesRemoved = entry.bytesBefore + int64(entry.Size)
+		t.bytesRemoved, t.removedUpTo = entry.bytesBefore+int64(entry.Size), entry.JoinedAt
 		t.dropFirst(b)
 	}
 	return more, nil

@@ -1,8 +1,7 @@
 package queue
 
 import (
-	"maps"
-	"slices"
+	"iter"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -86,6 +85,7 @@ func (q *Queue) addTopic(b *writer.Batch, t *topic) {
 	q.byID[t.id] = t
 	if !t.Deleted {
 		q.topics[t.Name] = t
+		q.names.ReplaceOrInsert(t.Name)
 	}
 	b.Set(&t.sweeper.Timer, nextSweep(b))
 }
@@ -104,7 +104,7 @@ func (q *Queue) ensureTopic(b *writer.Batch, name string) *topic {
 func (t *topic) Encode() []byte {
 	value := record.NewValue(64).Text(t.Name).Int(t.First).Int(t.Next).Int(t.bytesAdded).Int(t.bytesRemoved).
 		Int(int64(t.Retention)).Int(t.MaxBytes).Bool(t.Deleted)
-	return t.unclaimed.appendTo(value.Bool(t.histories != nil))
+	return t.unclaimed.appendTo(value.Int(t.removedUpTo).Bool(t.histories != nil))
 }
 
 func (q *Queue) loadTopic(b *writer.Batch, pair store.Pair) error {
@@ -113,7 +113,7 @@ func (q *Queue) loadTopic(b *writer.Batch, pair store.Pair) error {
 	t.bytesAdded, t.bytesRemoved = fields.Int(), fields.Int()
 	t.Retention, t.MaxBytes, t.Deleted = time.Duration(fields.Int()), fields.Int(), fields.Bool()
 	if t.tracksUnclaimed = fields.More(); t.tracksUnclaimed {
-		if fields.Bool() {
+		if t.removedUpTo = fields.Int(); fields.Bool() {
 			t.histories = newHistories(t.id)
 		}
 		if err := t.loadUnclaimed(b, &fields); err != nil {
@@ -232,6 +232,7 @@ func (q *Queue) DeleteTopic(b *writer.Batch, name string) (done bool, err error)
 		g.delete(b)
 	}
 	delete(q.topics, name)
+	q.names.Delete(name)
 	t.Deleted = true
 	t.changed(b)
 	t.reviewPinnedEntries(b)
@@ -248,8 +249,10 @@ func (q *Queue) Topic(name string) (api.Topic, error) {
 	return t.describe(), nil
 }
 
-// TopicNames lists the topics in order.
-func (q *Queue) TopicNames() []string { return slices.Sorted(maps.Keys(q.topics)) }
+// TopicNames yields the topics in order, starting at a name.
+func (q *Queue) TopicNames(from string) iter.Seq[string] {
+	return func(yield func(string) bool) { q.names.AscendGreaterOrEqual(from, yield) }
+}
 
 func (t *topic) describe() api.Topic {
 	described := api.Topic{

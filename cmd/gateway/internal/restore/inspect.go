@@ -122,7 +122,7 @@ func (i *inspection) run(batch *writer.Batch) (err error) {
 	if i.ledger, err = txn.Load(batch, txn.Config{Defaults: txn.DefaultCheckSettings, Log: quiet}); err != nil {
 		return err
 	}
-	for _, topic := range i.ledger.Queue.TopicNames() {
+	for topic := range i.ledger.Queue.TopicNames("") {
 		if err := errors.Join(i.log(topic), i.deadLetters(topic)); err != nil {
 			return err
 		}

@@ -1,0 +1,28 @@
+package client_test
+
+import (
+	"context"
+	"net/url"
+	"testing"
+
+	"github.com/gorilla/websocket"
+	"github.com/stretchr/testify/require"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/client"
+)
+
+func TestTailResumesFromItsLastHeartbeat(t *testing.T) {
+	t.Parallel()
+	asked := make(chan string, 100)
+	c := connect(t, client.Config{}, script(t, func(conn *websocket.Conn, query url.Values) {
+		asked <- query.Get("from")
+		_ = conn.WriteJSON(api.GatewayFrame{Type: api.FrameReady, Epoch: "e", Next: 7})
+		_ = conn.WriteJSON(api.GatewayFrame{Type: api.FrameHeartbeat, Next: 900})
+		_ = conn.WriteJSON(api.GatewayFrame{Type: api.FrameHeartbeat})
+	}))
+	stop := background(t, func(ctx context.Context) error { return c.Tail(ctx, client.TailOptions{Topic: "orders", Key: "mine"}, nil) })
+	next(t, asked)
+	require.Equal(t, "900", next(t, asked))
+	require.NoError(t, stop())
+}

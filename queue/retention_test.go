@@ -1,0 +1,85 @@
+package queue_test
+
+import "testing"
+
+func TestABacklogOutlivesAFirstGroupThatPassesOverIt(t *testing.T) {
+	for _, settings := range []string{`{"from":"latest"}`, `{"tags":["rare"]}`} {
+		tell(t, `
+			publish a*5
+			wait 2m
+			group probe `+settings+`
+			wait 2m
+			restart
+			wait 2m
+			topic           -> messages=5 unclaimed=5
+			pull billing    -> 1-5
+			ack billing 1-5
+			wait 2s
+			topic           -> messages=0 unclaimed=0
+			group late      -> startedAt=6 tags=[]`)
+	}
+}
+
+func TestEachMessageOfABacklogIsClaimedOnItsOwn(t *testing.T) {
+	tell(t, `
+		publish a b a b
+		group one {"tags":["a"]}
+		pull one        -> 1 3
+		ack one 1
+		bury one 3
+		restart
+		wait 2m
+		topic           -> messages=3 unclaimed=2
+		group two {"tags":["b"]} -> startedAt=2 tags=["b"]
+		pull two        -> 2 4
+		ack two 4 2
+		wait 2s
+		topic           -> messages=0 unclaimed=0
+		history         -> 0`)
+}
+
+func TestATopicsOwnLimitsRemoveItsBacklog(t *testing.T) {
+	tell(t, `
+		publish a*5
+		group probe {"from":"latest"}
+		wait 2m
+		topic {"maxBytes":300}
+		wait 2s
+		topic           -> messages=3 unclaimed=3
+		topic {"retention":"1h"}
+		wait 57m
+		topic           -> messages=3 unclaimed=3
+		wait 2m
+		topic           -> messages=0 unclaimed=0`)
+}
+
+func TestATopicThatLosesItsLastGroupHasABacklogAgain(t *testing.T) {
+	tell(t, `
+		group old
+		publish a
+		pull old        -> 1
+		ack old 1
+		delete old
+		publish a a
+		group probe {"from":"latest"}
+		wait 2m
+		topic           -> messages=2 unclaimed=2`)
+}
+
+func TestAPreviewCountsWhatWouldGoAndChangesNothing(t *testing.T) {
+	tell(t, `
+		preview {"maxBytes":1}     -> messages=0 bytes=0
+		topic                      -> refused
+		publish a*2000
+		wait 10s
+		preview                    -> messages=0 bytes=0
+		preview {"maxBytes":500}   -> messages=1995 bytes=199500
+		pull billing 1500          -> 1-1500
+		bury billing 1-1200
+		ack billing 1201-1500
+		# Dead letters stay, and so does what the group owes.
+		preview {"retention":"5s"} -> messages=300 bytes=30000
+		preview {"retention":"1h"} -> messages=0 bytes=0
+		wait 2s
+		topic                      -> messages=2000 unclaimed=500`)
+}
