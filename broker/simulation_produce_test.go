@@ -40,7 +40,8 @@ var actions = []struct {
 	{3, onTx((*world).sendHalf)},
 	{1, onTx((*world).reuseID)},
 	{16, onTx((*world).resolve)},
-	{1, onTx((*world).repair)},
+	{3, onTx((*world).resolveAsOperator)},
+	{2, onTx((*world).repair)},
 	{2, (*world).repairAConflict},
 	{1, onTx((*world).dismiss)},
 	{1, onTx((*world).recheck)},
@@ -178,6 +179,19 @@ func (w *world) resolve(t *tx) {
 	w.submit(string(decision), t, resolve(t.id, decision), func() string { return w.decide(t, decision) })
 }
 
+// resolveAsOperator decides an open transaction. Against a decided one it is refused, and makes no conflict.
+func (w *world) resolveAsOperator(t *tx) {
+	decision := pick(w, api.DecisionCommit, api.DecisionRollback)
+	operation := broker.BatchOperation(&api.Operation{Resolve: &api.Resolve{TxID: t.id, Decision: decision, Operator: true}})
+	w.submit("operator's "+string(decision), t, operation, func() string {
+		if t.state >= committed && (t.state == committed) != (decision == api.DecisionCommit) {
+			w.seen["operator too late"]++
+			return api.CodeAlreadyDecided
+		}
+		return w.decide(t, decision)
+	})
+}
+
 func (w *world) repairAConflict() {
 	if i := slices.IndexFunc(w.sent, func(t *tx) bool { return t.state == rolledBack && t.conflict && !t.retired }); i >= 0 {
 		w.repair(w.sent[i])
@@ -185,15 +199,16 @@ func (w *world) repairAConflict() {
 }
 
 func (w *world) repair(t *tx) {
+	overturn := w.oneIn(2)
 	w.launch(&request{
-		name: "repair " + t.id,
-		send: func() error { return errorOf(w.broker.Repair(t.id, false)) },
+		name: fmt.Sprint("repair ", t.id, ", overturn ", overturn),
+		send: func() error { return errorOf(w.broker.Repair(t.id, overturn)) },
 		apply: func() string {
 			switch {
 			case t.state == absent:
 				return api.CodeTxNotFound
-			case t.state == rolledBack && t.conflict:
-				w.seen["repair"]++
+			case t.state == rolledBack && (t.conflict || overturn):
+				w.seen[map[bool]string{true: "repair", false: "overturn"}[t.conflict]]++
 				t.conflict, t.repaired = false, true
 				w.conclude(t, committed)
 			case !t.repaired:

@@ -45,7 +45,7 @@ func TestSimulation(t *testing.T) {
 		"delivery", "redelivery", "late ack", "lapse", "dead letter", "redrive", "suspect", "delayed message",
 		"check", "late answer", "conflict", "repair", "exhaustion", "removal", "expired transaction",
 		"tail message", "gap", "lost request", "unanswered request kept",
-		"unclaimed message kept", "change of tags", "standing acked", "standing skipped", "standing discarded",
+		"unclaimed message kept", "change of tags", "standing acked", "standing skipped", "standing discarded", "operator too late", "overturn",
 		"delayed message of a deleted topic", "redriven message older than the log, and a seek", "heartbeat past other keys",
 	} {
 		require.Positive(t, seen[situation], "the simulation never met this: %s", situation)

@@ -22,6 +22,9 @@ type TailOptions struct {
 	// OnGap hears that the tail has had to jump, and returns nil to go on.
 	// Without it a gap ends the tail, with the *Gap as its error.
 	OnGap func(*Gap) error
+	// OnIdle hears where a quiet tail has got to. Save that as you would an entry's
+	// place: with Key or Tag set, the last entry may be older than retention.
+	OnIdle func(epoch string, next int64)
 }
 
 // Entry is a message, and the history of the log in which it has its offset.
@@ -88,7 +91,9 @@ func (t *tail) serve(ctx context.Context, s *socket) error {
 			t.moveTo(epoch, frame.Next)
 		}
 		if frame.Type == api.FrameHeartbeat && frame.Next != 0 {
-			t.moveTo(epoch, frame.Next)
+			if t.moveTo(epoch, frame.Next); t.OnIdle != nil {
+				t.OnIdle(epoch, frame.Next)
+			}
 		}
 		for _, message := range frame.Messages {
 			if err := ctx.Err(); err != nil {

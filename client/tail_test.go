@@ -21,8 +21,11 @@ func TestTailResumesFromItsLastHeartbeat(t *testing.T) {
 		_ = conn.WriteJSON(api.GatewayFrame{Type: api.FrameHeartbeat, Next: 900})
 		_ = conn.WriteJSON(api.GatewayFrame{Type: api.FrameHeartbeat})
 	}))
-	stop := background(t, func(ctx context.Context) error { return c.Tail(ctx, client.TailOptions{Topic: "orders", Key: "mine"}, nil) })
+	idle := make(chan int64, 100)
+	options := client.TailOptions{Topic: "orders", Key: "mine", OnIdle: func(_ string, next int64) { idle <- next }}
+	stop := background(t, func(ctx context.Context) error { return c.Tail(ctx, options, nil) })
 	next(t, asked)
 	require.Equal(t, "900", next(t, asked))
+	require.EqualValues(t, 900, next(t, idle))
 	require.NoError(t, stop())
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/halfway/halfway/api"
 	gt "github.com/halfway/halfway/e2e/harness/gatewaytest"
@@ -39,13 +40,26 @@ func TestADelayedMessageGoesWithItsTopic(t *testing.T) {
 	assert.Equal(t, []string{"new"}, gt.TxIDs(g.Browse("orders")))
 }
 
+func TestVerifyAcceptsADelayedMessageWhoseTopicIsGone(t *testing.T) {
+	gt.NeedsBadger(t)
+	t.Parallel()
+	g := gt.Start(t)
+	g.Publish("late", `"delay":"1h"`)
+	g.Delete(ordersPath)
+	g.Stop()
+	output, err := gt.Tool(t, "verify", "--data", g.Data)
+	assert.NoError(t, err, output)
+}
+
 func TestATailResumesFromItsHeartbeatWithNoGap(t *testing.T) {
 	t.Parallel()
 	g := gt.Start(t, "--heartbeat=500ms")
 	began := time.Now().UTC().Format(time.RFC3339Nano)
 	tail, ready := g.Subscribe("topic=orders&key=mine")
 	g.PublishAll(gt.Names("other", 3), `"key":"theirs"`)
-	for tail.Frame().Next != 4 { //nolint:revive // each heartbeat is waited for
+	for next := ready.Next; next != 4; {
+		next = tail.Expect("heartbeat").Next
+		require.Positive(t, next)
 	}
 	g.Put(ordersPath, `{"maxBytes":1}`)
 	awaitFirstOffset(g, 4)

@@ -38,6 +38,8 @@ func (l *Ledger) Outline(b *writer.Batch, tx *Tx) api.Transaction {
 type Described struct {
 	api.Transaction
 	Contents
+	// Delayed counts its messages on the schedule, where those of a deleted topic stay until they are due.
+	Delayed int
 }
 
 // Contents says where a transaction's messages are stored, and their size together.
@@ -75,7 +77,12 @@ func (l *Ledger) Story(b *writer.Batch, found *Tx, owner string) (api.Transactio
 }
 
 func (l *Ledger) describe(b *writer.Batch, tx *Tx, owner string) (described Described, err error) {
-	described = Described{l.Outline(b, tx), tx.contents()}
+	described = Described{Transaction: l.Outline(b, tx), Contents: tx.contents()}
+	for _, p := range tx.places {
+		if p.Offset == 0 && !p.removed {
+			described.Delayed++
+		}
+	}
 	described.History, err = tx.history(b)
 	for i := 0; i < len(tx.places) && owner == "" && err == nil; i++ {
 		message := &described.Messages[i]

@@ -204,12 +204,10 @@ func (i *inspection) transaction(id string) error {
 	if tx.State == api.StatePending || tx.State == api.StateParked {
 		i.undecided++
 	}
+	i.delayed += tx.Delayed
 	for n := 0; n < len(tx.Messages) && err == nil; n++ {
 		// Those with an offset were met in their logs, or have left them.
 		if message := tx.Messages[n]; message.Offset == 0 && !message.Removed {
-			if tx.State == api.StateCommitted {
-				i.delayed++
-			}
 			err = i.body(tx.Refs[n], "message %q", message.ID)
 		}
 	}
