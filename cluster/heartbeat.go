@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -73,7 +74,7 @@ func (n *Node) observe(ctx context.Context) (pgstore.View, error) {
 	}
 	// These are gathered first, so that a sound database is at least this far on.
 	n.mutex.RLock()
-	remembered, ended := slices.AppendSeq(slices.Clone(n.ended), maps.Values(n.seen)), len(n.ended)
+	remembered, audited := slices.Clone(n.durable), len(n.durable)
 	for _, t := range n.tenants {
 		if t.store != nil {
 			remembered = append(remembered, t.store.Position())
@@ -90,17 +91,38 @@ func (n *Node) observe(ctx context.Context) (pgstore.View, error) {
 		current[lease.Namespace] = lease.Position
 	}
 	// The furthest first: reporting that one covers the others of its term.
-	slices.SortFunc(remembered, func(a, b pgstore.Position) int { return int(b.Seq - a.Seq) })
+	slices.SortFunc(remembered, func(a, b pgstore.Position) int { return cmp.Or(cmp.Compare(b.Term, a.Term), cmp.Compare(b.Seq, a.Seq)) })
+	furthest := map[string]pgstore.Position{}
 	for _, position := range remembered {
 		if now, found := current[position.Namespace]; !found || now.Term != position.Term || now.Seq < position.Seq {
 			if err := n.audit(ctx, position); err != nil {
 				return view, err
 			}
 		}
+		furthest[position.Namespace] = cmp.Or(furthest[position.Namespace], position)
 	}
-	n.seen = current
-	n.locked(func() { n.ended = n.ended[ended:] })
+	n.locked(func() { n.durable = slices.AppendSeq(n.durable[audited:], maps.Values(furthest)) })
+
+	// An owner knows how far its own namespaces are durable. Of the others this node has to ask.
+	moved := func(lease pgstore.Lease) bool {
+		return lease.Owner != n.self.ID && lease.Position != furthest[lease.Namespace]
+	}
+	if slices.ContainsFunc(view.Leases, moved) && n.asking.CompareAndSwap(false, true) {
+		go n.rememberDurable()
+	}
 	return view, nil
+}
+
+// rememberDurable runs beside the heartbeat, which must go on while the standby is away.
+func (n *Node) rememberDurable() {
+	defer n.asking.Store(false)
+	ctx, cancel := context.WithTimeout(n.serving, n.Lease)
+	defer cancel()
+	positions, err := n.database.Durable(ctx, n.self.ID)
+	if err != nil {
+		n.Log.Debug("could not learn how far the namespaces are durable", "error", err)
+	}
+	n.locked(func() { n.durable = append(n.durable, positions...) })
 }
 
 func (n *Node) prepare(ctx context.Context) error {

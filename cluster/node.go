@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/oklog/ulid/v2"
@@ -51,12 +52,13 @@ type Node struct {
 	reached bool          // the database answered the latest heartbeat
 	beats   int           // heartbeats so far
 	changed chan struct{} // closed after a heartbeat, or when a namespace starts to be served here
-	ended   []pgstore.Position
+	// durable holds positions that were safe on the standby. A database without one of them has lost writes.
+	durable []pgstore.Position
+	asking  atomic.Bool // rememberDurable is running
 
 	// Only the heartbeat's goroutine touches these.
 	prepared  bool
 	renewedAt time.Time
-	seen      map[string]pgstore.Position
 
 	hurry   chan struct{} // asks for a heartbeat now
 	serving context.Context
@@ -71,7 +73,7 @@ func Join(database *pgstore.Database, config Config) (*Node, error) {
 	n := &Node{
 		Config: config, database: database, transport: newTransport(),
 		self:  pgstore.Node{ID: ulid.Make().String(), URL: config.Advertise, StartedAt: time.Now()},
-		peers: map[string]*peer{}, tenants: map[string]*tenant{}, seen: map[string]pgstore.Position{},
+		peers: map[string]*peer{}, tenants: map[string]*tenant{},
 		reached: true, changed: make(chan struct{}), stopped: make(chan struct{}), hurry: make(chan struct{}, 1),
 	}
 	n.serving, n.stop = context.WithCancel(context.Background())

@@ -46,7 +46,7 @@ func (n *Node) startTenant(namespace string) {
 		defer n.mutex.Unlock()
 		delete(n.tenants, namespace)
 		if t.store != nil {
-			n.ended = append(n.ended, t.store.Position())
+			n.durable = append(n.durable, t.store.Position())
 		}
 	}()
 }

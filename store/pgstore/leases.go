@@ -66,6 +66,24 @@ func (d *Database) Beat(ctx context.Context, node Node, lease time.Duration) (vi
 	return view, err
 }
 
+// Durable returns every namespace's position, once the synchronous standby has it too.
+// Beat's positions may be further on: a commit that gave up waiting for the standby
+// is visible all the same. This transaction writes a row and takes it back, so that
+// its own commit waits for the standby, behind everything that it has read.
+func (d *Database) Durable(ctx context.Context, nodeID string) (positions []Position, err error) {
+	var statements pgx.Batch
+	statements.Queue(`SELECT name, term, seq FROM halfway_namespaces`).Query(func(rows pgx.Rows) (err error) {
+		positions, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Position])
+		return err
+	})
+	statements.Queue(`INSERT INTO halfway_nodes VALUES ($1, '', now(), now())`, nodeID+"/durable")
+	statements.Queue(`DELETE FROM halfway_nodes WHERE id = $1`, nodeID+"/durable")
+	if err := d.commit(ctx, d.data(), &statements); err != nil {
+		return nil, err
+	}
+	return positions, nil
+}
+
 // Succeed ends the lease of an earlier process at this node's address, so that a
 // restart after a crash need not wait for it. It clears away long-dead nodes too.
 func (d *Database) Succeed(ctx context.Context, node Node) error {
