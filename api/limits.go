@@ -15,6 +15,7 @@ const (
 	MaxMessages     = 100
 	MaxOperations   = 1000
 	MaxWindow       = 10_000
+	MaxTokens       = 10_000
 	MaxPageItems    = 1000
 	MaxDelay        = 30 * 24 * time.Hour
 	MaxWait         = 5 * time.Minute

@@ -806,7 +806,9 @@ type Ticket struct {
 	Ticket    string    `json:"ticket"`
 }
 
-// TicketRequest Example: {"key":"order-8812","topic":"orders"}
+// TicketRequest Has exactly one of `key`, `group` and `wholeTopic`.
+//
+// Example: {"key":"order-8812","topic":"orders"}
 type TicketRequest struct {
 	// Group Omit for a tail.
 	Group *string `json:"group,omitempty"`
@@ -817,6 +819,9 @@ type TicketRequest struct {
 
 	// TTL How long the ticket can open a socket. Default `60s`.
 	TTL *string `json:"ttl,omitempty"`
+
+	// WholeTopic Allows a tail of every message in the topic, whatever its key.
+	WholeTopic bool `json:"wholeTopic,omitempty,omitzero"`
 }
 
 // Token defines model for Token.

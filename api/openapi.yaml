@@ -1174,7 +1174,7 @@ components:
     Forbidden:
       description: |
         - `origin_refused`: the page's `Origin` is not admitted by `--allow-origin`.
-        - `host_refused`: a gateway with no login answers only to loopback names.
+        - `host_refused`: a gateway with no login answers only to loopback names, and not through a proxy.
         - `forbidden`: the token lacks the right.
       content:
         application/problem+json:
@@ -2378,6 +2378,7 @@ components:
           description: Pass as `cursor` for the next page. Absent on the last.
     TicketRequest:
       type: object
+      description: Has exactly one of `key`, `group` and `wholeTopic`.
       required: [topic]
       additionalProperties: false
       properties:
@@ -2393,6 +2394,9 @@ components:
           minLength: 1
           maxLength: 1024
           x-go-type-skip-optional-pointer: false
+        wholeTopic:
+          type: boolean
+          description: Allows a tail of every message in the topic, whatever its key.
         ttl:
           type: string
           description: How long the ticket can open a socket. Default `60s`.

@@ -69,7 +69,7 @@ var routeCalls = []call{
 	route("POST /tokens", viewerGrant, byAdmin),
 	route("GET /tokens", "", 0),
 	route("DELETE /tokens/{id}", "", byAdmin, issued),
-	route("POST /tickets", `{"topic":"{topic}"}`, 0),
+	route("POST /tickets", `{"topic":"{topic}","key":"k"}`, 0),
 	route("GET /cluster", "", 0),
 	route("GET /stats", "", 0),
 	route("GET /metrics", "", 0),

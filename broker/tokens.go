@@ -25,6 +25,7 @@ func (b *Broker) loadTokens(batch *writer.Batch) error {
 		token, err := access.DecodeToken(pair.Key, pair.Value)
 		if err == nil {
 			b.keyring.Add(token)
+			b.tokens++
 		}
 		return err
 	})
@@ -37,10 +38,24 @@ func (b *Broker) Verify(login *access.Login, credential access.Credential) (*acc
 
 // CreateToken issues a token that names this broker's namespace. Only this answer holds its secret.
 func (b *Broker) CreateToken(namespace string, grant api.Grant) (api.Token, error) {
+	return b.createToken(namespace, grant, api.MaxTokens)
+}
+
+// CreateNamespaceAdmin is CreateToken for the root admin's way into a namespace,
+// which its tenant must not be able to shut by using up the tokens.
+func (b *Broker) CreateNamespaceAdmin(namespace string) (api.Token, error) {
+	return b.createToken(namespace, api.Grant{Name: "admin of " + namespace[:min(len(namespace), 100)], Admin: true}, 2*api.MaxTokens)
+}
+
+func (b *Broker) createToken(namespace string, grant api.Grant, most int) (api.Token, error) {
 	token, secret := access.NewToken(namespace, grant, time.Now())
 	described := token.Describe()
 	described.Token = secret
 	return query(b, access.CheckGrant(grant), func(batch *writer.Batch) (api.Token, error) {
+		if b.tokens >= most {
+			return api.Token{}, api.Problemf(api.CodeInvalidRequest, "this namespace has its limit of %d tokens: revoke some, and give browsers tickets instead", most)
+		}
+		b.tokens++
 		batch.Put(record.Token+described.ID, token.Encode())
 		batch.AfterDurable(func() { b.keyring.Add(token) })
 		return described, nil
@@ -67,6 +82,7 @@ func (b *Broker) DeleteToken(id string) error {
 		if stored == nil {
 			return api.Problemf(api.CodeTokenNotFound, "no token has that id: GET /tokens lists them")
 		}
+		b.tokens--
 		batch.Delete(record.Token + id)
 		batch.AfterDurable(func() { b.keyring.Revoke(id) })
 		return nil

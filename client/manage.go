@@ -90,6 +90,11 @@ func (c *Client) DeadLetters(ctx context.Context, topic, group string) iter.Seq2
 	return list[api.DeadLetter](ctx, c, groupRoute(topic, group).to("/dead"), url.Values{})
 }
 
+// Ticket makes a ticket with which a page opens one kind of socket. Set one of Key, Group and WholeTopic.
+func (c *Client) Ticket(ctx context.Context, scope api.TicketRequest) (api.Ticket, error) {
+	return request[api.Ticket](ctx, c, http.MethodPost, route{path: "/tickets"}, scope)
+}
+
 // Stats returns the gateway's counters.
 func (c *Client) Stats(ctx context.Context) (api.Stats, error) {
 	return request[api.Stats](ctx, c, http.MethodGet, route{path: "/stats"}, nil)

@@ -196,11 +196,11 @@ func retryAfter(header string) time.Duration {
 }
 
 func unexpected(base string, response *http.Response, body []byte) *api.Problem {
-	return &api.Problem{
-		Title: http.StatusText(response.StatusCode), Status: response.StatusCode, Code: CodeUnexpectedAnswer,
-		Detail: fmt.Sprintf("%s answered %d with %.120q, which is not what a gateway says: check the URL, and any proxy",
-			base, response.StatusCode, body),
+	detail := fmt.Sprintf("%s answered %d with %.120q, which is not what a gateway says: check the URL, and any proxy", base, response.StatusCode, body)
+	if response.StatusCode/100 == 3 {
+		detail = fmt.Sprintf("%s redirects to %.200q, which is not followed: give the gateway's own URL", base, response.Header.Get("Location"))
 	}
+	return &api.Problem{Title: http.StatusText(response.StatusCode), Status: response.StatusCode, Code: CodeUnexpectedAnswer, Detail: detail}
 }
 
 // reasonOf fits an error's text into a reason field.

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"net"
@@ -12,15 +13,17 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/handlers"
 	"github.com/halfway/halfway/store/pgstore"
 )
 
 const (
-	// forwardedHeader keeps two gateways whose views differ from passing a request back and forth.
-	forwardedHeader = "Halfway-Forwarded"
-	forwardGrace    = 500 * time.Millisecond
-	dialTimeout     = 2 * time.Second
-	idlePerPeer     = 256
+	forwardGrace = 500 * time.Millisecond
+	dialTimeout  = 2 * time.Second
+	idlePerPeer  = 256
 )
 
 func newTransport() *http.Transport {
@@ -61,25 +64,34 @@ func (n *Node) newPeer(target *url.URL) *peer {
 		Rewrite: func(request *httputil.ProxyRequest) {
 			request.SetURL(target)
 			request.Out.URL.RawQuery = request.In.URL.RawQuery // the owner names what is malformed
-			request.Out.Header.Set(forwardedHeader, "1")
+			request.Out.Header.Set(handlers.ForwardedHeader, "1")
 			request.Out.Host = request.In.Host // the owner judges Origin by it
 			request.Out.Header.Del("Expect")
 		},
-		// This gateway has set the CORS headers, so that a page can read its own 503 too.
-		// Browsers refuse an answer that has them twice.
-		ModifyResponse: func(response *http.Response) error {
-			response.Header.Del("Access-Control-Allow-Origin")
-			response.Header.Del("Access-Control-Expose-Headers")
-			return nil
-		},
+		ModifyResponse: readOwnersAnswer,
 	}}
 	p.alive, p.drop = context.WithCancel(context.Background())
 	return p
 }
 
+func readOwnersAnswer(response *http.Response) error {
+	if response.StatusCode == http.StatusUnauthorized {
+		refusal := new(api.Problem)
+		if err := json.UnmarshalRead(response.Body, refusal); err != nil {
+			return err
+		}
+		return refusal
+	}
+	// This gateway has set the CORS headers, so that a page can read its own 503 too.
+	// Browsers refuse an answer that has them twice.
+	response.Header.Del("Access-Control-Allow-Origin")
+	response.Header.Del("Access-Control-Expose-Headers")
+	return nil
+}
+
 // forward is a handlers.Forwarder.
 func (p *peer) forward(w http.ResponseWriter, r *http.Request) (problem error) {
-	if r.Header.Get(forwardedHeader) != "" {
+	if r.Header.Get(handlers.ForwardedHeader) != "" { // or two gateways whose views differ would pass it back and forth
 		return errMoving()
 	}
 	if r.URL.Path == "/backup" {
@@ -90,6 +102,10 @@ func (p *peer) forward(w http.ResponseWriter, r *http.Request) (problem error) {
 	defer context.AfterFunc(p.alive, cancel)()
 	proxy := p.proxy
 	proxy.ErrorHandler = func(_ http.ResponseWriter, _ *http.Request, err error) {
+		if errors.As(err, new(*api.Problem)) {
+			problem = err
+			return
+		}
 		p.log.Debug("forwarding failed", "error", err)
 		problem = errMoving()
 	}

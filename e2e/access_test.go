@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -78,12 +79,14 @@ func TestEveryOperationAgainstEveryKindOfToken(t *testing.T) {
 	g.Do("DELETE", "/tokens/"+revoked.ID, nil).Expect(204)
 	invalid := map[string]string{
 		"none": "", "mistyped root": rootToken + "x", "revoked": revoked.Token, "cut short": valid["admin"][:len(valid["admin"])-1],
-		"unknown namespace": strings.Replace(valid["admin"], "default", "other", 1), "ticket": issueTicket(g, `{"topic":"orders"}`),
+		"unknown namespace": strings.Replace(valid["admin"], "default", "other", 1), "ticket": issueTicket(g, `{"topic":"orders","wholeTopic":true}`),
 	}
 
 	fill := strings.NewReplacer("{topic}", "orders", "{group}", "inventory", "{name}", "orders", "{id}", "absent", "/ws", "/ws?topic=orders")
 	const half = `{"topic":"orders","body":1}`
-	bodies := map[string]string{"createHalf": half, "publish": half, "createTicket": `{"topic":"orders"}`, "pull": `{"wait":"0s"}`}
+	bodies := map[string]string{"createHalf": half, "publish": half, "createTicket": `{"topic":"orders","key":"k"}`, "pull": `{"wait":"0s"}`}
+	var refusals sync.WaitGroup // each is slowed, so they run side by side
+	defer refusals.Wait()
 	for path, item := range gatewaytest.Spec().Paths.Map() {
 		for method, operation := range item.Operations() {
 			id := operation.OperationID
@@ -91,11 +94,13 @@ func TestEveryOperationAgainstEveryKindOfToken(t *testing.T) {
 			require.True(t, listed, "say in this test who may call %s", id)
 			status := func(token string) int { return g.Holding(token).Do(method, fill.Replace(path), bodies[id]).Status }
 			for kind, token := range invalid {
-				if admitted == anyone {
-					assert.Equal(t, 200, status(token), "%s with %s", id, kind)
-				} else {
-					assert.Equal(t, 401, status(token), "%s with %s", id, kind)
-				}
+				refusals.Go(func() {
+					if admitted == anyone {
+						assert.Equal(t, 200, status(token), "%s with %s", id, kind)
+					} else {
+						assert.Equal(t, 401, status(token), "%s with %s", id, kind)
+					}
+				})
 			}
 			for kind, token := range valid {
 				if admitted == anyone || kind == "root" || admitted != rootAlone && slices.Contains(strings.Fields(admitted+" admin"), kind) {
@@ -204,9 +209,12 @@ func TestTickets(t *testing.T) {
 	issuer.Do("POST", "/tickets", `{"topic":"orders","group":"mail"}`).Problem(403, api.CodeForbidden)
 	issuer.Do("POST", "/tickets", `{"topic":"orders","key":""}`).Problem(400, api.CodeInvalidRequest)
 	issuer.Do("POST", "/tickets", `{"topic":"orders","group":"inventory","key":"k"}`).Problem(400, api.CodeInvalidRequest)
+	for _, scope := range []string{``, `,"key":null`, `,"group":null`, `,"wholeTopic":false`, `,"wholeTopic":true,"key":"k"`, `,"wholeTopic":true,"group":"inventory"`} {
+		assert.Contains(t, issuer.Do("POST", "/tickets", `{"topic":"orders"`+scope+`}`).Problem(400, api.CodeInvalidRequest).Detail, "wholeTopic")
+	}
 	keyed := "&ticket=" + issueTicket(issuer, `{"topic":"orders","key":"заказ 1","ttl":"1h"}`)
 	grouped := "&ticket=" + issueTicket(g, `{"topic":"orders","group":"inventory","ttl":"1h"}`)
-	expired := "&ticket=" + issueTicket(issuer, `{"topic":"orders","ttl":"1ns"}`)
+	expired := "&ticket=" + issueTicket(issuer, `{"topic":"orders","wholeTopic":true,"ttl":"1ns"}`)
 
 	g.Kill()
 	g.Start()
@@ -236,7 +244,7 @@ func TestRevocationEndsWhatTheTokenHolds(t *testing.T) {
 	grant := api.Grant{Consume: []string{"*", "*/*"}}
 	token := issueToken(g, grant)
 	consumer, browser := g.Holding(token.Token), g.Holding("")
-	ticket := "topic=orders&ticket=" + issueTicket(consumer, `{"topic":"orders"}`)
+	ticket := "topic=orders&ticket=" + issueTicket(consumer, `{"topic":"orders","wholeTopic":true}`)
 	member, _ := consumer.Subscribe("topic=orders&group=inventory")
 	tail, _ := browser.Subscribe(ticket)
 	bystander, _ := granted(g, grant).Subscribe("topic=orders")

@@ -6,24 +6,20 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/backup"
 )
 
-// maxBackups bounds the snapshots that keep old data from being reclaimed.
-const maxBackups = 2
-
 // Backup gives the root admin token every namespace, and any other admin its own.
 func (s *server) Backup(c echo.Context) error {
-	select {
-	case s.backups <- struct{}{}:
-		defer func() { <-s.backups }()
-	default:
-		return api.Problemf(api.CodeUnavailable, "%d backups are in progress: try again when one has finished", maxBackups)
+	only := confinedTo(c)
+	release, err := s.backups.Admit(only)
+	if err != nil {
+		return err
 	}
+	defer release()
 	from, to := store.FirstKey, store.EndKey
-	if only := confinedTo(c); only != "" {
+	if only != "" {
 		from, to = store.NamespaceRange(only)
 	}
 	snapshot, err := s.Namespaces.Snapshot(c.Request().Context())

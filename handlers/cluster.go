@@ -13,8 +13,12 @@ import (
 	"github.com/halfway/halfway/store/writer"
 )
 
+// ForwardedHeader marks a request that another gateway has passed on.
+const ForwardedHeader = "Halfway-Forwarded"
+
 // Forwarder passes a request to the gateway that owns its namespace, and returns
 // when the answer or the socket has ended. After an error, it is still to be answered.
+// The owner's 401 is such an error, so that a stranger is dealt with where it connected.
 type Forwarder func(http.ResponseWriter, *http.Request) error
 
 // Namespaces is where the brokers run: all in this process, or spread over several gateways.
@@ -62,7 +66,7 @@ func (s *server) PutNamespace(c echo.Context, name string) error {
 	case local == nil:
 		return writer.ErrStopped
 	}
-	token, err := local.CreateToken(name, api.Grant{Name: "admin of " + name[:min(len(name), 100)], Admin: true})
+	token, err := local.CreateNamespaceAdmin(name)
 	if err != nil {
 		return local.Problem(err)
 	}

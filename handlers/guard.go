@@ -10,6 +10,7 @@ import (
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
 	"github.com/halfway/halfway/internal/access"
+	"github.com/halfway/halfway/internal/capacity"
 	"github.com/halfway/halfway/store"
 )
 
@@ -49,7 +50,7 @@ func (s *server) guard(o *operation) echo.MiddlewareFunc {
 			if err != nil {
 				return err
 			}
-			call, forward, err := s.locate(c, credential)
+			call, forward, err := s.locate(c, o, credential)
 			switch {
 			case err != nil:
 				return err
@@ -58,7 +59,10 @@ func (s *server) guard(o *operation) echo.MiddlewareFunc {
 			case !o.admits(call):
 				return o.refusal
 			}
-			if err = next(call); err == nil || errors.As(err, new(*echo.HTTPError)) {
+			if err = next(call); err != nil && o.takesTicket {
+				capacity.Distrust(c.Request().Context()) // a ticket is good for a socket, and for no idle connection
+			}
+			if err == nil || errors.As(err, new(*echo.HTTPError)) {
 				return err
 			}
 			return call.broker.Problem(err)
@@ -76,8 +80,25 @@ func (s *server) forward(c echo.Context, o *operation, toOwner Forwarder) error 
 		}
 		defer release()
 	}
-	return toOwner(c.Response(), c.Request())
+	// Only the owner can judge the token, and a pull or a socket must be safe while it waits for the answer.
+	capacity.Trust(c.Request().Context())
+	err := toOwner(c.Response(), c.Request())
+	if err != nil {
+		capacity.Distrust(c.Request().Context())
+	}
+	return s.slowIfWrong(c, o, err)
 }
+
+// slowIfWrong returns err, after a wait if it refuses a credential.
+func (s *server) slowIfWrong(c echo.Context, o *operation, err error) error {
+	if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Status == http.StatusUnauthorized {
+		s.wrongTokens.note(c.Request(), o)
+		s.wrongTokens.slow(c.Request().Context())
+	}
+	return err
+}
+
+func isForwarded(request *http.Request) bool { return request.Header.Get(ForwardedHeader) != "" }
 
 func (s *server) credential(c echo.Context, o *operation) (access.Credential, error) {
 	request := c.Request()
@@ -85,22 +106,40 @@ func (s *server) credential(c echo.Context, o *operation) (access.Credential, er
 		return access.Credential{}, api.Problemf(api.CodeOriginRefused, "another site's page may not embed this route: call it with CORS, and admit the page with --allow-origin")
 	}
 	if o.takesTicket && c.QueryParams().Has("ticket") {
-		return access.ReadTicket(c.QueryParam("ticket"))
+		credential, err := access.ReadTicket(c.QueryParam("ticket"))
+		return credential, s.slowIfWrong(c, o, err)
 	}
-	return s.login.ReadBearer(request.Header.Get(echo.HeaderAuthorization))
+	header := request.Header.Get(echo.HeaderAuthorization)
+	credential, err := s.login.ReadBearer(header)
+	if header == "" { // no guess: the console asks like this whether there is a login
+		return credential, err
+	}
+	return credential, s.slowIfWrong(c, o, err)
 }
 
 // locate verifies a credential, or returns the way to the gateway that can.
-func (s *server) locate(c echo.Context, credential access.Credential) (*call, Forwarder, error) {
+func (s *server) locate(c echo.Context, o *operation, credential access.Credential) (*call, Forwarder, error) {
 	local, forward, err := s.Namespaces.Route(credential.Namespace)
-	switch {
-	case err != nil || forward != nil:
+	if err != nil || forward != nil {
 		return nil, forward, err
-	case local == nil:
-		return nil, nil, credential.Unknown()
 	}
-	rights, err := local.Verify(&s.login, credential)
-	return &call{Context: c, namespace: credential.Namespace, broker: local, rights: rights}, nil, err
+	var rights *access.Rights
+	if local == nil {
+		err = credential.Unknown()
+	} else {
+		rights, err = local.Verify(&s.login, credential)
+	}
+	switch {
+	case err == nil:
+		capacity.Trust(c.Request().Context())
+		return &call{Context: c, namespace: credential.Namespace, broker: local, rights: rights}, nil, nil
+	case isForwarded(c.Request()):
+		// The gateway in between does the waiting. A caller who forges the header
+		// gains nothing, since what is verified here is too long to guess.
+		s.wrongTokens.note(c.Request(), o)
+		return nil, nil, err
+	}
+	return nil, nil, s.slowIfWrong(c, o, err)
 }
 
 // guardProcess is the guard of a route about this process or the whole cluster,
@@ -112,7 +151,7 @@ func (s *server) guardProcess(o *operation, next echo.HandlerFunc) echo.HandlerF
 			return err
 		}
 		if !credential.Root {
-			viewer, err := s.isViewer(c, credential)
+			viewer, err := s.isViewer(c, o, credential)
 			if err != nil {
 				return err
 			}
@@ -121,12 +160,13 @@ func (s *server) guardProcess(o *operation, next echo.HandlerFunc) echo.HandlerF
 			}
 			return next(&call{Context: c, namespace: credential.Namespace})
 		}
+		capacity.Trust(c.Request().Context())
 		return next(&call{Context: c, namespace: credential.Namespace, rights: access.Everything})
 	}
 }
 
-func (s *server) isViewer(c echo.Context, credential access.Credential) (bool, error) {
-	call, forward, err := s.locate(c, credential)
+func (s *server) isViewer(c echo.Context, o *operation, credential access.Credential) (bool, error) {
+	call, forward, err := s.locate(c, o, credential)
 	if forward == nil || err != nil {
 		return err == nil && call.rights.Viewer(), err
 	}
@@ -136,13 +176,11 @@ func (s *server) isViewer(c echo.Context, credential access.Credential) (bool, e
 	probe.Method, probe.Body, probe.ContentLength, probe.TransferEncoding = http.MethodGet, http.NoBody, 0, nil
 	answer := &statusOnly{header: http.Header{}}
 	if err := forward(answer, probe); err != nil {
-		return false, err
+		return false, s.slowIfWrong(c, o, err)
 	}
-	switch answer.status {
-	case http.StatusOK, http.StatusForbidden:
+	if answer.status == http.StatusOK || answer.status == http.StatusForbidden {
+		capacity.Trust(c.Request().Context())
 		return answer.status == http.StatusOK, nil
-	case http.StatusUnauthorized:
-		return false, credential.Unknown()
 	}
 	return false, api.Problemf(api.CodeUnavailable, "the gateway that holds this token did not vouch for it: try again")
 }

@@ -75,10 +75,19 @@ func (n *node) own(namespace string, data store.Store) *broker.Broker {
 func (n *node) forward(namespace string, owner *node) {
 	target, err := url.Parse(owner.URL)
 	require.NoError(n.t, err)
-	n.namespaces.Store(namespace, Forwarder(func(w http.ResponseWriter, r *http.Request) error {
+	n.namespaces.Store(namespace, Forwarder(func(w http.ResponseWriter, r *http.Request) (refusal error) {
 		w.Header().Del("Access-Control-Allow-Origin") // the owner's takes its place
-		httputil.NewSingleHostReverseProxy(target).ServeHTTP(w, r)
-		return nil
+		proxy := httputil.NewSingleHostReverseProxy(target)
+		proxy.ModifyResponse = func(response *http.Response) error {
+			if response.StatusCode == http.StatusUnauthorized {
+				w.Header().Set("Access-Control-Allow-Origin", allowedPage)
+				return api.Problemf(api.CodeUnauthorized, "the owner does not know it")
+			}
+			return nil
+		}
+		proxy.ErrorHandler = func(_ http.ResponseWriter, _ *http.Request, err error) { refusal = err }
+		proxy.ServeHTTP(w, r)
+		return refusal
 	}))
 }
 
@@ -139,7 +148,7 @@ func TestCredentialPicksItsNamespaceWhereverThatIs(t *testing.T) {
 	front.expect(404, rootToken, "GET", "/tx/t", "")
 	front.expect(401, strings.Replace(admin, "shop", "default", 1), "GET", "/tx/t", "")
 	var ticket api.Ticket
-	require.NoError(t, json.Unmarshal(front.expect(201, admin, "POST", "/tickets", `{"topic":"orders","ttl":"1h"}`), &ticket))
+	require.NoError(t, json.Unmarshal(front.expect(201, admin, "POST", "/tickets", `{"topic":"orders","wholeTopic":true,"ttl":"1h"}`), &ticket))
 	query := "topic=orders&ticket=" + ticket.Ticket
 	assert.Equal(t, 4401, closeCode(t, front.dial(strings.Replace(query, "shop", "default", 1))))
 	tail := front.dial(query)

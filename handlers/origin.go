@@ -13,11 +13,22 @@ import (
 	"github.com/halfway/halfway/api"
 )
 
-// guardHost protects a gateway with no login from a foreign page that has pointed
-// its own name at this machine. With a login that gains the page nothing.
+// proxyHeaders are what reverse proxies and tunnels add. A gateway that forwards to another adds none.
+var proxyHeaders = []string{
+	"Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Forwarded-Server",
+	"X-Real-Ip", "X-Client-Ip", "True-Client-Ip", "Cf-Connecting-Ip",
+}
+
+// guardHost keeps a gateway with no login to the programs on its own machine. Others
+// may come through a proxy, or as a page that has pointed its own name at this machine.
 func guardHost(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		request := c.Request()
+		for _, name := range proxyHeaders {
+			if request.Header[name] != nil {
+				return api.Problemf(api.CodeHostRefused, "the %s header shows that this request came through a proxy, and with no login every caller is an admin: give the gateway an --admin-token", name)
+			}
+		}
 		if !isLoopback((&url.URL{Host: request.Host}).Hostname()) {
 			return api.Problemf(api.CodeHostRefused, "the Host header is %.100q: a gateway with no login answers only to localhost and loopback addresses, so use one or give it an --admin-token", request.Host)
 		}

@@ -112,7 +112,9 @@ func (s *server) answerError(err error, c echo.Context) {
 	if abandoned := request.Context().Err() != nil && strings.HasSuffix(c.Path(), "/pull"); !abandoned || problem.Code != api.CodeUnavailable {
 		s.Metrics.OnProblem(problem.Status, problem.Code)
 	}
-	if c.Path() == "/ws" && request.Method == http.MethodGet && c.IsWebSocket() && s.Sockets.Refuse(c.Response(), request, problem) == nil {
+	// The gateway that forwarded a handshake needs to see a 401, and tells its caller itself.
+	relayed := isForwarded(request) && problem.Status == http.StatusUnauthorized
+	if c.Path() == "/ws" && request.Method == http.MethodGet && c.IsWebSocket() && !relayed && s.Sockets.Refuse(c.Response(), request, problem) == nil {
 		return
 	}
 	if problem.Status == http.StatusUnauthorized {

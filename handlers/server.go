@@ -35,9 +35,10 @@ type Config struct {
 // server implements the generated ServerInterface.
 type server struct {
 	Config
-	login   access.Login
-	bodies  *capacity.Bodies
-	backups chan struct{}
+	login       access.Login
+	bodies      *capacity.Bodies
+	backups     *capacity.Backups
+	wrongTokens *wrongTokens
 }
 
 // New returns the handler for every route.
@@ -48,7 +49,7 @@ func New(config Config) (http.Handler, error) {
 	}
 	s := &server{
 		Config: config, login: access.NewLogin(config.AdminToken), bodies: capacity.NewBodies(),
-		backups: make(chan struct{}, maxBackups),
+		backups: capacity.NewBackups(), wrongTokens: newWrongTokens(config.Log),
 	}
 	router := echo.New()
 	router.HTTPErrorHandler = s.answerError

@@ -188,8 +188,9 @@ export class Halfway {
   }
 
   /**
-   * Makes a ticket with which a page opens one kind of socket.
-   * @param {{ topic: string, group?: string, key?: string, ttl?: string }} scope @param {Abortable} [options]
+   * Makes a ticket with which a page opens one kind of socket. The scope has one of `key`, `group` and `wholeTopic`.
+   * @param {{ topic: string, group?: string, key?: string, wholeTopic?: boolean, ttl?: string }} scope
+   * @param {Abortable} [options]
    * @returns {Promise<string>}
    */
   async ticket(scope, options) {
@@ -263,7 +264,8 @@ export class Halfway {
     const { token, WebSocket = globalThis.WebSocket } = this.#options;
     if (!WebSocket) throw new TypeError('this runtime has no WebSocket: pass the class from "ws" as the option WebSocket');
     return subscribe(reader, { ...this.#options, ...options }, async (signal) => {
-      const ticket = await (options.ticket?.() ?? (token && this.ticket({ topic, group, key }, { signal })));
+      const scope = { topic, group, key, wholeTopic: group == null && key == null };
+      const ticket = await (options.ticket?.() ?? (token && this.ticket(scope, { signal })));
       const gateway = this.#current;
       const query = queryString({ topic, group, key, ticket, ...reader.query() });
       return {
@@ -716,7 +718,9 @@ class Batcher {
  */
 async function exchange(url, { signal, ...init }, timeout) {
   const limit = new AbortController();
-  const request = new Request(url, { ...init, signal: signal ? AbortSignal.any([signal, limit.signal]) : limit.signal });
+  const stop = signal ? AbortSignal.any([signal, limit.signal]) : limit.signal;
+  // A followed redirect turns a POST into a GET, whose answer would pass for success.
+  const request = new Request(url, { ...init, signal: stop, redirect: "manual" });
   const timer = setTimeout(() => limit.abort(), timeout);
   const { origin } = new URL(url);
   let response, text;
@@ -734,6 +738,11 @@ async function exchange(url, { signal, ...init }, timeout) {
   }
   const { ok, status, headers } = response;
   if (status === 204) return {};
+  if (response.type === "opaqueredirect" || (status >= 300 && status < 400)) {
+    const target = headers.get("location") ?? "another address"; // a browser hides it
+    const detail = `${origin} redirects to ${target}, which is not followed: give the gateway's own URL`;
+    return { error: new HalfwayError({ status: status || undefined, code: "unexpected_answer", detail }) };
+  }
   const type = headers.get("content-type") ?? "";
   if (ok && type.startsWith("application/json")) return { answer: decode(text) };
   const problem = type.startsWith("application/problem+json")

@@ -35,7 +35,7 @@ func moveIn(root *gateway, name string, number int) resident {
 	g := root.Holding(r.admin)
 	viewer := gatewaytest.As[api.Token](g.Do("POST", "/tokens", api.Grant{Name: r.mark, Viewer: true}).Expect(201))
 	r.viewer, r.tokenID = viewer.Token, viewer.ID
-	r.ticket = gatewaytest.As[api.Ticket](g.Do("POST", "/tickets", `{"topic":"orders","ttl":"1h"}`).Expect(201)).Ticket
+	r.ticket = gatewaytest.As[api.Ticket](g.Do("POST", "/tickets", `{"topic":"orders","wholeTopic":true,"ttl":"1h"}`).Expect(201)).Ticket
 	marked := strings.NewReplacer("MARK", r.mark).Replace
 	g.Do("PUT", "/producers/orders", marked(`{"checkUrl":"http://127.0.0.1:1/MARK","checkAfter":"1h"}`)).Expect(200)
 	g.Do("PUT", "/topics/orders/groups/inventory", `{"ackTimeout":"1h"}`).Expect(200)

@@ -72,7 +72,7 @@ func TestSocketsAndPullsPassThroughAnotherGateway(t *testing.T) {
 	other.Do("GET", "/readyz", nil).Expect(200)
 
 	member, _ := other.Subscribe("topic=orders&group=sockets")
-	ticket := gatewaytest.As[api.Ticket](other.Do("POST", "/tickets", `{"topic":"orders"}`).Expect(201)).Ticket
+	ticket := gatewaytest.As[api.Ticket](other.Do("POST", "/tickets", `{"topic":"orders","wholeTopic":true}`).Expect(201)).Ticket
 	tail, _ := other.Holding("").Subscribe("topic=orders&ticket=" + ticket)
 	other.Do("PUT", "/topics/orders/groups/pulls", "{}").Expect(200)
 	pulled := queue(t, other, "POST", "/topics/orders/groups/pulls/pull", `{"wait":"5m"}`)

@@ -95,7 +95,7 @@ func storeConsumers(g *gatewaytest.Gateway) {
 
 func storeAccess(g *gatewaytest.Gateway) []answer {
 	defer func() { g.Token = adminToken }()
-	g.Do("POST", "/tickets", `{"topic":"orders"}`).Expect(201)
+	g.Do("POST", "/tickets", `{"topic":"orders","key":"k"}`).Expect(201)
 	shop := gatewaytest.As[api.Token](g.Do("POST", "/tokens", `{"name":"shop","producer":"shop","publish":["orders*"],"consume":["orders/billing"]}`).Expect(201))
 	payments := gatewaytest.As[api.Namespace](g.Do("PUT", "/namespaces/payments", nil))
 	g.Token = shop.Token

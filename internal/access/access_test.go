@@ -27,7 +27,7 @@ func newFixture(t testing.TB) *fixture {
 	f.token, f.secret = NewToken(namespace, api.Grant{Name: "n", Producer: "p", Publish: []string{"a*"}, Consume: []string{"b", "c/d"}}, time.Now())
 	f.Add(f.token)
 	f.SetTicketKey([]byte("key"))
-	issued, err := f.Issue(&f.login, namespace, &f.token.rights, api.TicketRequest{Topic: "b"})
+	issued, err := f.Issue(&f.login, namespace, &f.token.rights, api.TicketRequest{Topic: "b", WholeTopic: true})
 	require.NoError(t, err)
 	f.ticket = issued.Ticket
 	return f

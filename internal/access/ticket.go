@@ -42,12 +42,9 @@ func (k *Keyring) Issue(login *Login, namespace string, issuer *Rights, sent api
 	group, badGroup := "", error(nil)
 	if sent.Group != nil {
 		group, badGroup = *sent.Group, api.CheckName("group", *sent.Group)
-		if key != "" {
-			badKey = api.Invalidf("key", "is for tails: a group's member gets every key, so leave out key or group")
-		}
 	}
 	if err := cmp.Or(api.CheckName("topic", sent.Topic), badGroup, badKey, api.CheckSize("key", len(key), api.MaxKeyBytes), badTTL,
-		issuer.checkStream(sent.Topic, sent.Group)); err != nil {
+		issuer.checkStream(sent.Topic, sent.Group), checkScope(sent)); err != nil {
 		return api.Ticket{}, err
 	}
 	expiresAt := time.Now().Add(cmp.Or(ttl, defaultTicketTTL)).UnixMilli()
@@ -56,6 +53,20 @@ func (k *Keyring) Issue(login *Login, namespace string, issuer *Rights, sent api
 		Ticket:    ticketPrefix + namespace + "." + claims + "." + k.sign(login, namespace, claims),
 		ExpiresAt: time.UnixMilli(expiresAt).UTC(),
 	}, nil
+}
+
+// checkScope demands exactly one of key, group and wholeTopic. A key that a
+// program failed to fill in must not open every customer's messages.
+func checkScope(sent api.TicketRequest) error {
+	switch {
+	case sent.Key != nil && sent.Group != nil:
+		return api.Invalidf("key", "is for tails: a group's member gets every key, so leave out key or group")
+	case sent.WholeTopic && (sent.Key != nil || sent.Group != nil):
+		return api.Invalidf("wholeTopic", "is for a tail of every key: leave it out, or leave out key and group")
+	case !sent.WholeTopic && sent.Key == nil && sent.Group == nil:
+		return api.Invalidf("key", `is missing or null: give the key whose messages the holder may see, or "wholeTopic":true for all of them`)
+	}
+	return nil
 }
 
 func (k *Keyring) verifyTicket(login *Login, credential Credential) (*Rights, error) {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -33,12 +32,14 @@ type Descriptors struct {
 	storeNeeds func() int
 
 	inbound, longLived, refusing atomic.Int64
+	anonymous                    anonymous
 }
 
 // NewDescriptors divides limit. It refuses one that leaves too few connections.
 func NewDescriptors(limit, maxInbound int, storeNeeds func() int) (*Descriptors, error) {
 	free := limit - spareDescriptors - storeNeeds()
 	d := &Descriptors{Outbound: min(free/4, mostOutbound), maxInbound: maxInbound, storeNeeds: storeNeeds}
+	d.anonymous.conns = map[*countedConn]*holding{}
 	if d.shared = limit - spareDescriptors - d.Outbound; free-d.Outbound < fewestInbound {
 		return nil, fmt.Errorf("the limit of %d open files is too low, since the store alone needs %d: raise it with ulimit -n", limit, storeNeeds())
 	}
@@ -61,8 +62,8 @@ func (d *Descriptors) AdmitLongLived() (release func(), err error) {
 	return func() { d.longLived.Add(-1) }, nil
 }
 
-// Limit makes a listener turn away the connections that are over the budget. If
-// it serves plain HTTP, they are told why.
+// Limit holds a listener to the budget. A connection that is over it takes the place
+// of an anonymous one, or else is turned away and, on plain HTTP, told why.
 func (d *Descriptors) Limit(listener *net.TCPListener, plainHTTP bool) net.Listener {
 	return &limitedListener{TCPListener: listener, Descriptors: d, plainHTTP: plainHTTP}
 }
@@ -79,12 +80,23 @@ func (l *limitedListener) Accept() (net.Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		if l.Connections() < l.Inbound() {
+		if l.hasRoom() {
 			l.inbound.Add(1)
-			return &countedConn{TCPConn: conn, release: sync.OnceFunc(func() { l.inbound.Add(-1) })}, nil
+			counted := &countedConn{TCPConn: conn, owner: l.Descriptors}
+			l.anonymous.add(counted)
+			return counted, nil
 		}
 		l.refuse(conn)
 	}
+}
+
+func (l *limitedListener) hasRoom() bool {
+	for l.Connections() >= l.Inbound() {
+		if !l.anonymous.makeRoom() {
+			return l.Connections() < l.Inbound()
+		}
+	}
+	return true
 }
 
 var busyAnswer = func() []byte {
@@ -110,14 +122,4 @@ func (l *limitedListener) refuse(conn *net.TCPConn) {
 		_, _ = conn.Write(busyAnswer)
 		_, _ = io.Copy(io.Discard, conn)
 	}()
-}
-
-type countedConn struct {
-	*net.TCPConn
-	release func()
-}
-
-func (c *countedConn) Close() error {
-	defer c.release()
-	return c.TCPConn.Close()
 }

@@ -4,10 +4,21 @@ import { Halfway, HalfwayError } from "../halfway.js";
 /** @typedef {import("../generated/api.js").components["schemas"]} API */
 
 const TOKEN = "halfway.token";
+const SIGNED_OUT = "halfway.signedOut";
 const MOST_PAGES = 20;
 
 /** @param {string} [token] */
 const connect = (token) => new Halfway({ url: new URL("..", import.meta.url).href, token, retryFor: 0 });
+
+// Each sign-out leaves a new mark that all tabs can read. A tab's token counts only with the mark that it was saved under,
+// so it also ends in a tab that was asleep, or closed and then restored.
+const signedOutElsewhere = () => sessionStorage.getItem(SIGNED_OUT) !== localStorage.getItem(SIGNED_OUT);
+if (signedOutElsewhere()) sessionStorage.removeItem(TOKEN);
+const mark = localStorage.getItem(SIGNED_OUT);
+if (mark) sessionStorage.setItem(SIGNED_OUT, mark);
+else sessionStorage.removeItem(SIGNED_OUT);
+for (const event of ["storage", "pageshow"]) addEventListener(event, () => signedOutElsewhere() && location.reload());
+
 const saved = sessionStorage.getItem(TOKEN) ?? localStorage.getItem(TOKEN) ?? undefined;
 
 export const session = {
@@ -34,6 +45,7 @@ export async function signIn(token, remember) {
 
 export function signOut() {
   forget();
+  localStorage.setItem(SIGNED_OUT, String(Math.random()));
   location.reload();
 }
 

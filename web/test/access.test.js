@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { visit } from "./browser.js";
-import { inbox, startGateway } from "./gateway.js";
+import { inbox, startGateway, startMock } from "./gateway.js";
 
 const token = "a-long-admin-token-for-the-tests";
 
@@ -23,7 +23,48 @@ test("a shared link opens after sign-in, and sign-out forgets the token", async 
   assert.equal(await page.evaluate(() => localStorage.length), 0);
   await page.push("Sign out");
   await page.see("This gateway needs a token");
-  assert.equal(await page.evaluate(() => sessionStorage.length), 0);
+  assert.ok(!(await page.evaluate(() => JSON.stringify([sessionStorage, localStorage]))).includes(token));
+});
+
+test("signing out ends every tab, also one that is away at the time", async (t) => {
+  const gateway = await startGateway(t, { token });
+  const page = await visit(t, gateway, "/", { expected: /status of 401/ });
+  const [other, away] = [await page.context().newPage(), await page.context().newPage()];
+  for (const tab of [page, other, away]) {
+    await tab.goto(gateway.url);
+    await tab.getByLabel("Token", { exact: true }).fill(token);
+    await page.push("Sign in", tab);
+    await page.see("Sign out", tab);
+  }
+  await away.goto(`${gateway.url}/healthz`);
+  await page.push("Sign out");
+  await page.see("This gateway needs a token", other);
+  await away.goBack();
+  await page.see("This gateway needs a token", away);
+  await signIn(page, token);
+  await page.see("Sign out");
+});
+
+test("a ticket whose key is missing opens nothing", async (t) => {
+  const client = (await startGateway(t, { token })).client();
+  for (const key of [undefined, null]) await assert.rejects(client.ticket({ topic: "orders", key }), /wholeTopic/);
+  assert.match(await client.ticket({ topic: "orders", wholeTopic: true }), /^hwt_/);
+});
+
+test("a redirect is not followed, in Node or in a page", async (t) => {
+  const gateway = await startGateway(t);
+  const proxy = await startMock(t, (request, _body, response) =>
+    response.writeHead(301, { location: gateway.url + request.url }).end(),
+  );
+  const creating = gateway.client({ url: proxy.url }).request("POST", "/tokens", { body: { name: "stock" } });
+  await assert.rejects(creating, { code: "unexpected_answer", status: 301, message: /redirects to http/, temporary: false });
+
+  const page = await visit(t, gateway, "/");
+  const message = await page.evaluate(async () => {
+    const { Halfway } = await import("/halfway.js");
+    return new Halfway({ url: location.origin }).request("GET", "/docs/").catch((error) => error.message);
+  });
+  assert.match(message, /redirects to another address/);
 });
 
 test("a token is made, is held to its rights, and is revoked", async (t) => {

@@ -51,7 +51,9 @@ func fetch(ctx context.Context, url, token string, to io.Writer) (records uint64
 	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
-	response, err := http.DefaultClient.Do(request)
+	// A redirect could take the token to another host, or off TLS.
+	direct := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	response, err := direct.Do(request)
 	if err != nil {
 		return 0, err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/cluster"
 	"github.com/halfway/halfway/handlers"
+	"github.com/halfway/halfway/internal/capacity"
 	"github.com/halfway/halfway/ws"
 )
 
@@ -78,7 +79,7 @@ func (g *gateway) serve(ctx context.Context, host cluster.Host, where ...any) (e
 	}
 	server := &http.Server{
 		Handler: handler, ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, IdleTimeout: idleTimeout,
-		WriteTimeout: requestTimeout + api.MaxWait, MaxHeaderBytes: maxHeaderBytes,
+		WriteTimeout: requestTimeout + api.MaxWait, MaxHeaderBytes: maxHeaderBytes, ConnContext: capacity.ConnContext,
 		ErrorLog: slog.NewLogLogger(g.Log.Handler(), slog.LevelWarn),
 	}
 	closeUnusedAtShutdown(server)
