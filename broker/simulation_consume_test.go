@@ -74,6 +74,17 @@ func (w *world) putTopic(name string, retention time.Duration, maxBytes int64) {
 	})
 }
 
+// unread is the first offset that the red group has not read. That is the
+// broker's choice, and can be asked only at rest. With no tags it does not matter.
+func (w *world) unread(address queue.Address) int64 {
+	if address.Group != redGroup {
+		return 0
+	}
+	w.flush()
+	described, _ := w.broker.Group(address)
+	return described.Next
+}
+
 func (w *world) putGroup(address queue.Address, paused bool) {
 	s := groupSettings{
 		ackTimeout: pick(w, time.Second, 4*time.Second, 20*time.Second), maxAttempts: pick(w, 1, 3, 6), paused: paused,
@@ -84,14 +95,10 @@ func (w *world) putGroup(address queue.Address, paused bool) {
 		RetryDelays: []string{s.retryDelays[0].String(), s.retryDelays[1].String()}, Paused: paused,
 	}
 	var tags []string
-	var unread int64
+	unread := w.unread(address)
 	if address.Group == redGroup {
 		choice := pick(w, tagChoices...)
 		sent.Tags, tags = choice.sent, choice.meant
-		// How far a group has read is the broker's choice, and can be asked only at rest.
-		w.flush()
-		before, _ := w.broker.Group(address)
-		unread = before.Next
 	}
 	w.launch(&request{
 		name: fmt.Sprint("put group ", address, " from ", *sent.From, s, sent.Tags),
@@ -332,7 +339,7 @@ func (w *world) seek(address queue.Address) {
 		for _, d := range before {
 			if offset <= d.offset && d.offset < g.topic.first {
 				w.seen["redriven message older than the log, and a seek"]++
-				w.redrive(g, d.offset)
+				w.redrive(g, d.offset, g.topic.first)
 			}
 		}
 		return ""
@@ -340,9 +347,10 @@ func (w *world) seek(address queue.Address) {
 }
 
 func (w *world) redriveAll(address queue.Address) {
+	unread := w.unread(address)
 	w.change("redrive", address, func() error { return errorOf(w.broker.Redrive(address, nil)) }, func(g *group) string {
 		for offset := range g.dead {
-			w.redrive(g, offset)
+			w.redrive(g, offset, unread)
 		}
 		return ""
 	})
@@ -356,9 +364,9 @@ func (w *world) treatDeadLetter(address queue.Address) {
 		return
 	}
 	m := g.topic.log[pick(w, slices.Sorted(maps.Keys(g.dead))...)-1]
-	if w.oneIn(2) {
+	if unread := w.unread(address); w.oneIn(2) {
 		w.change("redrive "+m.id, address, func() error { return errorOf(w.broker.Redrive(address, []string{m.id})) },
-			func(g *group) string { w.redrive(g, m.offset); return "" })
+			func(g *group) string { w.redrive(g, m.offset, unread); return "" })
 	} else {
 		w.change("delete dead "+m.id, address, func() error { return w.broker.DeleteDeadLetters(address, &m.id) },
 			func(g *group) string { g.discard(m.offset); return "" })

@@ -219,10 +219,8 @@ func (g *group) seek(offset int64) {
 func (g *group) retag(tags []string, unread int64) {
 	g.tags = tags
 	for _, m := range g.topic.log[unread-1:] {
-		if d := g.owed[m.offset]; d == nil || !d.redriven {
-			delete(g.owed, m.offset)
-			g.owe(m)
-		}
+		delete(g.owed, m.offset)
+		g.owe(m)
 	}
 }
 
@@ -276,7 +274,10 @@ func (w *world) spendAttempt(g *group, d *debt, delay time.Duration, dead bool) 
 	}
 }
 
-func (w *world) redrive(g *group, offset int64) {
+func (w *world) redrive(g *group, offset, unread int64) {
+	if offset >= unread && !g.takes(g.topic.log[offset-1]) {
+		return
+	}
 	w.seen["redrive"]++
 	g.discard(offset) // unless it is acked after all
 	if g.owed[offset] == nil {

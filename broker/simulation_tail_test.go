@@ -52,9 +52,10 @@ func (w *world) connect(t *tail) {
 			case t.topic == nil:
 				t.next = topic.first
 			case t.topic != topic:
-				frame, _ := decode[api.GatewayFrame](t.stream.Next(context.Background()))
-				w.expect(frame.Reason == api.GapEpoch, "a tail was not told that %s was made anew", t.name)
-				t.next = frame.Next
+				frame, err := decode[api.GatewayFrame](t.stream.Next(context.Background()))
+				deletedAgain := codeOf(err) == api.CodeTopicNotFound // later in the same batch; readTail judges that
+				w.expect(frame.Reason == api.GapEpoch || deletedAgain, "a tail was not told that %s was made anew", t.name)
+				t.next = max(frame.Next, 1)
 			}
 			t.topic, t.Epoch, w.tails = topic, hello.Epoch, append(w.tails[max(0, len(w.tails)-3):], t)
 		},

@@ -54,16 +54,6 @@ func (g *group) findDead(from store.Reader, offset int64) (*DeadLetter, error) {
 	return &letter, nil
 }
 
-// takeDead removes the dead letter at an offset, if there is one.
-func (g *group) takeDead(b *writer.Batch, offset int64) (entry Entry, found bool, err error) {
-	letter, err := g.findDead(b, offset)
-	if letter == nil {
-		return entry, false, err
-	}
-	g.removeDead(b, offset)
-	return letter.Entry, true, nil
-}
-
 func (g *group) removeDead(b *writer.Batch, offset int64) {
 	b.Delete(g.deadKey(offset))
 	g.dead--
@@ -146,19 +136,24 @@ func (r *Redrive) listMore(b *writer.Batch, g *group) error {
 }
 
 func (r *Redrive) take(b *writer.Batch, g *group, offset int64) error {
-	entry, found, err := g.takeDead(b, offset)
+	letter, err := g.findDead(b, offset)
 	if r.Discard && errors.Is(err, store.ErrCorrupt) { // giving it up is the way to be rid of it
-		g.removeDead(b, offset)
-		entry, found, err = Entry{Offset: offset, JoinedAt: b.Stamp()}, true, nil
+		letter = &DeadLetter{Entry: Entry{Offset: offset, JoinedAt: b.Stamp()}}
 	}
-	if !found {
+	if letter == nil {
 		return err
 	}
-	g.noteDiscard(b, entry)
+	// After a seek back the cursor has yet to reach the message, and offering it now
+	// would break its key's order. If the tags would pass over it, it stays dead until then.
+	unread := offset >= g.cursor
+	if !r.Discard && unread && !g.Tags.Takes(letter.Tag) {
+		return nil
+	}
+	g.removeDead(b, offset)
+	g.noteDiscard(b, letter.Entry)
 	r.Result.Redriven++
-	// After a seek back the group may hold the message already, or have yet to read it.
-	if willRead := offset >= g.cursor && g.Tags.Takes(entry.Tag); !r.Discard && !willRead && g.items[offset] == nil {
-		g.admit(b, entry)
+	if !r.Discard && !unread && g.items[offset] == nil {
+		g.admit(b, letter.Entry)
 	}
 	return nil
 }

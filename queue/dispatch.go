@@ -86,9 +86,7 @@ func (d *dispatch) nextFor(member *Member) *item {
 		if d.blocked() || !d.findTaken() {
 			return nil
 		}
-		if entry := d.ahead[0]; d.items[entry.Offset] == nil { // a redrive may have come first
-			d.admit(d.batch, entry)
-		}
+		d.admit(d.batch, d.ahead[0])
 		d.ahead = d.ahead[1:]
 		d.cursor++
 	}

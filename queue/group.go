@@ -220,7 +220,7 @@ func (g *group) delete(b *writer.Batch) {
 // firstOwed leaves out redriven messages that the log has already passed.
 func (g *group) firstOwed() int64 {
 	if least, found := g.offsets.Least(uint64(g.topic.First)); found {
-		return min(int64(least), g.cursor)
+		return int64(least)
 	}
 	return g.cursor
 }

@@ -49,7 +49,7 @@ func TestASeekKeepsRedrivenMessagesThatAreOlderThanTheLog(t *testing.T) {
 		pull billing          -> 1001-3000`)
 }
 
-func TestARedriveIsOfferedWhateverTheTagsHaveBecome(t *testing.T) {
+func TestARedriveLosesNothingWhateverTheTagsHaveBecome(t *testing.T) {
 	tell(t, `
 		publish b a
 		pull billing          -> 1-2
@@ -57,7 +57,10 @@ func TestARedriveIsOfferedWhateverTheTagsHaveBecome(t *testing.T) {
 		group billing {"tags":["b"]}
 		seek billing earliest
 		redrive billing
-		pull billing          -> 2 1`)
+		standings billing     -> waiting dead
+		pull billing          -> 1
+		redrive billing
+		pull billing          -> 2`)
 }
 
 func TestAGroupStoredWithOnlyItsSettingsGoesOn(t *testing.T) {

@@ -128,9 +128,12 @@ func (g *group) ack(b *writer.Batch, receipt Receipt) error {
 		g.topic.queue.Acks++
 		return nil
 	}
-	_, found, err := g.takeDead(b, receipt.offset)
-	if found && receipt.offset <= g.lastDiscard {
-		b.Delete(g.discardKey(receipt.offset))
+	letter, err := g.findDead(b, receipt.offset)
+	if letter != nil {
+		g.removeDead(b, receipt.offset)
+		if receipt.offset <= g.lastDiscard {
+			b.Delete(g.discardKey(receipt.offset))
+		}
 	}
 	return err
 }
