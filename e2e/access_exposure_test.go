@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -103,9 +104,9 @@ func TestServesOverTLS(t *testing.T) {
 	key, err := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
 	require.NoError(t, err)
 	file := filepath.Join(t.TempDir(), "both.pem")
-	require.NoError(t, os.WriteFile(file, append(
+	require.NoError(t, os.WriteFile(file, slices.Concat([]byte("\ufeff"), // as Windows editors save it
 		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}),
-		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...), 0o600))
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})), 0o600))
 	g := startWithLogin(t, "--tls-cert", file, "--tls-key", file)
 	g.URL = "https" + strings.TrimPrefix(g.URL, "http")
 	assert.Contains(t, g.Log(), g.URL)

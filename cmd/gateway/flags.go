@@ -3,9 +3,11 @@ package main
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"net/netip"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -68,10 +70,46 @@ func (r *addressRange) UnmarshalText(text []byte) (err error) {
 type byteSize int64
 
 func (s *byteSize) UnmarshalText(text []byte) error {
-	size, err := humanize.ParseBytes(string(text))
-	if err != nil || size > math.MaxInt64 {
-		return fmt.Errorf("%q is not a size: give one such as 500MB or 1GiB", text)
+	if size, err := humanize.ParseBytes(string(text)); err == nil && size == 0 {
+		*s = 0 // a flag may be zero, unlike a size in the API
+		return nil
 	}
+	size, err := api.ParseSize("the value", string(text))
 	*s = byteSize(size)
+	return plain(err)
+}
+
+// count is a flag that holds a whole number. It is decimal even after a leading
+// zero, and may be written 1e+06, as Helm does.
+type count int
+
+func (c *count) UnmarshalText(text []byte) error {
+	typed := strings.TrimSpace(string(text))
+	number, err := strconv.ParseFloat(typed, 64)
+	// Many countries write ten thousand as 10.000.
+	grouped := strings.Contains(typed, ".") && !strings.ContainsAny(typed, "eE")
+	if err != nil || grouped || number != math.Trunc(number) || math.Abs(number) > math.MaxInt32 {
+		return fmt.Errorf("%q is not a count: give a whole number with no separators, up to %d", text, math.MaxInt32)
+	}
+	*c = count(number)
+	return nil
+}
+
+// choice is a flag that holds one of a few words, in any letter case.
+type choice string
+
+func (c *choice) UnmarshalText(text []byte) error {
+	*c = choice(strings.ToLower(strings.TrimSpace(string(text))))
+	return nil
+}
+
+// logLevel is a flag that also takes Python's and syslog's "warning".
+type logLevel slog.Level
+
+func (l *logLevel) UnmarshalText(text []byte) error {
+	word := strings.Replace(strings.ToLower(strings.TrimSpace(string(text))), "warning", "warn", 1)
+	if (*slog.Level)(l).UnmarshalText([]byte(word)) != nil {
+		return fmt.Errorf("%q is not a level: give debug, info, warn or error", text)
+	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"log/slog"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -27,4 +28,15 @@ func TestATargetIsARangeOrOneAddress(t *testing.T) {
 		assert.Equal(t, want, held.prefix.String())
 	}
 	assert.ErrorContains(t, held.UnmarshalText([]byte("shop.example")), "10.0.0.0/8")
+}
+
+func TestLevelsAndSizesAsPeopleTypeThem(t *testing.T) {
+	var level logLevel
+	assert.NoError(t, level.UnmarshalText([]byte("WARNING")))
+	assert.EqualValues(t, slog.LevelWarn, level)
+	for typed, want := range map[string]byteSize{"0": 0, "0 MB": 0, "500mb": 500e6, "2Gi": 2 << 30, "1.073741824e+09": 1 << 30} {
+		var size byteSize
+		assert.NoError(t, size.UnmarshalText([]byte(typed)), typed)
+		assert.Equal(t, want, size)
+	}
 }

@@ -15,6 +15,9 @@ import (
 	"github.com/halfway/halfway/cmd/gateway/internal/cli"
 )
 
+// usageExit is the exit code for a mistake in a flag or a variable.
+const usageExit = 80
+
 type commandLine struct {
 	Version kong.VersionFlag `help:"Print the version." env:"-"`
 
@@ -44,15 +47,23 @@ func main() {
 	parser := kong.Must(&commandLine{},
 		kong.Name("gateway"),
 		kong.Description("Halfway, a transactional messaging gateway: change your database and tell other services, both or neither."),
-		kong.DefaultEnvars("HALFWAY"),
+		kong.DefaultEnvars(envPrefix),
 		kong.Vars{"version": "halfway " + version()},
 		serveDefaults(),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Help(helpWithServeFlags),
 	)
+	checkUsage := func(err error) {
+		if err != nil {
+			parser.Errorf("%s", pointToHelp(err))
+			parser.Exit(usageExit)
+		}
+	}
+	stray, err := cleanEnvironment(parser.Model.Node)
+	checkUsage(err)
 	parsed, err := parser.Parse(os.Args[1:])
-	parser.FatalIfErrorf(pointToHelp(err))
-	parser.FatalIfErrorf(parsed.Run())
+	checkUsage(err)
+	parser.FatalIfErrorf(parsed.Run(stray))
 }
 
 // pointToHelp ends a mistake in usage with the command that explains it.

@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -29,13 +30,13 @@ type serveCommand struct {
 	Heartbeat duration `group:"Serving" default:"${heartbeat}" help:"Silence before a socket gets a heartbeat. A peer that is silent for two is dropped."`
 
 	MinFreeDisk    byteSize `group:"Limits" default:"1GiB" help:"Below this much free disk, new messages get 507. Decisions and acks go on."`
-	MaxConnections int      `group:"Limits" default:"10000" help:"Most inbound connections, if the limit on open files allows. Sockets and waiting pulls may take three quarters."`
+	MaxConnections count    `group:"Limits" default:"10000" help:"Most inbound connections, if the limit on open files allows. Sockets and waiting pulls may take three quarters."`
 
 	CheckAfter    duration `group:"Checking back" default:"${checkAfter}" help:"Age of an undecided half at its first check."`
 	CheckInterval duration `group:"Checking back" default:"${checkInterval}" help:"Longest gap between checks. Gaps double from --check-after up to it."`
-	CheckMax      int      `group:"Checking back" default:"${checkMax}" help:"Check calls before a transaction is exhausted."`
+	CheckMax      count    `group:"Checking back" default:"${checkMax}" help:"Check calls before a transaction is exhausted."`
 	CheckTimeout  duration `group:"Checking back" default:"${checkTimeout}" help:"Time allowed for one check call."`
-	OnExhausted   string   `group:"Checking back" default:"park" enum:"park,rollback" help:"What becomes of an exhausted transaction: park keeps it, rollback is final."`
+	OnExhausted   choice   `group:"Checking back" default:"park" enum:"park,rollback" help:"What becomes of an exhausted transaction: park keeps it, rollback is final."`
 
 	AdminToken  *string        `group:"Access" placeholder:"TOKEN" help:"Demand a token on every request, and make this one the admin's. Beyond loopback, one is generated into the data directory if none is given."`
 	TLSCert     string         `group:"Access" name:"tls-cert" placeholder:"FILE" help:"Serve HTTPS with this certificate chain, in PEM."`
@@ -47,8 +48,8 @@ type serveCommand struct {
 	Advertise origin   `group:"Several gateways" placeholder:"URL" help:"Where the other gateways reach this one. Default: --listen, if that names one address."`
 	Lease     duration `group:"Several gateways" default:"${lease}" help:"How long a silent gateway keeps its namespaces."`
 
-	LogLevel  slog.Level `group:"Logging" default:"info" help:"Least level to log: debug, info, warn or error."`
-	LogFormat string     `group:"Logging" default:"text" enum:"text,json" help:"Format of the log on standard error: text or json."`
+	LogLevel  logLevel `group:"Logging" default:"info" help:"Least level to log: debug, info, warn or error."`
+	LogFormat choice   `group:"Logging" default:"text" enum:"text,json" help:"Format of the log on standard error: text or json."`
 }
 
 func serveDefaults() kong.Vars {
@@ -70,8 +71,14 @@ func (c *serveCommand) Validate() error {
 	if err != nil {
 		return fmt.Errorf("--listen is %q: give a host and a port, as in 127.0.0.1:8080", c.Listen)
 	}
-	_, badCheckMax := api.CheckCount("--check-max", &c.CheckMax, 0, txn.MostChecks)
-	_, badConnections := api.CheckCount("--max-connections", &c.MaxConnections, 0, math.MaxInt32)
+	if c.Postgres == "" && c.Data == "" {
+		return errors.New("--data is empty: give a directory, or leave it out")
+	}
+	if c.Postgres == "" && strings.HasPrefix(c.Data, "~") {
+		return fmt.Errorf("--data is %q: give the directory's full path, since only a shell expands ~", c.Data)
+	}
+	_, badCheckMax := api.CheckCount("--check-max", (*int)(&c.CheckMax), 0, txn.MostChecks)
+	_, badConnections := api.CheckCount("--max-connections", (*int)(&c.MaxConnections), 0, math.MaxInt32)
 	if (c.TLSCert == "") != (c.TLSKey == "") {
 		return errors.New("--tls-cert and --tls-key go together: give both, or neither")
 	}
@@ -89,16 +96,19 @@ func (c *serveCommand) Validate() error {
 	return plain(cmp.Or(badCheckMax, badConnections))
 }
 
-func (c *serveCommand) Run(ctx context.Context) error {
+func (c *serveCommand) Run(ctx context.Context, stray strayVariables) error {
 	config := serve.Config{
 		Listen: c.Listen, Data: c.Data, Retention: time.Duration(c.Retention), Heartbeat: time.Duration(c.Heartbeat),
 		Checks: txn.CheckSettings{
 			CheckAfter: time.Duration(c.CheckAfter), CheckInterval: time.Duration(c.CheckInterval),
-			CheckTimeout: time.Duration(c.CheckTimeout), CheckMax: c.CheckMax, OnExhausted: api.OnExhausted(c.OnExhausted),
+			CheckTimeout: time.Duration(c.CheckTimeout), CheckMax: int(c.CheckMax), OnExhausted: api.OnExhausted(c.OnExhausted),
 		},
 		Postgres: c.Postgres, Advertise: string(c.Advertise), Lease: time.Duration(c.Lease),
-		MinFreeDisk: int64(c.MinFreeDisk), MaxConnections: c.MaxConnections,
+		MinFreeDisk: int64(c.MinFreeDisk), MaxConnections: int(c.MaxConnections),
 		TLSCert: c.TLSCert, TLSKey: c.TLSKey, Version: version(), Log: c.logger(),
+	}
+	if len(stray) > 0 {
+		config.Log.Warn("these variables are not the gateway's, and are ignored: 'gateway --help' lists those that are", "names", []string(stray))
 	}
 	if c.AdminToken != nil {
 		config.AdminToken = *c.AdminToken
@@ -113,7 +123,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 }
 
 func (c *serveCommand) logger() *slog.Logger {
-	options := &slog.HandlerOptions{Level: c.LogLevel}
+	options := &slog.HandlerOptions{Level: slog.Level(c.LogLevel)}
 	if c.LogFormat == "json" {
 		return slog.New(slog.NewJSONHandler(os.Stderr, options))
 	}

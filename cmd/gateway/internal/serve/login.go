@@ -1,6 +1,8 @@
 package serve
 
 import (
+	"bytes"
+	"cmp"
 	"crypto/rand"
 	"crypto/tls"
 	"errors"
@@ -70,11 +72,22 @@ func secure(config Config, listener net.Listener) (_ net.Listener, scheme string
 	if config.TLSCert == "" {
 		return listener, "http", nil
 	}
-	certificate, err := tls.LoadX509KeyPair(config.TLSCert, config.TLSKey)
+	certificate, err := loadCertificate(config)
 	if err != nil {
 		return nil, "", fmt.Errorf("--tls-cert and --tls-key must be a certificate and its key, in PEM: %w", err)
 	}
 	return tls.NewListener(listener, &tls.Config{
 		Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"},
 	}), "https", nil
+}
+
+// loadCertificate drops a BOM, which would hide the first block of a PEM file.
+func loadCertificate(config Config) (tls.Certificate, error) {
+	chain, badChain := os.ReadFile(config.TLSCert)
+	key, badKey := os.ReadFile(config.TLSKey)
+	if err := cmp.Or(badChain, badKey); err != nil {
+		return tls.Certificate{}, err
+	}
+	bom := []byte("\ufeff")
+	return tls.X509KeyPair(bytes.ReplaceAll(chain, bom, nil), bytes.ReplaceAll(key, bom, nil))
 }
