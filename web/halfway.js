@@ -98,8 +98,14 @@ export class Halfway {
       return new URL(address).href.replace(/\/$/, "");
     });
     if (this.#urls.length === 0) throw new TypeError("url is an empty list: name at least one gateway");
-    this.#options = { timeout, retryFor, silence, ...rest, token: rest.token?.trim() || undefined };
-    this.#batcher = new Batcher((call) => this.#try(call), timeout);
+    this.#options = {
+      ...rest,
+      token: rest.token?.trim() || undefined,
+      timeout: timeOption("timeout", timeout),
+      retryFor: timeOption("retryFor", retryFor),
+      silence: timeOption("silence", silence),
+    };
+    this.#batcher = new Batcher((call) => this.#try(call), this.#options.timeout);
   }
 
   /**
@@ -458,7 +464,7 @@ class Tail {
       // An offset and its epoch stay until the gap frame moves them, or a break just here would hide the gap.
       if (!/^\d+$/.test(String(this.position.from))) this.position.from = frame.next;
       this.position.epoch ??= frame.epoch;
-    } else if (frame.type === "gap" || frame.type === "messages") {
+    } else if (frame.type === "gap" || frame.type === "messages" || (frame.type === "heartbeat" && frame.next)) {
       this.#behind += size;
       this.#work = this.#work.then(() => this.#handle(frame)).then(() => void (this.#behind -= size));
       this.#work.catch(link.hangUp);
@@ -476,6 +482,8 @@ class Tail {
       await this.#options.onGap({ reason, next });
       Object.assign(this.position, { from: next, epoch: this.#epoch });
     }
+    // Other keys' messages have moved the log on. From further back, their expiry would look like a gap.
+    if (type === "heartbeat" && !this.#finished) this.position.from = next;
     for (const message of messages) {
       if (this.#finished) return;
       await this.#handler(message);
@@ -513,6 +521,7 @@ class Member {
   #refs = 0;
   /** @type {ReturnType<typeof setInterval> | undefined} */
   #extending;
+  #extendEvery = Infinity;
   /** @type {Promise<void> | undefined} */
   #finished;
   #markFinished = () => {};
@@ -534,8 +543,9 @@ class Member {
     if (frame.type === "ready") {
       this.#link = link;
       this.#unconfirmed.forEach((unconfirmed) => link.send(unconfirmed));
-      this.#extending = setInterval(() => this.#extend(), Math.min(milliseconds(frame.ackTimeout) / 3, 20_000));
+      this.#extendWithin(frame.ackTimeout);
     } else if (frame.type === "messages") {
+      if (frame.ackTimeout) this.#extendWithin(frame.ackTimeout);
       for (const message of frame.messages)
         (this.#running.has(message.id) ? this.#running : this.#waiting).set(message.id, message);
     } else if (frame.code !== "unavailable") {
@@ -588,6 +598,16 @@ class Member {
     this.#link?.send(frame);
   }
 
+  /** Keeps pace with the shortest lease on this socket, since a group's `ackTimeout` can change. @param {string} lease */
+  #extendWithin(lease) {
+    const period = Math.min(milliseconds(lease) / 3, 20_000);
+    if (period >= this.#extendEvery) return;
+    clearInterval(this.#extending);
+    this.#extendEvery = period;
+    this.#extending = setInterval(() => this.#extend(), period);
+    this.#extend(); // what is held has lost its turn with the old timer
+  }
+
   #extend() {
     const held = [...this.#running.values(), ...this.#waiting.values()].map(({ receipt }) => receipt);
     while (this.#link && held.length > 0) this.#link.send({ type: "extend", receipts: held.splice(0, Member.MAX_RECEIPTS) });
@@ -595,6 +615,7 @@ class Member {
 
   disconnected() {
     clearInterval(this.#extending);
+    this.#extendEvery = Infinity;
     this.#link = undefined;
     this.#waiting.clear();
     this.#advance();
@@ -838,6 +859,13 @@ function reasonOf(error) {
   const bytes = new Uint8Array(1024);
   const { written } = new TextEncoder().encodeInto(error instanceof Error ? error.message : String(error), bytes);
   return new TextDecoder().decode(bytes.subarray(0, written)) || undefined;
+}
+
+/** Takes the text of an environment variable too. A timer that is set for too long would fire at once. @param {string} name @param {number} value */
+function timeOption(name, value) {
+  if (!(Number(value) >= 0) || String(value).trim() === "")
+    throw new TypeError(`${name} is "${value}": give a number of milliseconds`);
+  return Math.min(Number(value), 2 ** 31 - 1);
 }
 
 /** @param {string} duration Such as `1m30s`. */

@@ -30,7 +30,8 @@ export function input({ label, type = "text", value, choices, hint, narrow, ...p
       )
     : type === "textarea"
       ? h("textarea.mono", { ...common, rows: 4 })
-      : h("input", { ...common, type: type === "list" ? "text" : type });
+      : // A browser's own number field drops the letters that are typed into it, so "5k" would become 5.
+        h("input", { ...common, type: type === "password" ? type : "text", inputmode: type === "number" && "numeric" });
   return h("div.field", { class: narrow && "narrow" }, h("label", h("span", label), control), hint && h("small", hint));
 }
 
@@ -39,10 +40,10 @@ export function valuesOf(form, fields) {
   const data = new FormData(/** @type {HTMLFormElement} */ (form));
   /** @type {Record<string, any>} */
   const values = {};
-  for (const { name, type, value } of fields) {
+  for (const { name, label, type, value } of fields) {
     const text = String(data.get(name) ?? "").trim();
     if (text === "") continue;
-    if (type === "number") values[name] = Number(text);
+    if (type === "number") values[name] = wholeNumber(label, text);
     else if (type === "checkbox") values[name] = true;
     else if (type !== "list") values[name] = text;
     // An untouched list stays as it is, since an item may itself hold a comma.
@@ -54,6 +55,13 @@ export function valuesOf(form, fields) {
         .filter(Boolean);
   }
   return values;
+}
+
+/** Takes full-width digits too. "1,000" and "1.000" mean different things in different countries. @param {string} label @param {string} text */
+function wholeNumber(label, text) {
+  const digits = text.normalize("NFKC");
+  if (!/^\d{1,15}$/.test(digits)) throw new Error(`${label} is “${text}”: give a whole number, in the digits 0 to 9 alone`);
+  return Number(digits);
 }
 
 function open(/** @type {string} */ title) {

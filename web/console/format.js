@@ -34,6 +34,13 @@ export function bytes(size) {
   return `${number(Number((size / 1024 ** power).toFixed(1)))} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
+/** A size for a form, which reads back as the same number. @param {number} size */
+export function exactBytes(size) {
+  const units = Object.entries({ TiB: 2 ** 40, TB: 1e12, GiB: 2 ** 30, GB: 1e9, MiB: 2 ** 20, MB: 1e6, KiB: 2 ** 10, kB: 1e3 });
+  const [unit, length] = units.find(([, length]) => size % length === 0) ?? ["B", 1];
+  return `${size / length} ${unit}`;
+}
+
 /** @param {string} time */
 export function ago(time) {
   const seconds = (Date.parse(time) - Date.now()) / 1000;

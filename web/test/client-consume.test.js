@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { setTimeout as pause } from "node:timers/promises";
 import WebSocket, { WebSocketServer } from "ws";
 import { Halfway, Nack } from "../halfway.js";
 import { atEnd, gate, inbox, startGateway, startMock } from "./gateway.js";
@@ -48,6 +49,40 @@ test("an empty token and null options count as absent", async (t) => {
   const got = inbox();
   await closing(t, client.tail({ topic: "orders", from: 1, epoch: null, key: null, tag: null }, got.put)).ready;
   assert.equal((await got.take(1))[0].body, "seen");
+});
+
+test("times may be text, as from an environment variable", async (t) => {
+  let tries = 0;
+  const flaky = await startMock(t, (_request, _body, response) => response.writeHead(++tries < 3 ? 503 : 204).end());
+  await new Halfway({ url: flaky.url, retryFor: "30000", timeout: Infinity }).request("GET", "/stats");
+  for (const timeout of ["10s", "", NaN]) assert.throws(() => new Halfway({ url: flaky.url, timeout }), /milliseconds/);
+});
+
+test("a job outlasts a lease that was shortened after the member connected", async (t) => {
+  const gateway = await startGateway(t);
+  const attempts = [];
+  const handler = async ({ attempt }) => (attempts.push(attempt), pause(4000));
+  await closing(t, gateway.client().consume(member, handler)).ready;
+  await gateway.call("PUT", GROUP, { ackTimeout: "3s", maxAttempts: 1 });
+  await publish(gateway, "slow");
+  const { dead } = await gateway.until(GROUP, ({ lag }) => lag === 0);
+  assert.deepEqual([attempts, dead], [[1], 0]);
+});
+
+test("a tail by key resumes past other keys' messages that have expired", async (t) => {
+  const gateway = await startGateway(t, { flags: ["--heartbeat", "1s"] });
+  const got = inbox();
+  const tail = closing(t, gateway.client().tail({ topic: "orders", key: "mine", onGap: got.put }, got.put));
+  await tail.ready;
+  await publish(gateway, "theirs", "theirs");
+  await gateway.until("/topics/orders", () => tail.position.from === 3);
+  await gateway.call("PUT", "/topics/orders", { retention: "1ms" });
+  await gateway.until("/topics/orders", ({ messages }) => messages === 0);
+  await gateway.call("PUT", "/topics/orders", {});
+  await gateway.stop();
+  await gateway.start();
+  await gateway.client().publish({ topic: "orders", key: "mine", body: "for me" });
+  assert.equal((await got.take(1))[0].body, "for me");
 });
 
 test("close waits for the running handler and its ack", async (t) => {

@@ -71,7 +71,7 @@ test("transactions are found by id, and repaired, rechecked and decided in bulk"
   await gateway.client().decide(halves[0].txId, "commit");
   await page.push("Roll back 3");
   await page.push("Roll back", page.getByRole("dialog"));
-  await page.see(`2 done, 1 failed. The first, ${halves[0].txId}`);
+  await page.see("Rolled back 2 transactions. 1 already committed, left alone.");
   assert.equal((await gateway.call("GET", "/tx?topic=bulk&state=rolled_back")).items.length, 2);
 });
 

@@ -164,7 +164,8 @@ export function groupPage(page, topic, name) {
           card(
             "Place in the log",
             facts([
-              ["Started from", group.from],
+              ["Asked to start from", group.from],
+              ["Started at", `Offset ${number(group.startedAt)}`],
               [
                 "Next to read",
                 link(href(route`/topics/${topic}`, { tab: "browse", from: group.next }), `Offset ${number(group.next)}`),

@@ -1,8 +1,8 @@
 import { ask, deleter } from "../dialog.js";
 import { directory } from "../directory.js";
-import { bytes, number } from "../format.js";
+import { bytes, exactBytes, number, plural } from "../format.js";
 import { messageList } from "../message.js";
-import { button, count, empty, figures, filters, go, header, link, pager, shown, tabs, topicLink } from "../parts.js";
+import { button, count, empty, figures, filters, go, header, link, notice, pager, shown, tabs, topicLink } from "../parts.js";
 import { call, get, href, route } from "../session.js";
 import { LiveTail, MOST_KEPT } from "../tail.js";
 import { h } from "../view.js";
@@ -29,6 +29,7 @@ export function topicsPage(page) {
       ["Messages", ({ messages }) => count(messages), "number"],
       ["Size", (topic) => bytes(topic.bytes), "number"],
       ["Groups", ({ groups }) => count(groups), "number"],
+      ["Unclaimed", ({ unclaimed }) => count(unclaimed), "number"],
       ["Largest lag", ({ lag }) => count(lag), "number"],
     ],
     none: empty(
@@ -64,10 +65,11 @@ export function topicPage(page, name) {
     h(
       "div.stack",
       shown(loaded, (topic) => [
+        backlog(topic),
         figures([
           ["Messages", number(topic.messages)],
           ["Offsets", topic.messages > 0 ? `${number(topic.first)} – ${number(topic.next - 1)}` : "—"],
-          ["Size", `${bytes(topic.bytes)}${topic.maxBytes ? ` of ${bytes(topic.maxBytes)}` : ""}`],
+          ["Size", `${bytes(topic.bytes)}${topic.maxBytes ? ` of ${exactBytes(topic.maxBytes)}` : ""}`],
           ["Largest lag", count(topic.lag)],
           ["Retention", topic.retention ?? (topic.groups > 0 || topic.maxBytes ? "Default" : "For ever")],
         ]),
@@ -82,20 +84,9 @@ export function topicPage(page, name) {
 }
 
 /** @param {Topic} topic @param {Page} page */
-function topicActions({ name, retention, maxBytes, messages, groups }, page) {
+function topicActions(topic, page) {
+  const { name, messages, groups } = topic;
   const path = route`/topics/${name}`;
-  const edit = () =>
-    ask({
-      title: `Settings of ${name}`,
-      text: "Neither limit removes a message that a group still owes or holds as a dead letter.",
-      fields: [
-        { name: "retention", label: "Retention", value: retention, placeholder: "Such as 24h or 7d", narrow: true },
-        { name: "maxBytes", label: "Size limit in bytes", type: "number", value: maxBytes, placeholder: "None", narrow: true },
-      ],
-      confirm: "Save",
-      run: (body) => call("PUT", path, { body }).then(() => "Saved."),
-      after: page.refresh,
-    });
   const remove = deleter({
     kind: "topic",
     name,
@@ -103,7 +94,52 @@ function topicActions({ name, retention, maxBytes, messages, groups }, page) {
     path,
     back: "/topics",
   });
-  return [button("New group", () => newGroup(name)), button("Settings", edit), remove];
+  return [button("New group", () => newGroup(name)), button("Settings", () => editSettings(topic, page.refresh)), remove];
+}
+
+/** Asks again if the new limits would remove messages. @param {Topic} topic @param {() => unknown} after */
+function editSettings({ name, retention, maxBytes }, after) {
+  const path = route`/topics/${name}`;
+  ask({
+    title: `Settings of ${name}`,
+    text: "Neither limit removes a message that a group still owes or holds as a dead letter.",
+    fields: [
+      { name: "retention", label: "Retention", value: retention, placeholder: "Such as 24h or 7d", narrow: true },
+      {
+        name: "maxBytes",
+        label: "Size limit",
+        value: maxBytes && exactBytes(maxBytes),
+        placeholder: "Such as 500MB or 2GiB",
+        narrow: true,
+      },
+    ],
+    confirm: "Save",
+    after,
+    async run(body) {
+      const save = () => call("PUT", path, { body }).then(() => "Saved.");
+      /** @type {Topic} */
+      const { wouldRemove, messages } = await call("PUT", path, { body, query: { dryRun: true } });
+      if (!wouldRemove?.messages) return save();
+      ask({
+        title: `Remove ${plural(wouldRemove.messages, "message")} from ${name}?`,
+        text: `These settings remove the oldest ${number(wouldRemove.messages)} of its ${plural(messages, "message")} (${bytes(wouldRemove.bytes)}) now. This cannot be undone.`,
+        confirm: "Remove and save",
+        danger: true,
+        run: save,
+        after,
+      });
+    },
+  });
+}
+
+/** @param {Topic} topic */
+function backlog({ unclaimed, retention, maxBytes }) {
+  if (unclaimed === 0) return;
+  const limit = retention || maxBytes ? "the topic’s own limits remove them" : "the topic gets a retention or a size limit";
+  return notice(
+    "info",
+    `${plural(unclaimed, "message")} came while the topic had no group, and no group has settled ${unclaimed === 1 ? "it" : "them"}. Such messages are kept, with all later ones, until a group does or ${limit}.`,
+  );
 }
 
 /** @param {Page} page @param {string} topic */

@@ -1,4 +1,4 @@
-import { decisions, undecided } from "../decisions.js";
+import { decisions, overturner, undecided } from "../decisions.js";
 import { ago, clock, moment, plural } from "../format.js";
 import { icon } from "../icons.js";
 import { contents } from "../message.js";
@@ -29,7 +29,7 @@ export function transactionPage(page, txId) {
     header({
       trail: [link(href("/tx"), "Transactions")],
       title: [h("span.mono", txId), copier("the id", txId), loaded.value && standing(loaded.value)],
-      actions: loaded.value && decisions([loaded.value], page.refresh),
+      actions: loaded.value && [...decisions([loaded.value], page.refresh), overturner(loaded.value, page.refresh)],
     }),
     h(
       "div.stack",
@@ -129,6 +129,7 @@ function eventStep(event, { producer, messages = [] }) {
         text: [checkOutcome(event), text].filter(Boolean).join(": "),
       };
     case "decision":
+      if (decision === "unknown") return { tone: "info", mark: "ring", title: `Left undecided${by}: “unknown”`, text };
       return decision === "commit"
         ? { tone: "good", mark: "whole", title: `Committed${by}`, text }
         : { tone: "plain", mark: "void", title: `Rolled back${by}`, text };
@@ -153,6 +154,7 @@ const STANDINGS = {
   acked: ["good", "good", "Acknowledged by "],
   dead: ["bad", "alert", "Dead letter in "],
   skipped: ["plain", "void", "Skipped by "],
+  discarded: ["warn", "void", "Dead letter discarded from "],
 };
 
 /** @param {API["TransactionMessage"]} message @returns {Step[]} */
