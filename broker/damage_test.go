@@ -71,8 +71,14 @@ func TestALostBodyStopsNoOtherMessage(t *testing.T) {
 	})
 }
 
+// A record cannot go missing unnoticed: the engine's tests show that.
 func TestADamagedTransactionIsNotTakenForAnUnknownOne(t *testing.T) {
-	withDamage(t, record.Tx, func(t *testing.T, r *rig) {
+	withRig(t, broker.Config{Retention: time.Minute}, func(t *testing.T, r *rig) {
+		for _, id := range []string{"a", "b", "c"} {
+			require.NoError(t, r.publish(order(id)))
+		}
+		sound := must(r.disk.Scan(record.Tx, store.PrefixEnd(record.Tx), 2))[1]
+		require.NoError(t, r.reopen(store.Write{Key: sound.Key, Value: sound.Value[:len(sound.Value)-4]}))
 		r.expectCorrupt(errorOf(describe(r.Broker, "b")))
 		r.expectCorrupt(errorOf(submitOne(r.Broker, resolve("b", api.DecisionRollback))))
 		r.expectCorrupt(r.publish(order("b")))

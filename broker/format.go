@@ -42,6 +42,9 @@ func openFormat(batch *writer.Batch) (epoch string, err error) {
 	if format > record.Format {
 		return "", fmt.Errorf("the data is in format %d, and this gateway reads up to format %d: run a newer gateway", format, record.Format)
 	}
+	if format != 0 && format != record.Format {
+		return "", record.Damaged("a namespace is in format %d, in a store that has been migrated", format)
+	}
 	if format == 0 {
 		others, err := batch.Scan(store.FirstKey, store.EndKey, 1)
 		if err != nil {

@@ -95,7 +95,7 @@ func settle(b *broker.Broker, address queue.Address, frame api.ConsumerFrame) er
 
 // leftovers lists the stored keys beyond counters, producers, and the records of so many topics and groups.
 func leftovers(t require.TestingT, disk store.Reader, topics, groups int) (keys []string) {
-	const permanent = record.FormatKey + record.EpochKey + record.LastIDKey + record.NextTxKey + record.Producer
+	const permanent = record.FormatKey + record.EpochKey + record.LastIDKey + record.NextTxKey + record.LookupEndKey + record.Producer
 	allowed := map[string]int{record.Topic: topics, record.Group: groups, record.Progress: groups}
 	for pair, err := range record.Range(disk, store.FirstKey, store.EndKey, 1000) {
 		require.NoError(t, err)

@@ -69,6 +69,11 @@ func (b *Broker) Search(filter txn.Filter, page Page) (list api.TransactionList,
 	if err != nil {
 		return list, err
 	}
+	if filter.Key != "" {
+		if err := b.do(func(*writer.Batch) error { b.ledger.Prepare(&filter); return nil }); err != nil {
+			return list, err
+		}
+	}
 	snapshot, err := b.store.Snapshot()
 	if err != nil {
 		return list, err

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/halfway/halfway/broker"
-	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/pgstore"
 )
 
@@ -35,9 +33,12 @@ func (n *Node) run() {
 // beat renews the lease, checks the database against what this node remembers,
 // and then takes and gives up namespaces.
 func (n *Node) beat() error {
-	ctx, cancel := context.WithTimeout(n.serving, n.Lease)
-	defer cancel()
-	view, err := n.observe(ctx)
+	view, err := n.observe()
+	if errors.Is(err, pgstore.ErrOlderTables) {
+		if err = n.Migrate(); err == nil {
+			view, err = n.observe()
+		}
+	}
 
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
@@ -66,7 +67,9 @@ func (n *Node) beat() error {
 	return err
 }
 
-func (n *Node) observe(ctx context.Context) (pgstore.View, error) {
+func (n *Node) observe() (pgstore.View, error) {
+	ctx, cancel := context.WithTimeout(n.serving, n.Lease)
+	defer cancel()
 	if !n.prepared {
 		if err := n.prepare(ctx); err != nil {
 			return pgstore.View{}, err
@@ -147,7 +150,7 @@ func (n *Node) audit(ctx context.Context, position pgstore.Position) error {
 	}
 	n.Log.Error("THE DATABASE WENT BACK IN TIME: acknowledged writes are lost, and the namespace starts a new epoch",
 		"namespace", position.Namespace, "term", position.Term, "lostThroughBatch", position.Seq)
-	return n.database.Rewound(ctx, position, store.InNamespace(position.Namespace, broker.NewEpoch()))
+	return n.database.Rewound(ctx, position)
 }
 
 // adopt acts on a view. The caller holds the mutex.

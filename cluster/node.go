@@ -34,7 +34,9 @@ type Config struct {
 	Advertise string
 	Lease     time.Duration
 	Open      Opener
-	Log       *slog.Logger
+	// Migrate brings tables of an earlier version up to date.
+	Migrate func() error
+	Log     *slog.Logger
 }
 
 // Node is the Host of one gateway among several on PostgreSQL.

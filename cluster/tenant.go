@@ -55,6 +55,9 @@ func (n *Node) startTenant(namespace string) {
 // the load, and serves it until it is released or lost.
 func (n *Node) own(ctx context.Context, namespace string, t *tenant) error {
 	records, err := n.acquire(ctx, namespace)
+	if errors.Is(err, store.ErrCorrupt) {
+		pause(ctx, nil)
+	}
 	if err != nil {
 		return err
 	}
@@ -63,13 +66,9 @@ func (n *Node) own(ctx context.Context, namespace string, t *tenant) error {
 	// A shutdown does not wait long for a database that has gone silent.
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(n.Lease, func() { records.Abandon(ctx.Err()) }) })()
 
-	served, err := n.Open(namespace, store.Namespace(records, namespace))
+	served, err := n.load(namespace, records)
 	if err != nil {
-		select {
-		case <-records.Ended():
-		case <-ctx.Done():
-		case <-time.After(retryAfterFault):
-		}
+		pause(ctx, records.Ended())
 		return err
 	}
 	n.locked(func() {
@@ -101,6 +100,27 @@ func (n *Node) own(ctx context.Context, namespace string, t *tenant) error {
 	return n.database.Release(releasing, records.Position())
 }
 
+func (n *Node) load(namespace string, records *pgstore.Store) (*broker.Broker, error) {
+	if records.Rewound {
+		if err := broker.RenewEpochs(records); err != nil {
+			return nil, err
+		}
+		if err := records.Renewed(); err != nil {
+			return nil, err
+		}
+	}
+	return n.Open(namespace, store.Namespace(records, namespace))
+}
+
+// pause follows a failure to load. It is cut short if the cause was only that the database went away.
+func pause(ctx context.Context, ended <-chan struct{}) {
+	select {
+	case <-ended:
+	case <-ctx.Done():
+	case <-time.After(retryAfterFault):
+	}
+}
+
 func (n *Node) acquire(ctx context.Context, namespace string) (*pgstore.Store, error) {
 	ctx, cancel := context.WithTimeout(ctx, n.Lease)
 	defer cancel()
@@ -109,7 +129,7 @@ func (n *Node) acquire(ctx context.Context, namespace string) (*pgstore.Store, e
 			n.Log.Debug("could not look for a session that holds the namespace", "namespace", namespace, "error", err)
 		}
 	}).Stop()
-	return n.database.Acquire(ctx, namespace, n.self.ID)
+	return n.database.Acquire(ctx, namespace, n.self.ID, n.Log.With("namespace", namespace))
 }
 
 func (n *Node) locked(change func()) {

@@ -29,7 +29,9 @@ type Config struct {
 	AllowOrigins []string
 	// AdminToken is the root admin token. Without one there is no login.
 	AdminToken string
-	Log        *slog.Logger
+	// Starting, if set, says what keeps the gateway from serving for the first time, or nothing.
+	Starting func() string
+	Log      *slog.Logger
 }
 
 // server implements the generated ServerInterface.
@@ -88,6 +90,9 @@ func (s *server) GetHealth(c echo.Context) error { return answer(c, api.Health{S
 func (s *server) GetReadiness(c echo.Context) error {
 	if s.Namespaces.Ready() {
 		return s.GetHealth(c)
+	}
+	if s.Starting != nil && s.Starting() != "" {
+		return errStarting(s.Starting())
 	}
 	return api.Problemf(api.CodeUnavailable, "the gateway is stopping, or cannot reach its database: try again when it is back")
 }

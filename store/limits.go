@@ -5,8 +5,7 @@ import (
 	"fmt"
 )
 
-// FirstKey and EndKey bound every key: FirstKey <= key < EndKey. What lies
-// below is a store's own, and no Reader shows it.
+// FirstKey and EndKey bound every key: FirstKey <= key < EndKey.
 const (
 	FirstKey = "\x01"
 	EndKey   = "\xff"
@@ -19,7 +18,7 @@ var (
 	// ErrClosed is the answer of a store or snapshot that has been closed.
 	ErrClosed = errors.New("the store is closed")
 	// ErrFull means that a write was refused, with nothing written, for want of
-	// disk space, inodes or file descriptors.
+	// disk space or inodes.
 	ErrFull = errors.New("the store has no room")
 )
 
@@ -30,12 +29,10 @@ type Space struct {
 	FreeBytes int64
 	// FreeInodes is math.MaxInt64 where the file system sets no limit.
 	FreeInodes int64
-	// ReserveBytes and ReserveInodes are what the store's own work may take. They
-	// grow and shrink with it. Turn new work away before less is free.
+	// ReserveBytes and ReserveInodes are what the store's own work may take. Turn
+	// new work away before less is free.
 	ReserveBytes  int64
 	ReserveInodes int64
-	// FewDescriptors means that the store must not grow: it is close to the limit on open files.
-	FewDescriptors bool
 }
 
 // ValidKey reports whether a store takes key.

@@ -27,6 +27,15 @@ func namespacePrefix(name string) string {
 	return namespaceMark + name + namespaceEnd
 }
 
+// SplitKey takes a stored key apart: its namespace, and the key as that namespace sees it.
+func SplitKey(stored string) (namespace, key string) {
+	if rest, marked := strings.CutPrefix(stored, namespaceMark); marked {
+		namespace, key, _ = strings.Cut(rest, namespaceEnd)
+		return namespace, key
+	}
+	return DefaultNamespace, stored
+}
+
 // InNamespace turns a namespace's write into the one that is stored.
 func InNamespace(name string, write Write) Write {
 	return Write{Key: namespacePrefix(name) + write.Key, Value: write.Value}
@@ -40,7 +49,7 @@ func Namespaces(whole Reader) ([]string, error) {
 		if len(first) == 0 {
 			return names, err
 		}
-		name, _, _ := strings.Cut(first[0].Key[len(namespaceMark):], namespaceEnd)
+		name, _ := SplitKey(first[0].Key)
 		names, from = append(names, name), max(PrefixEnd(namespacePrefix(name)), first[0].Key+"\x00")
 	}
 }

@@ -1,8 +1,6 @@
 package txn
 
 import (
-	"crypto/sha256"
-
 	"github.com/halfway/halfway/store/bitmap"
 	"github.com/halfway/halfway/store/record"
 	"github.com/halfway/halfway/store/writer"
@@ -19,12 +17,6 @@ const (
 
 func topicIndex(name string) string    { return record.Index + "t" + name + "\x00" }
 func producerIndex(name string) string { return record.Index + "s" + name + "\x00" }
-
-// keyIndex is in single pages. The hash keeps its keys short.
-func keyIndex(key string) string {
-	hash := sha256.Sum256([]byte(key))
-	return record.Index + "k" + string(hash[:12])
-}
 
 // facet names the index of a topic or of a producer, without building its key.
 type facet struct{ topic, producer string }
@@ -66,9 +58,6 @@ func (x *indexes) add(b *writer.Batch, tx *Tx, parts []part) {
 	x.newestOf(facet{producer: tx.producer}).Add(b, tx.seq)
 	for _, p := range parts {
 		x.newestOf(facet{topic: p.topic}).Add(b, tx.seq)
-		if p.key != "" {
-			b.Put(bitmap.SingleKey(keyIndex(p.key), tx.seq), bitmap.Single)
-		}
 	}
 }
 
@@ -88,9 +77,6 @@ func (x *indexes) remove(b *writer.Batch, tx *Tx, parts []part) error {
 	for _, p := range parts {
 		if err := x.clear(b, facet{topic: p.topic}, tx.seq); err != nil {
 			return err
-		}
-		if p.key != "" {
-			b.Delete(bitmap.SingleKey(keyIndex(p.key), tx.seq))
 		}
 	}
 	if tx.state == rolledBack {

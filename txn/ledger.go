@@ -14,6 +14,7 @@ import (
 	"github.com/halfway/halfway/queue"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/bitmap"
+	"github.com/halfway/halfway/store/lookup"
 	"github.com/halfway/halfway/store/record"
 	"github.com/halfway/halfway/store/writer"
 )
@@ -50,6 +51,8 @@ type Ledger struct {
 	producers map[string]*producer
 	nextSeq   sequence
 	indexes   indexes
+	names     *lookup.Index // of ids and keys
+	keys      []string      // scratch space for namesOf
 	delays    dueIndex
 	expiries  dueIndex
 }
@@ -74,6 +77,9 @@ func Load(b *writer.Batch, config Config) (*Ledger, error) {
 	}
 	// Starting on a new page, no half has to read an index before writing to it.
 	l.nextSeq = sequence(bitmap.Top(next) + 1)
+	if l.names, err = lookup.Load(b, StoredNames, uint64(l.nextSeq), config.Log); err != nil {
+		return nil, err
+	}
 	if l.Queue, err = queue.Load(b, queue.Config{Epoch: config.Epoch, Retention: config.Retention, Owner: l, Log: config.Log}); err != nil {
 		return nil, err
 	}
@@ -131,32 +137,11 @@ func (l *Ledger) track(p *producer, tx *Tx, parts []part) {
 	}
 }
 
-// Want asks the batch for what a command on this id will read.
-func (l *Ledger) Want(b *writer.Batch, id string) {
-	if l.undecided[id] == nil {
-		if value := b.Want(idKey(id)); value != nil {
-			fields := record.Read(value)
-			b.Want(txKey(fields.Uint()))
-		}
-	}
-}
-
 // WantHalf is Want for a half. A generated id is new, and needs no read.
 func (l *Ledger) WantHalf(b *writer.Batch, half *Half) {
 	if !half.generated {
 		l.Want(b, half.ID)
 	}
-}
-
-func (l *Ledger) lookUp(b *writer.Batch, id string) (*Tx, error) {
-	if tx := l.undecided[id]; tx != nil {
-		return tx, nil
-	}
-	tx, err := lookUp(b, id)
-	if tx != nil && tx.state.open() {
-		return nil, record.Damaged("transaction %q is missing from the index of undecided ones", id)
-	}
-	return tx, err
 }
 
 // find sees only the transactions of owner, unless that is empty.
@@ -233,7 +218,7 @@ func (l *Ledger) create(b *writer.Batch, half *Half, publish bool) (*Tx, error) 
 	l.track(p, tx, half.parts)
 	l.indexes.add(b, tx, half.parts)
 	b.PutLatest(record.NextTxKey, &l.nextSeq)
-	b.Put(idKey(tx.id), record.Number(tx.seq))
+	l.names.Add(b, l.namesOf(tx, half.parts))
 	for i, body := range half.Bodies {
 		b.Put(BodyKey(tx.ref(i)), body)
 	}

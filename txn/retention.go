@@ -64,7 +64,7 @@ func (l *Ledger) purge(b *writer.Batch, tx *Tx) error {
 	for _, key := range tx.eventKeys() {
 		b.Delete(key)
 	}
-	b.Delete(idKey(tx.id))
+	l.names.Remove(b, l.namesOf(tx, parts))
 	b.Delete(txKey(tx.seq))
 	return nil
 }

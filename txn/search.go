@@ -8,6 +8,7 @@ import (
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/bitmap"
+	"github.com/halfway/halfway/store/lookup"
 	"github.com/halfway/halfway/store/record"
 )
 
@@ -21,7 +22,12 @@ type Filter struct {
 	Overdue, Conflict    *bool
 	// Owner is set when Producer itself is asking, and so is told nothing of consumers.
 	Owner string
+
+	withKey *lookup.KeySearch
 }
+
+// Prepare must be called, on the writer, before a search by key.
+func (l *Ledger) Prepare(f *Filter) { f.withKey = l.names.SearchKey(f.Key) }
 
 func (f *Filter) matches(tx *Tx, now int64) bool {
 	return (f.State == "" || f.State == stateNames[tx.state]) &&
@@ -38,13 +44,15 @@ func (tx *Tx) overdue(now int64) bool {
 }
 
 // plan lists the indexes that every match is in.
-func (f *Filter) plan(from store.Reader) (indexes []*bitmap.Cursor) {
+func (f *Filter) plan(from store.Reader) (indexes []bitmap.Descending) {
+	if f.Key != "" {
+		indexes = append(indexes, f.withKey)
+	}
 	isTrue := func(flag *bool) bool { return flag != nil && *flag }
 	for _, choice := range []struct {
 		applies, single bool
 		index           string
 	}{
-		{f.Key != "", true, keyIndex(f.Key)},
 		{isTrue(f.Conflict), false, conflictIndex},
 		{f.State == api.StateParked, false, parkedIndex},
 		{isTrue(f.Overdue), false, overdueIndex},
@@ -66,6 +74,11 @@ func (f *Filter) plan(from store.Reader) (indexes []*bitmap.Cursor) {
 func Search(from store.Snapshot, filter Filter, before uint64, limit int, now int64) (found []*Tx, resume uint64, err error) {
 	if before == 0 {
 		before = math.MaxUint64
+	}
+	if filter.Key != "" {
+		if err := filter.withKey.Open(from); err != nil {
+			return nil, 0, err
+		}
 	}
 	budget := searchBudget
 	for tx, err := range filter.candidates(from, before, limit+1) {
@@ -100,7 +113,9 @@ func (f *Filter) candidates(from store.Reader, before uint64, chunk int) iter.Se
 		for next := before - 1; next != 0; {
 			seqs, err := bitmap.Intersect(indexes, excluded, next, chunk)
 			var txs []*Tx
-			if err == nil {
+			if err == nil && f.Key != "" { // that index still lists what retention has removed
+				txs, err = readKept(from, seqs)
+			} else if err == nil {
 				txs, err = readTxs(from, seqs...)
 			}
 			if err != nil {

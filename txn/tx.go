@@ -127,7 +127,6 @@ func (tx *Tx) stored() bool {
 	return slices.ContainsFunc(tx.places, func(p place) bool { return !p.removed })
 }
 
-func idKey(id string) string  { return record.TxID + id }
 func txKey(seq uint64) string { return record.Key(record.Tx, ^seq) }
 
 // BodyKey is where a message is stored.
@@ -198,12 +197,17 @@ func readHolder(from store.Reader, message queue.Ref) (*Tx, error) {
 	return tx, err
 }
 
-// readTxs reads transactions that must exist.
-func readTxs(from store.Reader, seqs ...uint64) ([]*Tx, error) {
+func txKeys(seqs []uint64) []string {
 	keys := make([]string, len(seqs))
 	for i, seq := range seqs {
 		keys[i] = txKey(seq)
 	}
+	return keys
+}
+
+// readTxs reads transactions that must exist.
+func readTxs(from store.Reader, seqs ...uint64) ([]*Tx, error) {
+	keys := txKeys(seqs)
 	values, err := from.Get(keys...)
 	txs := make([]*Tx, len(seqs))
 	for i := 0; i < len(keys) && err == nil; i++ {
@@ -215,15 +219,6 @@ func readTxs(from store.Reader, seqs ...uint64) ([]*Tx, error) {
 func readTx(from store.Reader, seq uint64) (*Tx, error) {
 	txs, err := readTxs(from, seq)
 	return txs[0], err
-}
-
-// lookUp returns nil for an id that is not stored.
-func lookUp(from store.Reader, id string) (*Tx, error) {
-	seq, err := record.GetNumber(from, idKey(id))
-	if seq == 0 || err != nil {
-		return nil, err
-	}
-	return readTx(from, seq)
 }
 
 // summary is what every answer says of a transaction.

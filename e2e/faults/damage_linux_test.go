@@ -6,11 +6,13 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"testing"
 
@@ -44,16 +46,16 @@ func flipBit(t *testing.T, path string) (at int) {
 	return at
 }
 
+// filesByKind lists the files that hold anything, by their paths within dir.
 func filesByKind(t *testing.T, dir string) map[string][]string {
 	kinds := map[string][]string{}
-	for _, name := range listing(t, dir) {
-		if kind := filepath.Ext(name); len(written(t, filepath.Join(dir, name))) > 0 {
-			if kind == "" {
-				kind = name
-			}
+	require.NoError(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, file fs.DirEntry, err error) error {
+		if err == nil && !file.IsDir() && len(written(t, filepath.Join(dir, name))) > 0 {
+			kind := regexp.MustCompile(`\d+/?`).ReplaceAllString(name, "")
 			kinds[kind] = append(kinds[kind], name)
 		}
-	}
+		return err
+	}))
 	return kinds
 }
 
@@ -61,13 +63,13 @@ func TestDamageGivesCorrectDataOrANamedError(t *testing.T) {
 	g := gatewaytest.Start(t)
 	load := newLoad(t, g, audit.Config{Producers: 4})
 	load.run(150)
-	g.Restart()   // which moves the first part into a table
-	load.run(800) // enough for some of it to leave the journal
-	load.check()  // the group now owes nothing, so later checks leave the record as it is
+	g.Restart() // which seals the first segment
+	load.run(150)
+	load.check() // the group now owes nothing, so later checks leave the record as it is
 	g.Kill()
 	sound := g.Data
 	kinds := filesByKind(t, sound)
-	require.Subset(t, slices.Collect(maps.Keys(kinds)), []string{".sst", ".vlog", ".mem", ".journal", "MANIFEST"})
+	require.Subset(t, slices.Collect(maps.Keys(kinds)), []string{"segments/.sst", "segments/.vlog", "segments/.mem", "segments/MANIFEST", "journal/", "MANIFEST"})
 
 	for kind, names := range kinds {
 		outcomes := map[string]int{}
@@ -91,10 +93,10 @@ func TestDamageGivesCorrectDataOrANamedError(t *testing.T) {
 func outcome(t *testing.T, g *gatewaytest.Gateway, load load, damage string) string {
 	report, unsound := gatewaytest.Tool(t, "verify", "--data", g.Data)
 	if unsound != nil {
-		require.Regexp(t, "damaged|no gateway's data", report, damage)
+		require.Regexp(t, "damaged|newer gateway", report, damage)
 	}
 	if err := g.TryStart(); err != nil {
-		require.Regexp(t, "(?s)exited with 1: .*damaged", err.Error(), damage)
+		require.Regexp(t, "(?s)exited with 1: .*(damaged|newer gateway)", err.Error(), damage)
 		require.Error(t, unsound, damage)
 		return "refused to start"
 	}

@@ -60,7 +60,6 @@ func TestTwoThousandConnectionsUnderALimitOf256LoseNothing(t *testing.T) {
 	stopAndVerify(t, g)
 }
 
-func TestLimitsThatWouldLoseDataAreRefusedAtTheStart(t *testing.T) {
+func TestTooFewOpenFilesAreRefusedAtTheStart(t *testing.T) {
 	require.ErrorContains(t, underLimit(t, "-n 40").TryStart(), "ulimit -n")
-	require.ErrorContains(t, underLimit(t, "-f 4000000").TryStart(), "ulimit -f")
 }

@@ -57,10 +57,10 @@ func (d *Disk) look() (next time.Duration) {
 		return 10 * time.Second
 	}
 	disk := &api.Disk{UsedBytes: space.UsedBytes, FreeBytes: space.FreeBytes, MinFreeBytes: max(d.minFree, space.ReserveBytes+drainBytes)}
-	disk.Low = disk.FreeBytes < disk.MinFreeBytes || space.FreeInodes < space.ReserveInodes+drainInodes || space.FewDescriptors
+	disk.Low = disk.FreeBytes < disk.MinFreeBytes || space.FreeInodes < space.ReserveInodes+drainInodes
 	before := d.latest.Swap(disk)
 	if wasLow := before != nil && before.Low; disk.Low && !wasLow {
-		d.log.Warn("the disk is nearly full: new messages are refused", "freeBytes", disk.FreeBytes, "minFreeBytes", disk.MinFreeBytes, "freeInodes", space.FreeInodes, "fewDescriptors", space.FewDescriptors)
+		d.log.Warn("the disk is nearly full: new messages are refused", "freeBytes", disk.FreeBytes, "minFreeBytes", disk.MinFreeBytes, "freeInodes", space.FreeInodes)
 	} else if wasLow && !disk.Low {
 		d.log.Info("the disk has room again", "freeBytes", disk.FreeBytes)
 	}

@@ -1,8 +1,8 @@
 // Package backup is the file that holds one snapshot of a store.
 //
-// It is a line of text that names the format, then each record in key order as
-// two length-prefixed strings, a zero length, the count of records, and the
-// SHA-256 of all that. Lengths and the count are unsigned varints.
+// It is a line of text that names the format, when it was taken in Unix milliseconds
+// (from format 2 on), each record in key order as two length-prefixed strings, a zero
+// length, the count of records, and the SHA-256 of all that. Numbers are unsigned varints.
 package backup
 
 import (
@@ -15,12 +15,13 @@ import (
 	"fmt"
 	"hash"
 	"io"
+	"time"
 
 	"github.com/halfway/halfway/store"
 )
 
 const (
-	format       = 1
+	format       = 2
 	headerLayout = "halfway backup %d\n"
 
 	pageRecords = 2048
@@ -42,6 +43,7 @@ func Write(out io.Writer, snapshot store.Snapshot, from, to string) (count uint6
 	// The buffer keeps its first error for Flush.
 	number := func(n uint64) { _, _ = buffer.Write(binary.AppendUvarint(buffer.AvailableBuffer(), n)) }
 	_, _ = fmt.Fprintf(buffer, headerLayout, format)
+	number(uint64(time.Now().UnixMilli()))
 	for {
 		page, err := snapshot.ScanBytes(from, to, pageRecords, pageBytes)
 		if err != nil {
@@ -70,40 +72,38 @@ func Write(out io.Writer, snapshot store.Snapshot, from, to string) (count uint6
 	return count, err
 }
 
-// Verify reads a backup through, and returns its count of records.
-func Verify(in io.Reader) (count uint64, err error) {
+// Summary describes a sound backup.
+type Summary struct {
+	Records uint64
+	TakenAt time.Time // zero if the backup does not say
+}
+
+// Verify reads a backup through.
+func Verify(in io.Reader) (Summary, error) {
 	return Read(in, func(store.Pair) error { return nil })
 }
 
 // Load puts a backup's records into an empty store. A file is known to be sound
 // only at its end, so after an error the store must be thrown away.
-func Load(in io.Reader, into store.Store) (count uint64, err error) {
-	var batch []store.Write
-	size := 0
-	flush := func() error {
-		err := into.Apply(batch)
-		batch, size = batch[:0], 0
-		return err
+func Load(in io.Reader, into store.Store) (Summary, error) {
+	out := store.NewBulkWriter(into)
+	summary, err := Read(in, out.Put)
+	if err == nil {
+		err = out.Flush()
 	}
-	count, err = Read(in, func(pair store.Pair) error {
-		batch, size = append(batch, store.Write(pair)), size+len(pair.Value)
-		if len(batch) == into.MaxWrites() || size >= pageBytes {
-			return flush()
-		}
-		return nil
-	})
-	if err == nil && len(batch) > 0 {
-		err = flush()
-	}
-	return count, err
+	return summary, err
 }
 
 // Read visits each record of a backup, and then checks the count and the hash.
-func Read(in io.Reader, visit func(store.Pair) error) (count uint64, err error) {
+func Read(in io.Reader, visit func(store.Pair) error) (summary Summary, err error) {
 	r := &reader{in: bufio.NewReaderSize(in, bufferBytes), sum: sha256.New()}
-	if err := r.header(); err != nil {
-		return 0, err
+	if summary.TakenAt, err = r.header(); err == nil {
+		summary.Records, err = r.records(visit)
 	}
+	return summary, err
+}
+
+func (r *reader) records(visit func(store.Pair) error) (count uint64, err error) {
 	for last := ""; ; count++ {
 		key := string(r.text(store.MaxKeyBytes))
 		if key == "" {
@@ -130,20 +130,22 @@ type reader struct {
 	err error
 }
 
-func (r *reader) header() error {
+func (r *reader) header() (takenAt time.Time, err error) {
 	start, err := r.in.Peek(len(headerLayout) + 8)
 	if err != nil && !errors.Is(err, io.EOF) {
-		return err
+		return takenAt, err
 	}
 	var found int
-	if _, err := fmt.Sscanf(string(start), headerLayout, &found); err != nil || !bytes.HasPrefix(start, fmt.Appendf(nil, headerLayout, found)) {
-		return invalid("it does not begin as a Halfway backup does")
+	if _, err := fmt.Sscanf(string(start), headerLayout, &found); err != nil || found < 1 || !bytes.HasPrefix(start, fmt.Appendf(nil, headerLayout, found)) {
+		return takenAt, invalid("it does not begin as a Halfway backup does")
 	}
-	if found != format {
-		return invalid("it is in format %d, and this gateway reads format %d: run a newer gateway", found, format)
+	if found > format {
+		return takenAt, invalid("it is in format %d, and this gateway reads up to format %d: run a newer gateway", found, format)
 	}
-	r.take(bytes.IndexByte(start, '\n') + 1)
-	return r.err
+	if r.take(bytes.IndexByte(start, '\n') + 1); found >= 2 {
+		takenAt = time.UnixMilli(int64(r.number())).UTC()
+	}
+	return takenAt, r.err
 }
 
 func (r *reader) take(size int) []byte {

@@ -44,9 +44,9 @@ func TestLoadGivesBackEveryRecord(t *testing.T) {
 	}
 	for _, source := range []*memstore.Store{filled(t), filled(t, sizes...)} {
 		target := memstore.New()
-		count, err := backup.Load(bytes.NewReader(take(t, source, store.FirstKey, store.EndKey)), target)
+		summary, err := backup.Load(bytes.NewReader(take(t, source, store.FirstKey, store.EndKey)), target)
 		require.NoError(t, err)
-		require.Len(t, contents(t, source), int(count))
+		require.Len(t, contents(t, source), int(summary.Records))
 		require.Equal(t, contents(t, source), contents(t, target))
 	}
 }
@@ -69,8 +69,8 @@ func TestEveryCutAndEveryFlippedBitIsRefused(t *testing.T) {
 }
 
 func TestANewerFormatIsRefusedByNumber(t *testing.T) {
-	_, err := backup.Verify(bytes.NewReader([]byte("halfway backup 2\n")))
-	require.ErrorContains(t, err, "format 2")
+	_, err := backup.Verify(bytes.NewReader([]byte("halfway backup 3\n")))
+	require.ErrorContains(t, err, "format 3")
 }
 
 func FuzzLoad(f *testing.F) {
@@ -79,11 +79,11 @@ func FuzzLoad(f *testing.F) {
 	f.Add([]byte("halfway backup 1\n\x01k\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01"))
 	f.Fuzz(func(t *testing.T, file []byte) {
 		target := memstore.New()
-		count, err := backup.Load(bytes.NewReader(file), target)
+		summary, err := backup.Load(bytes.NewReader(file), target)
 		if err != nil {
 			require.ErrorIs(t, err, backup.ErrInvalid)
 			return
 		}
-		require.Len(t, contents(t, target), int(count))
+		require.Len(t, contents(t, target), int(summary.Records))
 	})
 }

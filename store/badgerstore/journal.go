@@ -1,121 +1,155 @@
 package badgerstore
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"fmt"
-	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
+	"sync"
 
 	"github.com/halfway/halfway/store"
-	"github.com/halfway/halfway/store/record"
+	"github.com/halfway/halfway/store/durable"
+	"github.com/halfway/halfway/store/engine"
 )
 
 const (
-	journalName = "journal"
-	lengthBytes = 4
+	// An entry is the batch's number (8 bytes), its block, the lengths of its changes
+	// and of its data (4 each), those two, and a checksum that covers the segment's number too.
+	entryHeaderBytes = 20
+	// A sync that has to allocate blocks takes twice as long. So a journal grows
+	// by growthBytes of zeros at once, and a finished one is kept to be written over.
+	growthBytes = 512 << 10
+	spareName   = "spare"
+	// keptBufferBytes is the largest buffer that stays allocated between batches.
+	keptBufferBytes = 4 << 20
 )
 
-// journal makes a batch durable in one write, where a commit of Badger's takes
-// two syncs and a search for each key. It holds only the batches that Badger has
-// not yet committed: one file for each layer, in turn. A file is written over
-// from its start, so that a sync has no blocks to allocate.
-//
-// An entry is a length, then the batch's number and writes, with a checksum.
+// numberedName is the name of a segment's journal, and of its directory.
+func numberedName(segment uint32) string { return fmt.Sprintf("%010d", segment) }
+
+// span says which batches a journal holds: those of one segment, up to last.
+type span struct {
+	segment uint32
+	last    uint64
+}
+
+// journal makes a batch durable in one synced write.
 type journal struct {
-	files  [2]*os.File // the first is being written
-	end    int64
-	buffer []byte
+	span
+	name      string
+	file      *os.File
+	end, size int64
+	buffer    []byte
 }
 
-type numbered struct {
-	number uint64
-	writes []store.Write
-}
-
-func openJournal(dir string) (_ *journal, err error) {
-	j := &journal{}
-	for i := range j.files {
-		path := filepath.Join(dir, fmt.Sprintf("%d.%s", i, journalName))
-		if j.files[i], err = os.OpenFile(path, os.O_RDWR|os.O_CREATE|journalSync(), 0o600); err != nil {
-			_ = j.close()
-			return nil, err
+func (j *journal) append(batch engine.Batch) error {
+	entry := binary.BigEndian.AppendUint64(j.buffer[:0], batch.Number)
+	for _, number := range [...]int{int(batch.Block), len(batch.Changes), len(batch.Data)} {
+		entry = binary.BigEndian.AppendUint32(entry, uint32(number))
+	}
+	entry = store.Seal(append(append(entry, batch.Changes...), batch.Data...), 0, j.name)
+	at := j.end
+	if j.end += int64(len(entry)); j.end > j.size {
+		if len(entry) < growthBytes/4 {
+			entry = append(entry, make([]byte, growthBytes)...)
 		}
+		j.size = at + int64(len(entry))
 	}
-	return j, nil
-}
-
-func journalSync() int {
-	if syncWrites {
-		return syncEachWrite
+	if j.last = batch.Number; cap(entry) <= keptBufferBytes {
+		j.buffer = entry
 	}
-	return 0
-}
-
-func (j *journal) append(batch numbered) error {
-	entry := append(record.Value(j.buffer[:0]), make([]byte, lengthBytes)...).Uint(batch.number)
-	for _, write := range batch.writes {
-		entry = append(entry.Text(write.Key).Count(len(write.Value)), write.Value...)
-	}
-	entry = store.Seal(entry, lengthBytes, journalName)
-	binary.BigEndian.PutUint32(entry, uint32(len(entry)-lengthBytes))
-	// A length of zero follows, so that what the file held before is never read as an entry.
-	j.buffer = binary.BigEndian.AppendUint32(entry, 0)
-	_, err := j.files[0].WriteAt(j.buffer, j.end)
-	j.end += int64(len(entry))
+	_, err := j.file.WriteAt(entry, at)
 	return err
 }
 
-// turn gives up the batches in the other file, and starts on it.
-func (j *journal) turn() { j.files[0], j.files[1], j.end = j.files[1], j.files[0], 0 }
-
-// read returns each file's run of batches, oldest first, unless it ends before the
-// last batch that Badger holds. That one is read again: Badger keeps a commit whose
-// values it failed to sync.
-func (j *journal) read(held uint64) (runs [][]numbered, err error) {
-	for _, file := range j.files {
-		data, err := io.ReadAll(file)
-		if err != nil {
-			return nil, err
-		}
-		var run []numbered
-		for batch, rest, sound := nextBatch(data); sound; batch, rest, sound = nextBatch(rest) {
-			if run != nil && batch.number <= run[len(run)-1].number {
-				break
-			}
-			run = append(run, batch)
-		}
-		if run != nil && run[len(run)-1].number >= held {
-			runs = append(runs, run)
-		}
+// parseEntry reads the entry that starts data, if a sound one does. It shares data's memory.
+func parseEntry(segment uint32, data []byte) (batch engine.Batch, size int, sound bool) {
+	if len(data) < entryHeaderBytes {
+		return batch, 0, false
 	}
-	slices.SortFunc(runs, func(a, b []numbered) int { return cmp.Compare(a[0].number, b[0].number) })
-	return runs, nil
+	changes, whole := int64(binary.BigEndian.Uint32(data[12:])), int64(binary.BigEndian.Uint32(data[16:]))
+	if whole += entryHeaderBytes + changes + store.SealBytes; whole > int64(len(data)) {
+		return batch, 0, false
+	}
+	entry, err := store.Unseal(numberedName(segment), data[:whole])
+	if err != nil {
+		return batch, 0, false
+	}
+	batch.Number, batch.Segment, batch.Block = binary.BigEndian.Uint64(entry), segment, binary.BigEndian.Uint32(entry[8:])
+	batch.Changes, batch.Data = entry[entryHeaderBytes:][:changes], entry[entryHeaderBytes+changes:]
+	return batch, int(whole), true
 }
 
-// nextBatch cannot tell a torn write from damage. The witness can.
-func nextBatch(data []byte) (batch numbered, rest []byte, sound bool) {
-	if len(data) < lengthBytes || int64(binary.BigEndian.Uint32(data)) > int64(len(data)-lengthBytes) {
-		return batch, nil, false
-	}
-	end := lengthBytes + int(binary.BigEndian.Uint32(data))
-	entry, err := store.Unseal(journalName, data[lengthBytes:end])
-	fields := record.Read(entry)
-	for batch.number = fields.Uint(); fields.More(); {
-		write := store.Write{Key: fields.Text()}
-		if value := fields.Bytes(); len(value) > 0 {
-			write.Value = value
+// parseJournal returns the batches up to the first entry that is not sound, and where they end.
+func parseJournal(segment uint32, data []byte) (batches []engine.Batch, end int) {
+	for {
+		batch, size, sound := parseEntry(segment, data[end:])
+		if !sound {
+			return batches, end
 		}
-		batch.writes = append(batch.writes, write)
+		batches, end = append(batches, batch), end+size
 	}
-	return batch, data[end:], err == nil && fields.Close("", "") == nil
 }
 
-func (j *journal) empty() error {
-	j.end = 0
-	return cmp.Or(j.files[0].Truncate(0), j.files[0].Sync(), j.files[1].Truncate(0), j.files[1].Sync())
+// holdsBatch looks for a batch anywhere in data. One that follows a bad entry
+// shows that the entry had been synced, so it is damaged and not just torn.
+func holdsBatch(segment uint32, data []byte, number uint64) bool {
+	start := binary.BigEndian.AppendUint64(nil, number)
+	for at := bytes.Index(data, start); at >= 0; at = bytes.Index(data, start) {
+		if _, _, sound := parseEntry(segment, data[at:]); sound {
+			return true
+		}
+		data = data[at+1:]
+	}
+	return false
 }
 
-func (j *journal) close() error { return cmp.Or(j.files[0].Close(), j.files[1].Close()) }
+// journals is the directory of journals: one for each segment whose log is still needed.
+type journals struct {
+	dir      string
+	finished []span // whose segments are sealed, oldest first; only chores touch it
+	spare    sync.Mutex
+}
+
+func (js *journals) path(segment uint32) string { return filepath.Join(js.dir, numberedName(segment)) }
+
+func (js *journals) create(segment uint32) (*journal, error) {
+	js.spare.Lock()
+	err := os.Rename(filepath.Join(js.dir, spareName), js.path(segment))
+	js.spare.Unlock()
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	flags := os.O_WRONLY | os.O_CREATE
+	if syncWrites {
+		flags |= syncEachWrite
+	}
+	file, err := os.OpenFile(js.path(segment), flags, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err = cmp.Or(err, durable.SyncDirectory(js.dir)); err != nil {
+		return nil, cmp.Or(err, file.Close())
+	}
+	return &journal{span: span{segment: segment}, name: numberedName(segment), file: file, size: info.Size()}, nil
+}
+
+// release lets go of the finished journals that end before a batch, oldest first.
+func (js *journals) release(before uint64) error {
+	for ; len(js.finished) > 0 && js.finished[0].last < before; js.finished = js.finished[1:] {
+		js.spare.Lock()
+		err := os.Rename(js.path(js.finished[0].segment), filepath.Join(js.dir, spareName))
+		js.spare.Unlock()
+		if err = cmp.Or(err, durable.SyncDirectory(js.dir)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (js *journals) removeSpare() error { return os.RemoveAll(filepath.Join(js.dir, spareName)) }

@@ -9,6 +9,12 @@ import (
 
 const fewestPages, mostPages = 2, 128
 
+// Descending is a set that is walked from its highest member down.
+type Descending interface {
+	// AtMost returns the highest member up to n, or zero. No later call may ask for more.
+	AtMost(n uint64) (uint64, error)
+}
+
 // Cursor walks down a stored set that does not hold zero.
 type Cursor struct {
 	from   store.Reader
@@ -27,7 +33,7 @@ func NewCursor(from store.Reader, prefix string, single bool) *Cursor {
 	return &Cursor{from: from, prefix: prefix, single: single}
 }
 
-// AtMost returns the highest member up to n, or zero. No later call may ask for more.
+// AtMost implements Descending.
 func (c *Cursor) AtMost(n uint64) (uint64, error) {
 	top := Top(n)
 	if c.single {
@@ -71,7 +77,7 @@ func (c *Cursor) scan(top uint64) (err error) {
 // Intersect returns the highest numbers up to n, at most limit of them, that are
 // in all the sets and not in the excluded one, which may be nil. Each set leaps
 // to where the others are, so the cost follows the sparsest.
-func Intersect(sets []*Cursor, excluded *Cursor, n uint64, limit int) (common []uint64, err error) {
+func Intersect(sets []Descending, excluded *Cursor, n uint64, limit int) (common []uint64, err error) {
 	for agreed, turn := 0, 0; n != 0 && len(common) < limit; turn++ {
 		found, err := sets[turn%len(sets)].AtMost(n)
 		if err != nil {

@@ -29,6 +29,15 @@ func WriteFile(path string, write func(io.Writer) error) error {
 	return SyncDirectory(dir)
 }
 
+// SyncFile makes durable what was written to a file, however it was written.
+func SyncFile(path string) error {
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(file.Sync(), file.Close())
+}
+
 // SyncDirectory makes the names of a directory's new files durable.
 func SyncDirectory(path string) error {
 	if runtime.GOOS == "windows" {

@@ -17,6 +17,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/engine"
 )
 
 const (
@@ -42,6 +43,7 @@ const (
 type Database struct {
 	config *pgxpool.Config
 	pools  atomic.Pointer[pools]
+	cache  *engine.Cache
 	// cancelledWaits counts commits that PostgreSQL reported as done although it
 	// had stopped waiting for the standby. It says so only in a warning.
 	cancelledWaits atomic.Int64
@@ -54,7 +56,7 @@ func Open(url string) (*Database, error) {
 		// The error may quote the password.
 		return nil, errors.New("the PostgreSQL URL is malformed: give one such as postgres://user:password@host1,host2/database")
 	}
-	d := &Database{config: config}
+	d := &Database{config: config, cache: engine.NewCache()}
 	config.BeforeConnect = new(lastPrimary).tryFirst
 	connection := config.ConnConfig
 	connection.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
@@ -119,7 +121,7 @@ func (d *Database) commit(ctx context.Context, to sender, statements *pgx.Batch)
 }
 
 func unavailable(err error) error {
-	if err == nil || errors.Is(err, store.ErrCorrupt) {
+	if err == nil || errors.Is(err, store.ErrCorrupt) || errors.Is(err, store.ErrUnavailable) {
 		return err
 	}
 	return fmt.Errorf("%w: %w", store.ErrUnavailable, err)

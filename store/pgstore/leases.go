@@ -3,12 +3,10 @@ package pgstore
 import (
 	"context"
 	"errors"
-	"slices"
+	"log/slog"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-
-	"github.com/halfway/halfway/store"
 )
 
 // A term is the database's clock in microseconds, or more, so that a database
@@ -113,7 +111,7 @@ func endTerm(condition, also string) string {
 			INSERT INTO halfway_terms SELECT $1, last_term, last_seq FROM old
 			ON CONFLICT (namespace, term) DO UPDATE SET last_seq = greatest(halfway_terms.last_seq, excluded.last_seq)
 		)
-		UPDATE halfway_namespaces SET owner = $2, term = ` + nextTerm + also + ` FROM old WHERE name = $1 RETURNING term, seq`
+		UPDATE halfway_namespaces SET owner = $2, term = ` + nextTerm + also + ` FROM old WHERE name = $1 RETURNING term, seq, owes_epoch`
 }
 
 // ErrTaken means that another live node owns the namespace.
@@ -121,12 +119,12 @@ var ErrTaken = errors.New("the namespace has another owner")
 
 // Acquire takes a namespace that no other live node owns, in a new term. Its
 // synchronous commit also sees every earlier write onto the standby.
-func (d *Database) Acquire(ctx context.Context, namespace, nodeID string) (*Store, error) {
-	at, taken := Position{Namespace: namespace}, false
+func (d *Database) Acquire(ctx context.Context, namespace, nodeID string, log *slog.Logger) (*Store, error) {
+	at, taken, rewound := Position{Namespace: namespace}, false, false
 	var statements pgx.Batch
 	statements.Queue(endTerm(`owner = $2 OR NOT EXISTS (SELECT FROM halfway_nodes WHERE id = owner AND expires_at > now())`, ``), namespace, nodeID).
 		QueryRow(func(row pgx.Row) error {
-			err := row.Scan(&at.Term, &at.Seq)
+			err := row.Scan(&at.Term, &at.Seq, &rewound)
 			if taken = errors.Is(err, pgx.ErrNoRows); taken {
 				return nil
 			}
@@ -142,7 +140,7 @@ func (d *Database) Acquire(ctx context.Context, namespace, nodeID string) (*Stor
 	if taken {
 		return nil, ErrTaken
 	}
-	return d.newStore(at), nil
+	return d.openStore(at, rewound, log)
 }
 
 // Dislodge ends a session that has locked a namespace's row and then waits for a
@@ -169,14 +167,13 @@ func (d *Database) Holds(ctx context.Context, seen Position) (holds bool, err er
 }
 
 // Rewound records that the database has lost writes up to a position. In one
-// transaction it deposes the owner, replaces the record that names the
-// namespace's history, and notes the position so that it is reported once.
-func (d *Database) Rewound(ctx context.Context, lost Position, epoch store.Write) error {
+// transaction it deposes the owner, tells the next one to start a new
+// epoch, and notes the position so that it is reported once.
+func (d *Database) Rewound(ctx context.Context, lost Position) error {
 	var statements pgx.Batch
 	statements.Queue(`INSERT INTO halfway_namespaces (name) VALUES ($1) ON CONFLICT DO NOTHING`, lost.Namespace)
-	statements.Queue(endTerm(`true`, `, rewound_at = now()`), lost.Namespace, nil)
+	statements.Queue(endTerm(`true`, `, rewound_at = now(), owes_epoch = true`), lost.Namespace, nil)
 	statements.Queue(`INSERT INTO halfway_terms VALUES ($1, $2, $3)
 		ON CONFLICT (namespace, term) DO UPDATE SET last_seq = greatest(halfway_terms.last_seq, excluded.last_seq)`, lost.Namespace, lost.Term, lost.Seq)
-	statements.Queue(`UPDATE halfway_records SET value = $2 WHERE key = $1`, []byte(epoch.Key), store.Seal(slices.Clone(epoch.Value), 0, epoch.Key))
 	return d.commit(ctx, d.control(), &statements)
 }

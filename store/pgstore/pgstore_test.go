@@ -3,6 +3,7 @@
 package pgstore_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -24,8 +25,9 @@ func open(t *testing.T, url string) *pgstore.Database {
 }
 
 func acquire(t *testing.T, database *pgstore.Database, node string) *pgstore.Store {
-	records, err := database.Acquire(t.Context(), store.DefaultNamespace, node)
+	records, err := database.Acquire(t.Context(), store.DefaultNamespace, node, nil)
 	require.NoError(t, err)
+	t.Cleanup(func() { _ = records.Close() })
 	return records
 }
 
@@ -54,7 +56,7 @@ func TestPostgres(t *testing.T) {
 		_, err := database.Beat(t.Context(), pgstore.Node{ID: "a"}, time.Hour)
 		require.NoError(t, err)
 		first := acquire(t, database, "a")
-		_, err = database.Acquire(t.Context(), store.DefaultNamespace, "b")
+		_, err = database.Acquire(t.Context(), store.DefaultNamespace, "b", nil)
 		require.ErrorIs(t, err, pgstore.ErrTaken)
 		require.NoError(t, database.Release(t.Context(), first.Position()))
 		require.Greater(t, acquire(t, database, "b").Position().Term, first.Position().Term)
@@ -94,9 +96,11 @@ func TestPostgres(t *testing.T) {
 		require.NoError(t, err)
 		require.False(t, holds)
 
-		require.NoError(t, database.Rewound(t.Context(), records.Position(), put("epoch", "new")[0]))
+		require.NoError(t, database.Rewound(t.Context(), records.Position()))
 		require.ErrorIs(t, next.Confirm(), store.ErrUnavailable)
-		require.Equal(t, "new", string(storetest.Get(t, acquire(t, database, "b"), "epoch")))
+		require.True(t, acquire(t, database, "b").Rewound, "it stays owed until an owner has seen to it")
+		require.NoError(t, acquire(t, database, "b").Renewed())
+		require.False(t, acquire(t, database, "b").Rewound)
 		holds, err = database.Holds(t.Context(), records.Position())
 		require.NoError(t, err)
 		require.True(t, holds)
@@ -117,18 +121,29 @@ func TestPostgres(t *testing.T) {
 	t.Run("an altered value is named", func(t *testing.T) {
 		url := server.NewDatabase(t)
 		records := acquire(t, open(t, url), "a")
-		require.NoError(t, records.Apply(put("k", "value")))
-		exec(t, url, `UPDATE halfway_records SET value = set_bit(value, 0, 1 - get_bit(value, 0))`)
+		require.NoError(t, records.Apply(put("k", strings.Repeat("long ", 1000))))
+		exec(t, url, `UPDATE halfway_blocks SET data = set_bit(data, 0, 1 - get_bit(data, 0)) WHERE length(data) = 5000`)
 		_, err := records.Get("k")
 		require.ErrorIs(t, err, store.ErrCorrupt)
 		require.NoError(t, records.Apply(put("other", "value")))
 	})
 
+	t.Run("a former owner does not take what its successor removed for damage", func(t *testing.T) {
+		url := server.NewDatabase(t)
+		database := open(t, url)
+		former := acquire(t, database, "a")
+		require.NoError(t, former.Apply(put("k", strings.Repeat("long ", 1000))))
+		acquire(t, database, "b")
+		exec(t, url, `DELETE FROM halfway_blocks`)
+		_, err := former.Get("k")
+		require.ErrorIs(t, err, store.ErrUnavailable)
+	})
+
 	t.Run("newer tables are refused by name", func(t *testing.T) {
 		url := server.NewDatabase(t)
 		database := open(t, url)
-		exec(t, url, `UPDATE halfway_schema SET version = 2`)
-		require.ErrorContains(t, database.Prepare(t.Context()), "tables are version 2")
+		exec(t, url, `UPDATE halfway_schema SET version = 3`)
+		require.ErrorContains(t, database.Prepare(t.Context()), "tables are version 3")
 	})
 
 	t.Run("commits are synchronous whatever the database's default", func(t *testing.T) {
@@ -137,7 +152,7 @@ func TestPostgres(t *testing.T) {
 		exec(t, url, `
 			CREATE FUNCTION insist() RETURNS trigger LANGUAGE plpgsql AS $$
 			BEGIN ASSERT current_setting('synchronous_commit') = 'on'; RETURN NULL; END $$;
-			CREATE CONSTRAINT TRIGGER at_commit AFTER INSERT ON halfway_records INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION insist()`)
+			CREATE CONSTRAINT TRIGGER at_commit AFTER INSERT ON halfway_log INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION insist()`)
 		require.NoError(t, records.Apply(put("k", "value")))
 	})
 }

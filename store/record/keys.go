@@ -5,7 +5,7 @@ import "encoding/binary"
 
 // Format numbers everything that this package describes. Changing a key or a
 // value's fields needs a new number and a migration.
-const Format = 1
+const Format = 2
 
 // The first byte of a key names the kind of record. Numbers in a key are
 // big-endian, and ^n sorts newest first, so that nothing scans in reverse.
@@ -19,13 +19,16 @@ const (
 	Token = "k" // id: the hash of its secret, and its rights
 
 	Producer = "p" // name: settings
-	TxID     = "i" // txId: sequence number
 	Tx       = "t" // ^sequence: the transaction, without its bodies
 	Body     = "b" // sequence, index: one message as JSON
 	Event    = "h" // sequence, slot: one line of history
 	Index    = "x" // facet, value, ^sequence: a bitmap of the transactions that match
 	Delayed  = "w" // due, stamp: a committed message that waits to join its log
 	Expiry   = "e" // decided at, sequence: a transaction with no message in any log
+
+	LookupEndKey = "I" // the first sequence number that no run of the index of ids and keys covers
+	LookupRun    = "r" // id: the range of a run
+	LookupPage   = "R" // run, kind and page: hashes of ids or keys, or a filter of ids
 
 	Topic       = "o" // topic: settings and the ends of its log
 	Log         = "l" // topic, offset: an entry that points at a body

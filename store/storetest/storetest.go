@@ -65,6 +65,11 @@ type Model map[string][]byte
 func (m Model) Apply(t testing.TB, s store.Store, writes ...store.Write) {
 	t.Helper()
 	require.NoError(t, s.Apply(writes))
+	m.Note(writes...)
+}
+
+// Note applies writes to the model alone.
+func (m Model) Note(writes ...store.Write) {
 	for _, w := range writes {
 		if w.Value == nil {
 			delete(m, w.Key)

@@ -34,13 +34,13 @@ func (c *Backup) Run(ctx context.Context) (err error) {
 		}
 	}
 	err = errors.New("--url is empty: give the gateway's")
-	var records uint64
+	var summary backup.Summary
 	for i := 0; i < len(c.URL) && err != nil; i++ {
 		bar := progress("backing up", -1, progressbar.OptionShowBytes(true))
-		records, err = restore.Download(ctx, strings.TrimSpace(c.URL[i]), c.Token, c.Out, bar)
+		summary, err = restore.Download(ctx, strings.TrimSpace(c.URL[i]), c.Token, c.Out, bar)
 		_ = bar.Finish()
 	}
-	return conclude(explain(err), "saved %d records to %s", records, c.Out)
+	return conclude(explain(err), "saved %d records to %s", summary.Records, c.Out)
 }
 
 // Restore loads a backup into an empty store.
@@ -58,13 +58,13 @@ func (c *Restore) Validate(parsed *kong.Context) error {
 }
 
 func (c *Restore) Run(ctx context.Context, parsed *kong.Context) error {
-	records, err := withBackup(ctx, c.File, "restoring", func(file io.Reader) (uint64, error) {
+	summary, err := withBackup(ctx, c.File, "restoring", func(file io.Reader) (backup.Summary, error) {
 		if typed(parsed, "data") || c.Postgres == "" {
 			return restore.ToDirectory(ctx, c.Data, file)
 		}
 		return restore.ToPostgres(ctx, c.Postgres, file)
 	})
-	return conclude(err, "restored %d records, with a new epoch", records)
+	return conclude(err, "restored %d records%s, with a new epoch", summary.Records, takenAt(summary))
 }
 
 // Verify checks a backup, or a stopped gateway's directory.
@@ -82,8 +82,8 @@ func (c *Verify) Validate(parsed *kong.Context) error {
 
 func (c *Verify) Run(ctx context.Context) error {
 	if c.File != "" {
-		records, err := withBackup(ctx, c.File, "verifying", backup.Verify)
-		return conclude(err, "the backup is sound: %d records", records)
+		summary, err := withBackup(ctx, c.File, "verifying", backup.Verify)
+		return conclude(err, "the backup is sound: %d records%s", summary.Records, takenAt(summary))
 	}
 	bar := progress("verifying", -1, progressbar.OptionShowCount())
 	held, err := restore.VerifyDirectory(ctx, c.Data, func() { _ = bar.Add(1) })
@@ -92,34 +92,41 @@ func (c *Verify) Run(ctx context.Context) error {
 		c.Data, held.Namespaces, held.Topics, held.Messages, held.Transactions, held.Undecided, held.DeadLetters)
 }
 
+func takenAt(summary backup.Summary) string {
+	if summary.TakenAt.IsZero() {
+		return ""
+	}
+	return " as of " + summary.TakenAt.Format(time.RFC3339)
+}
+
 // typed tells a flag from its variable, which may be set for serving and must give way.
 func typed(parsed *kong.Context, flag string) bool {
 	return slices.ContainsFunc(parsed.Path, func(step *kong.Path) bool { return step.Flag != nil && step.Flag.Name == flag })
 }
 
 // withBackup lends read a file, which fails once ctx is done.
-func withBackup(ctx context.Context, path, doing string, read func(io.Reader) (uint64, error)) (records uint64, err error) {
+func withBackup(ctx context.Context, path, doing string, read func(io.Reader) (backup.Summary, error)) (summary backup.Summary, err error) {
 	file := os.Stdin
 	if path != "-" {
 		if file, err = os.Open(path); err != nil {
-			return 0, err
+			return summary, err
 		}
 	}
 	defer file.Close()
 	info, err := file.Stat()
 	if err != nil {
-		return 0, err
+		return summary, err
 	}
 	if info.IsDir() {
-		return 0, fmt.Errorf("%s is a directory: give a backup's file here, and a directory with --data", path)
+		return summary, fmt.Errorf("%s is a directory: give a backup's file here, and a directory with --data", path)
 	}
 	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
 	bar := progress(doing, knownSize(info), progressbar.OptionShowBytes(true))
 	defer func() { _ = bar.Finish() }()
-	if records, err = read(io.TeeReader(file, bar)); err != nil {
-		return 0, cmp.Or(context.Cause(ctx), err)
+	if summary, err = read(io.TeeReader(file, bar)); err != nil {
+		return summary, cmp.Or(context.Cause(ctx), err)
 	}
-	return records, nil
+	return summary, nil
 }
 
 // knownSize is -1 for a pipe, whose size on macOS and BSD is only what waits in

@@ -25,32 +25,32 @@ var quiet = slog.New(slog.DiscardHandler)
 
 // ToDirectory loads a backup into a directory that is empty or new, and after a
 // failure leaves it as it was. It works in place, since the directory may be a mount point.
-func ToDirectory(ctx context.Context, dir string, file io.Reader) (records uint64, err error) {
+func ToDirectory(ctx context.Context, dir string, file io.Reader) (summary backup.Summary, err error) {
 	errNotEmpty := fmt.Errorf("%s is not empty: restore into an empty or new directory", dir)
 	created := missing(dir)
 	if held, err := contents(dir); len(held) > 0 {
-		return 0, errNotEmpty
+		return summary, errNotEmpty
 	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return 0, err
+		return summary, err
 	}
 	data, err := badgerstore.Open(dir, quiet)
 	if errors.Is(err, badgerstore.ErrLocked) {
-		return 0, err // a gateway has just taken the directory, so its files are not ours to remove
+		return summary, err // a gateway has just taken the directory, so its files are not ours to remove
 	}
 	if err == nil {
 		if held, _ := data.Scan(store.FirstKey, store.EndKey, 1); len(held) > 0 {
-			return 0, errors.Join(errNotEmpty, data.Close())
+			return summary, errors.Join(errNotEmpty, data.Close())
 		}
-		records, err = load(ctx, file, data)
+		summary, err = load(ctx, file, data)
 		err = cmp.Or(err, data.Close())
 	}
 	if err != nil {
-		return 0, errors.Join(err, undo(dir, created))
+		return summary, errors.Join(err, undo(dir, created))
 	}
 	for _, path := range created {
 		err = cmp.Or(err, durable.SyncDirectory(filepath.Dir(path)))
 	}
-	return records, err
+	return summary, err
 }
 
 // missing lists dir and its parents, for as long as they do not exist.
@@ -73,7 +73,7 @@ func contents(dir string) ([]os.DirEntry, error) {
 func undo(dir string, created []string) (err error) {
 	entries, _ := contents(dir) // it may never have been made
 	for _, entry := range entries {
-		err = cmp.Or(err, os.Remove(filepath.Join(dir, entry.Name())))
+		err = cmp.Or(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
 	}
 	for _, path := range created {
 		_ = os.Remove(path) // a parent stays if something else has moved in
@@ -83,7 +83,15 @@ func undo(dir string, created []string) (err error) {
 
 // VerifyDirectory reads every record of a stopped gateway, and then inspects
 // them. Progress is called as it goes.
-func VerifyDirectory(ctx context.Context, dir string, progress func()) (_ Contents, err error) {
+func VerifyDirectory(ctx context.Context, dir string, progress func()) (held Contents, err error) {
+	err = migration().Inspect(ctx, dir, func(dir string) (err error) {
+		held, err = verifyDirectory(ctx, dir, progress)
+		return err
+	})
+	return held, err
+}
+
+func verifyDirectory(ctx context.Context, dir string, progress func()) (_ Contents, err error) {
 	data, err := badgerstore.OpenExisting(dir, quiet)
 	if err != nil {
 		return Contents{}, err

@@ -25,28 +25,28 @@ var errStalled = fmt.Errorf("the gateway sent nothing for %s", stallTimeout)
 // Download saves a running gateway's backup. The file takes its name only once
 // it is verified and durable, so an earlier one of that name outlives a failure.
 // Progress gets a copy of the bytes.
-func Download(ctx context.Context, url, token, path string, progress io.Writer) (records uint64, err error) {
+func Download(ctx context.Context, url, token, path string, progress io.Writer) (summary backup.Summary, err error) {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
 	if existing, err := os.Stat(path); err == nil && !existing.Mode().IsRegular() {
-		return 0, fmt.Errorf("%s is a directory or a device: give the name of a file", path)
+		return summary, fmt.Errorf("%s is a directory or a device: give the name of a file", path)
 	}
 	err = durable.WriteFile(path, func(file io.Writer) (err error) {
-		records, err = fetch(ctx, url, token, io.MultiWriter(file, progress))
+		summary, err = fetch(ctx, url, token, io.MultiWriter(file, progress))
 		return err
 	})
-	return records, err
+	return summary, err
 }
 
-func fetch(ctx context.Context, url, token string, to io.Writer) (records uint64, err error) {
+func fetch(ctx context.Context, url, token string, to io.Writer) (summary backup.Summary, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	stall := time.AfterFunc(stallTimeout, func() { cancel(errStalled) })
 	defer stall.Stop()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimRight(url, "/")+"/backup", nil)
 	if err != nil {
-		return 0, err
+		return summary, err
 	}
 	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
@@ -55,11 +55,11 @@ func fetch(ctx context.Context, url, token string, to io.Writer) (records uint64
 	direct := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	response, err := direct.Do(request)
 	if err != nil {
-		return 0, err
+		return summary, err
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return 0, refusal(response)
+		return summary, refusal(response)
 	}
 	return backup.Verify(io.TeeReader(response.Body, io.MultiWriter(to, onWrite(func() error {
 		stall.Reset(stallTimeout)

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
 	"github.com/halfway/halfway/queue"
 	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/lookup"
 	"github.com/halfway/halfway/store/record"
 	"github.com/halfway/halfway/store/writer"
 	"github.com/halfway/halfway/txn"
@@ -127,10 +129,7 @@ func (i *inspection) run(batch *writer.Batch) (err error) {
 			return err
 		}
 	}
-	err = record.Each(i.store, record.TxID, func(pair store.Pair) error {
-		i.transactions++
-		return i.note(i.transaction(pair.Key[len(record.TxID):]))
-	})
+	err = i.eachTransaction()
 	if err != nil {
 		return err
 	}
@@ -194,11 +193,28 @@ func (i *inspection) deadLettersOf(address queue.Address) error {
 	return err
 }
 
+// eachTransaction finds each one by its id, which tests the index too.
+func (i *inspection) eachTransaction() error {
+	for end := uint64(math.MaxUint64); ; {
+		var ids []string
+		err := txn.StoredNames(i.store, 1, end, pageSize, func(names lookup.Names) { ids, end = append(ids, names.ID), names.Number })
+		for n := 0; n < len(ids) && err == nil; n++ {
+			i.transactions++
+			err = i.note(i.transaction(ids[n]))
+		}
+		if err != nil || len(ids) < pageSize {
+			return err
+		}
+	}
+}
+
 func (i *inspection) transaction(id string) error {
 	i.progress()
 	defer i.batch.Forget()
 	tx, err := i.ledger.Describe(i.batch, id, "")
-	if err != nil {
+	if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Code == api.CodeTxNotFound {
+		return record.Damaged("transaction %q cannot be found by its id", id)
+	} else if err != nil {
 		return fmt.Errorf("transaction %q: %w", id, err)
 	}
 	if tx.State == api.StatePending || tx.State == api.StateParked {
@@ -224,11 +240,9 @@ func (i *inspection) totals() error {
 		}))
 		return records
 	}
-	transactions, delayed := count(record.Tx), count(record.Delayed)
+	delayed := count(record.Delayed)
 	switch {
 	case err != nil:
-	case transactions != i.transactions:
-		i.damaged("of %d transactions, %d can be found by their ids", transactions, i.transactions)
 	case stats.Pending+stats.Parked != i.undecided:
 		i.damaged("of %d undecided transactions, %d are on the schedule of checks", i.undecided, stats.Pending+stats.Parked)
 	case delayed != i.delayed:

@@ -60,8 +60,6 @@ func TestInspectNamesARecordThatIsGone(t *testing.T) {
 	for prefix, named := range map[string]string{
 		record.Log:         `offset \d of topic "orders" is missing`,
 		record.Body:        `the body of (offset \d of topic "orders"|message "(open|delayed):0") is missing`,
-		record.Tx:          `a transaction .* is missing`,
-		record.TxID:        `3 can be found by their ids`,
 		record.Delayed:     `of 1 delayed messages, 0`,
 		record.Index + "o": `undecided`,
 		record.Topic:       `the topic of a log`,

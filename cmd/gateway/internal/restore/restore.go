@@ -9,22 +9,24 @@ import (
 	"github.com/halfway/halfway/broker"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/backup"
+	"github.com/halfway/halfway/store/migrate"
 	"github.com/halfway/halfway/store/pgstore"
 	"github.com/halfway/halfway/store/record"
+	"github.com/halfway/halfway/txn"
 )
 
 // ToPostgres loads a backup into an empty database, in one SQL transaction.
-func ToPostgres(ctx context.Context, url string, file io.Reader) (records uint64, err error) {
+func ToPostgres(ctx context.Context, url string, file io.Reader) (summary backup.Summary, err error) {
 	database, err := pgstore.Open(url)
 	if err != nil {
-		return 0, err
+		return summary, err
 	}
 	defer database.Close()
 	err = database.Restore(ctx, func(empty store.Store) (err error) {
-		records, err = load(ctx, file, empty)
+		summary, err = load(ctx, file, empty)
 		return err
 	})
-	return records, err
+	return summary, err
 }
 
 // load fills an empty store, and starts a new epoch in each namespace.
@@ -32,26 +34,32 @@ func ToPostgres(ctx context.Context, url string, file io.Reader) (records uint64
 // A gateway refuses a store that has records and no format number. So a record
 // goes in first and that number last, and no interruption leaves a part that
 // passes for the whole.
-func load(ctx context.Context, file io.Reader, empty store.Store) (records uint64, err error) {
+func load(ctx context.Context, file io.Reader, empty store.Store) (summary backup.Summary, err error) {
 	if err := empty.Apply([]store.Write{broker.NewEpoch()}); err != nil {
-		return 0, err
+		return summary, err
 	}
 	loading := &unfinished{Store: empty, ctx: ctx}
-	if records, err = backup.Load(file, loading); err != nil {
-		return 0, err
+	err = migration().Records(ctx, loading, func(into store.Store) (err error) {
+		summary, err = backup.Load(file, into)
+		return err
+	})
+	if err != nil {
+		return summary, err
 	}
 	if err := broker.RenewEpochs(empty); err != nil {
-		return 0, err
+		return summary, err
 	}
 	last := store.Write{Key: record.FormatKey, Value: loading.format}
 	if last.Value == nil { // the backup is another namespace's, so the default one starts empty
 		last = store.Write{Key: record.EpochKey}
 	}
 	if err := empty.Apply([]store.Write{last}); err != nil {
-		return 0, err
+		return summary, err
 	}
-	return records, eachNamespace(empty, starts)
+	return summary, eachNamespace(empty, starts)
 }
+
+func migration() *migrate.Migration { return &migrate.Migration{Names: txn.StoredNames, Log: quiet} }
 
 // unfinished is a store that holds back the format number.
 type unfinished struct {

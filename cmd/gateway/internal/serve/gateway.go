@@ -16,7 +16,9 @@ import (
 	"github.com/halfway/halfway/internal/capacity"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/badgerstore"
+	"github.com/halfway/halfway/store/migrate"
 	"github.com/halfway/halfway/store/pgstore"
+	"github.com/halfway/halfway/txn"
 	"github.com/halfway/halfway/webhook"
 )
 
@@ -28,6 +30,7 @@ type gateway struct {
 	metrics     *metrics.Metrics
 	descriptors *capacity.Descriptors
 	disk        func() *api.Disk
+	startup     startup
 }
 
 // Run serves until ctx is done or, on Badger, a write fails.
@@ -43,6 +46,10 @@ func Run(ctx context.Context, config Config) (err error) {
 	if g.guard.Own, err = webhook.OwnAddresses(g.listener.Addr().(*net.TCPAddr).AddrPort()); err != nil {
 		return err
 	}
+	if err := g.answerWhileStarting(); err != nil {
+		return err
+	}
+	defer g.startup.finish()
 	if config.Postgres != "" {
 		return g.runOnPostgres(ctx)
 	}
@@ -50,6 +57,10 @@ func Run(ctx context.Context, config Config) (err error) {
 }
 
 func (g *gateway) runOnBadger(ctx context.Context) (err error) {
+	if err := g.migration().Directory(ctx, g.Data); err != nil {
+		return err
+	}
+	g.startup.set("")
 	data, err := badgerstore.Open(g.Data, g.Log)
 	if err != nil {
 		return err
@@ -69,7 +80,7 @@ func (g *gateway) runOnBadger(ctx context.Context) (err error) {
 	defer watching.Wait()
 	defer stopWatching()
 
-	open, err := g.opener(data.Descriptors)
+	open, err := g.opener(func() int { return badgerstore.Descriptors })
 	if err != nil {
 		return err
 	}
@@ -108,12 +119,30 @@ func (g *gateway) runOnPostgres(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	node, err := cluster.Join(database, cluster.Config{Advertise: g.Advertise, Lease: g.Lease, Open: open, Log: g.Log})
+	node, err := cluster.Join(database, cluster.Config{
+		Advertise: g.Advertise, Lease: g.Lease, Open: open, Log: g.Log,
+		Migrate: func() error { return g.migratePostgres(ctx, database) },
+	})
 	if err != nil {
 		return err
 	}
 	g.metrics.WatchCluster(node.Describe)
 	return g.serve(ctx, node, "advertise", g.Advertise)
+}
+
+func (g *gateway) migration() *migrate.Migration {
+	return &migrate.Migration{Names: txn.StoredNames, Log: g.Log, Progress: g.startup.set}
+}
+
+// migratePostgres may run after the gateway has begun to serve, if the database was away at first.
+func (g *gateway) migratePostgres(ctx context.Context, database *pgstore.Database) error {
+	err := g.migration().Postgres(ctx, database)
+	if errors.Is(err, migrate.ErrOldGateways) {
+		g.startup.set(err.Error())
+	} else {
+		g.startup.set("")
+	}
+	return err
 }
 
 // opener shares out the descriptors that the store leaves, and returns what starts a namespace.

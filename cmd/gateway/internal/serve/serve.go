@@ -72,7 +72,7 @@ func (g *gateway) serve(ctx context.Context, host cluster.Host, where ...any) (e
 	sockets := ws.NewServer(g.Heartbeat, g.descriptors.AdmitLongLived)
 	handler, err := handlers.New(handlers.Config{
 		Namespaces: host, Sockets: sockets, Metrics: g.metrics, Descriptors: g.descriptors,
-		Version: g.Version, AllowOrigins: g.AllowOrigins, AdminToken: root, Log: g.Log,
+		Version: g.Version, AllowOrigins: g.AllowOrigins, AdminToken: root, Log: g.Log, Starting: g.startup.get,
 	})
 	if err != nil {
 		return err
@@ -83,6 +83,7 @@ func (g *gateway) serve(ctx context.Context, host cluster.Host, where ...any) (e
 		ErrorLog: slog.NewLogLogger(g.Log.Handler(), slog.LevelWarn),
 	}
 	closeUnusedAtShutdown(server)
+	g.startup.finish()
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	g.Log.Info("listening", append([]any{"url", scheme + "://" + listener.Addr().String(), "version", g.Version}, where...)...)

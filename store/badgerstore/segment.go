@@ -1,0 +1,137 @@
+package badgerstore
+
+import (
+	"encoding/binary"
+	"fmt"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/options"
+
+	"github.com/halfway/halfway/store/engine"
+	"github.com/halfway/halfway/store/record"
+)
+
+const (
+	// A block is stored in chunks, since Badger checks the whole of each value that it reads.
+	chunkBytes = 32 << 10
+	// version is that of every key: none is written twice.
+	version = 1
+)
+
+// segment is one Badger database. Its keys are a block's number and a chunk's.
+type segment struct {
+	number uint32
+	dir    string
+	blocks []engine.Extent // what was put, while it is being written
+
+	mutex      sync.RWMutex // held for reading by whatever uses db
+	db         *badger.DB   // nil until the first read
+	closed     bool
+	unfinished bool // closing it after writing failed
+	panicked   atomic.Bool
+}
+
+func badgerOptions(dir string) badger.Options {
+	const never = 1 << 20
+	return badger.DefaultOptions(dir).WithLogger(nil).WithMetricsEnabled(false).
+		WithBypassLockGuard(true).WithDetectConflicts(false).
+		// A compaction that cannot create a file drops its data, and reports nothing.
+		WithNumCompactors(0).WithNumLevelZeroTables(never).WithNumLevelZeroTablesStall(2 * never).
+		// All values go to the value log, where they are written once. The tables hold only keys.
+		WithValueThreshold(1).WithValueLogFileSize(engine.SegmentBytes + engine.SegmentBytes/4).WithMemTableSize(2 << 20).
+		// Otherwise a value with a damaged length leaves its file locked for good.
+		WithVerifyValueChecksum(true).
+		WithCompression(options.None).WithBlockCacheSize(0).WithBloomFalsePositive(0)
+}
+
+func chunkKey(block, chunk uint32) []byte {
+	return binary.BigEndian.AppendUint64(make([]byte, 0, 8), uint64(block)<<32|uint64(chunk))
+}
+
+// put starts to write a block, and returns what waits for that. Data must not change until then.
+func (s *segment) put(block uint32, data []byte) (wait func() error) {
+	s.blocks = append(s.blocks, engine.Extent{Address: engine.Address{Segment: s.number, Block: block}, Length: uint32(len(data))})
+	txn := s.db.NewTransactionAt(version, true)
+	done := make(chan error, 1)
+	var err error
+	for chunk := 0; chunk*chunkBytes < len(data) && err == nil; chunk++ {
+		err = txn.Set(chunkKey(block, uint32(chunk)), data[chunk*chunkBytes:min(len(data), (chunk+1)*chunkBytes)])
+	}
+	if err == nil {
+		err = txn.CommitAt(version, func(err error) { done <- err })
+	}
+	if err != nil {
+		txn.Discard()
+		done <- err
+	}
+	return func() error { return <-done }
+}
+
+// visit shows each piece of an extent, in order. It needs mutex held, and db open.
+//
+// Badger reads damage as a missing key or an empty value, or panics. Here that
+// misleads nobody: every chunk that is asked for must exist.
+func (s *segment) visit(extent engine.Extent, piece func([]byte)) (err error) {
+	damaged := func() error { return record.Damaged("block %d in %s is missing or unreadable", extent.Block, s.dir) }
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true)) // the files are mapped, so a failed read is a fault
+	defer func() {
+		if recover() != nil {
+			s.panicked.Store(true)
+			err = damaged()
+		}
+	}()
+	txn := s.db.NewTransactionAt(version, false)
+	defer txn.Discard()
+	for at, end := extent.Offset, extent.Offset+extent.Length; at < end; {
+		start := at % chunkBytes
+		length, reached := min(end-at, chunkBytes-start), at
+		if item, err := txn.Get(chunkKey(extent.Block, at/chunkBytes)); err == nil {
+			_ = item.Value(func(chunk []byte) error {
+				if len(chunk) >= int(start+length) {
+					piece(chunk[start:][:length])
+					at += length
+				}
+				return nil
+			})
+		}
+		if at == reached {
+			return damaged()
+		}
+	}
+	return nil
+}
+
+// close waits for the reads in progress.
+func (s *segment) close() {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	// A panic may have left Badger holding a lock that its Close would wait for.
+	if s.db != nil && !s.closed && !s.panicked.Load() {
+		_ = s.db.Close() // nothing is left to write
+	}
+	s.closed = true
+}
+
+// errorLog is the Logger of a database that is being written. Badger reports
+// some failures, such as that of writing a table, in no other way.
+type errorLog func(error)
+
+func (report errorLog) Errorf(format string, args ...any) {
+	report(badgerError(fmt.Errorf(format, args...)))
+}
+func (errorLog) Warningf(string, ...any) {}
+func (errorLog) Infof(string, ...any)    {}
+func (errorLog) Debugf(string, ...any)   {}
+
+// badgerError leaves out the stack traces that Badger's errors carry.
+func badgerError(err error) error {
+	if err == nil {
+		return nil
+	}
+	line, _, _ := strings.Cut(strings.TrimSpace(err.Error()), "\n")
+	return fmt.Errorf("badger: %s", line)
+}

@@ -1,0 +1,204 @@
+package badgerstore
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/durable"
+	"github.com/halfway/halfway/store/engine"
+)
+
+// waitingChores bounds the segments that wait to be sealed. Past it, writers wait for the disk.
+const waitingChores = 2
+
+// volume is an engine.Volume. A batch goes to the journal and to the open
+// segment's Badger database at once, and only the journal is synced. The journal
+// is kept until that database has been closed, synced and read back. So Badger never
+// has to recover from a crash: its unfinished databases are built again.
+type volume struct {
+	dir      string
+	log      *slog.Logger
+	segments *segments
+	journals *journals
+	witness  *witness
+
+	recovered []engine.Batch
+	journal   *journal // of the open segment, or nil
+	writing   *segment // nil until that segment has data
+
+	// chores seal and remove in the background, in the order in which they were asked for.
+	chores    chan func() error
+	choresRun chan struct{}
+	usedBytes atomic.Int64 // by the sealed segments
+
+	alive   context.Context // its cause is the first failure
+	end     context.CancelCauseFunc
+	closing sync.Once
+}
+
+func openVolume(dir string, log *slog.Logger) (*volume, error) {
+	v := &volume{dir: dir, log: log, journals: &journals{dir: filepath.Join(dir, JournalDir)}}
+	v.alive, v.end = context.WithCancelCause(context.Background())
+	v.segments = newSegments(v.alive, filepath.Join(dir, SegmentsDir), v.fail)
+	err := v.checkRoom(0)
+	if err == nil {
+		err = checkFormat(dir)
+	}
+	if err == nil {
+		err = v.recover()
+	}
+	var sealed []uint32
+	if err == nil {
+		sealed, err = numbersIn(v.segments.dir)
+	}
+	if err != nil {
+		v.end(err)
+		return v, err
+	}
+	v.chores, v.choresRun = make(chan func() error, waitingChores), make(chan struct{})
+	go v.runChores(sealed)
+	return v, nil
+}
+
+// fail is for background work, which has no caller to tell.
+func (v *volume) fail(err error) {
+	if v.alive.Err() == nil {
+		v.log.Error("the store has failed, and takes no more writes", "error", err)
+		v.end(err)
+	}
+}
+
+// Log implements engine.Volume.
+func (v *volume) Log() ([]engine.Batch, error) {
+	defer func() { v.recovered = nil }()
+	return v.recovered, nil
+}
+
+// Append implements engine.Volume.
+func (v *volume) Append(batch engine.Batch) error {
+	err := v.append(batch)
+	if err != nil {
+		v.end(err)
+	}
+	return err
+}
+
+func (v *volume) append(batch engine.Batch) (err error) {
+	if err := cmp.Or(context.Cause(v.alive), v.checkRoom(2*int64(len(batch.Changes)+len(batch.Data)))); err != nil {
+		return err
+	}
+	if v.journal == nil || v.journal.segment != batch.Segment {
+		v.finishSegment()
+		if v.journal, err = v.journals.create(batch.Segment); err != nil {
+			return err
+		}
+	}
+	inBadger := func() error { return nil }
+	if len(batch.Data) > 0 {
+		if v.writing == nil {
+			if v.writing, err = v.segments.create(batch.Segment); err != nil {
+				return err
+			}
+		}
+		inBadger = v.writing.put(batch.Block, batch.Data)
+	}
+	if err := cmp.Or(v.journal.append(batch), inBadger()); err != nil {
+		return err
+	}
+	return v.witness.note(batch.Number)
+}
+
+// finishSegment has the open segment sealed.
+func (v *volume) finishSegment() {
+	journal, writing := v.journal, v.writing
+	if v.journal, v.writing = nil, nil; journal == nil {
+		return
+	}
+	v.later(func() error {
+		if err := cmp.Or(journal.file.Close(), v.seal(writing)); err != nil {
+			return err
+		}
+		v.journals.finished = append(v.journals.finished, journal.span)
+		return nil
+	})
+}
+
+func (v *volume) seal(writing *segment) error {
+	if writing == nil {
+		return nil
+	}
+	if err := v.segments.seal(writing); err != nil {
+		return err
+	}
+	v.usedBytes.Add(sizeOf(writing.dir))
+	return nil
+}
+
+// Read implements engine.Volume.
+func (v *volume) Read(extents []engine.Extent) ([][]byte, error) { return v.segments.read(extents) }
+
+// Release implements engine.Volume. The journals go first, since the next start
+// would build a removed segment again from its journal.
+func (v *volume) Release(logBefore uint64, segments []uint32) error {
+	v.later(func() error { return v.journals.release(logBefore) })
+	if len(segments) > 0 {
+		// The engine forgets the segments once this returns, so a crash must not find them still there.
+		removed := make(chan struct{})
+		v.later(func() error {
+			err := v.remove(segments)
+			if err == nil {
+				close(removed)
+			}
+			return err
+		})
+		select {
+		case <-removed:
+		case <-v.alive.Done():
+		}
+	}
+	return context.Cause(v.alive)
+}
+
+func (v *volume) remove(segments []uint32) error {
+	for _, number := range segments {
+		v.usedBytes.Add(-sizeOf(v.segments.path(number)))
+		if err := v.segments.remove(number); err != nil {
+			return err
+		}
+	}
+	return durable.SyncDirectory(v.segments.dir)
+}
+
+func (v *volume) close() (err error) {
+	v.closing.Do(func() {
+		if v.chores != nil && v.alive.Err() == nil {
+			last := v.journal
+			if last != nil {
+				err = last.file.Truncate(last.end)
+			}
+			v.finishSegment()
+			v.later(v.journals.removeSpare)
+			close(v.chores)
+			<-v.choresRun
+			err = cmp.Or(err, context.Cause(v.alive))
+		}
+		// After a failure the files stay as a crash would leave them.
+		v.end(store.ErrClosed)
+		if v.chores != nil {
+			<-v.choresRun
+		}
+		if v.journal != nil {
+			_ = v.journal.file.Close()
+		}
+		v.segments.close()
+		if v.witness != nil {
+			err = cmp.Or(err, v.witness.close())
+		}
+	})
+	return err
+}
