@@ -37,6 +37,12 @@ func (m *meteredStore) Scan(from, to string, limit int) ([]store.Pair, error) {
 	return pairs, err
 }
 
+func (m *meteredStore) read(counter *int) int {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	return *counter
+}
+
 // Apply ends a turn, or two: the next may have begun while this one waited.
 func (m *meteredStore) Apply(writes []store.Write) error {
 	m.mutex.Lock()
@@ -70,7 +76,7 @@ func TestIdleGroupsShareTheirReading(t *testing.T) {
 		s.tell("publish common*20000 rare \n restart")
 		s.addGroups(1000, func(int) queue.GroupSettings { return rareFrom(1) })
 		s.tell("wait 1ms \n pull idle999 -> 20001 \n wait 30s")
-		assert.Less(t, disk.total, 2*20000)
+		assert.Less(t, disk.read(&disk.total), 2*20000)
 	})
 }
 
@@ -81,9 +87,9 @@ func TestGroupsThatCatchUpHoldUpNeitherTheWriterNorAConsumer(t *testing.T) {
 		s.addGroups(40, func(i int) queue.GroupSettings { return rareFrom(1 + 2500*i) })
 		// No time passes before this pull, so the others have had one turn each at most.
 		s.tell("pull billing 10 -> 1-10")
-		assert.Less(t, disk.total, 100000)
+		assert.Less(t, disk.read(&disk.total), 100000)
 		s.tell("wait 1ms")
-		assert.LessOrEqual(t, disk.mostInTurn, 2*16384)
+		assert.LessOrEqual(t, disk.read(&disk.mostInTurn), 2*16384)
 		require.NoError(t, s.do(func(b *writer.Batch) error {
 			slowest, err := s.queue.Group(b, queue.Address{Topic: topic, Group: "idle0"})
 			assert.Zero(t, slowest.Lag)
