@@ -79,7 +79,9 @@ func (e *endpoint) consumeBySocket(l *load) error {
 		l.spawn(func() error {
 			return readFrames(socket, func(frame []byte) (err error) {
 				var count int
-				ack, count, err = l.accept(append(ack[:0], `{"type":"ack",`...), frame)
+				ack, count, err = l.accept(append(ack[:0], `{"type":"ack",`...), frame, func(receipt []byte) error {
+					return socket.WriteJSON(object{"type": "nack", "dead": true, "receipts": []string{string(receipt)}})
+				})
 				if err != nil || count == 0 {
 					return err
 				}
@@ -106,7 +108,7 @@ func (e *endpoint) consumeByPull(l *load) error {
 				var count int
 				pulled, err := conn.Do(http.MethodPost, pullPath, request, http.StatusOK)
 				if err == nil {
-					ack, count, err = l.accept(append(ack[:0], '{'), pulled)
+					ack, count, err = l.accept(append(ack[:0], '{'), pulled, nil)
 				}
 				if err == nil && count > 0 {
 					_, err = conn.Do(http.MethodPost, ackPath, ack, http.StatusNoContent)
@@ -121,7 +123,7 @@ func (e *endpoint) consumeByPull(l *load) error {
 }
 
 // accept notes the arrival of some deliveries, and ends the open object in ack with their receipts.
-func (l *load) accept(ack, deliveries []byte) (_ []byte, count int, _ error) {
+func (l *load) accept(ack, deliveries []byte, bury func(receipt []byte) error) (_ []byte, count int, _ error) {
 	ack = append(ack, `"receipts":[`...)
 	at, bodies := now(), deliveries
 	for receipt, rest := nextString(deliveries, receiptField); len(receipt) > 0; receipt, rest = nextString(rest, receiptField) {
@@ -133,7 +135,12 @@ func (l *load) accept(ack, deliveries []byte) (_ []byte, count int, _ error) {
 		if bodies = after[length:]; l.isStuck(seq) {
 			continue
 		}
-		l.arrived(seq, at)
+		if l.arrived(seq, at); l.dead != nil && l.dead(seq) {
+			if err := bury(receipt); err != nil {
+				return nil, 0, err
+			}
+			continue
+		}
 		if count++; count > 1 {
 			ack = append(ack, ',')
 		}

@@ -28,6 +28,7 @@ type suite struct {
 var suites = []suite{
 	{"standard", standardSuite},
 	{"sustained", sustainedSuite},
+	{"baseline", baselineSuite},
 	{"latency", latencySuite},
 	{"delivery", deliverySuite},
 	{"shapes", shapesSuite},
@@ -72,7 +73,7 @@ func run(ctx context.Context, opts *options) error {
 	}
 	root := &site{ctx: ctx, opts: opts, dir: opts.Dir}
 	for _, s := range suites {
-		if !slices.Contains(opts.Suites, s.name) && !slices.Contains(opts.Suites, "all") {
+		if !slices.Contains(opts.Suites, s.name) && (!slices.Contains(opts.Suites, "all") || s.name == "baseline" && opts.Baseline == "") {
 			continue
 		}
 		if err := root.within(s.run); err != nil {

@@ -85,7 +85,7 @@ func TestReceiptsAreMatchedToBodiesInAnyOrderOfFields(t *testing.T) {
 	l.committing(turn{end: 3})
 	frame := fmt.Appendf(nil, `{"messages":[{"body":%s,"receipt":"a"},{"receipt":"b","body":%s},{"receipt":"c","body":%s}]}`,
 		l.appendBody(nil, 0), l.appendBody(nil, 1), l.appendBody(nil, 2))
-	ack, _, err := l.accept([]byte("{"), frame)
+	ack, _, err := l.accept([]byte("{"), frame, nil)
 	require.NoError(t, err)
 	require.JSONEq(t, `{"receipts":["a","c"]}`, string(ack))
 	require.Empty(t, l.awaited)

@@ -69,6 +69,7 @@ func (n *natsPeer) consume(l *load) error {
 	}
 	stream, err := js.CreateStream(l.ctx, jetstream.StreamConfig{
 		Name: groupName, Subjects: []string{"half", "commit.*"}, Storage: jetstream.FileStorage,
+		MaxAge: l.retention, // which also bounds how long it remembers ids
 	})
 	if err != nil {
 		return err

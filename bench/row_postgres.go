@@ -22,7 +22,7 @@ var _ = addRow(row{
 	start: onPostgres(2, (*gateway).produceSingly),
 })
 
-var _ = addRow(row{
+var postgresBatchRow = addRow(row{
 	name: "postgres-batch", title: "Halfway on PostgreSQL, `/batch`", needsTools: true, producers: batchProducers,
 	start: onPostgres(1, (*gateway).produceInBatches),
 })

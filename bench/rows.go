@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/halfway/halfway/bench/internal/report"
 )
@@ -61,6 +62,13 @@ func (r row) trial(sh shape) trial {
 	return trial{r.name, r.title, func(s *site) (report.Figures, error) {
 		if sh.secured {
 			s = s.secured()
+		}
+		sh := sh
+		if sh.retention > 0 && r.kind != ceiling {
+			sh.warmup += sh.retention + 2*time.Second
+			s = s.with(func(o *options) {
+				o.GatewayArg = append([]string{"--retention=" + sh.retention.String()}, o.GatewayArg...)
+			})
 		}
 		sys, err := r.start(s)
 		if err != nil {

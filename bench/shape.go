@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/google/uuid"
 )
 
 // A shape says what load to apply. Transactions are numbered from 0; the number is their seq.
@@ -18,7 +20,8 @@ type shape struct {
 	bodyBytes int
 	topics    int
 	keys, ids bool
-	rate      float64 // transactions begun a second; 0 is a closed loop
+	retention time.Duration // for the rows; 0 keeps all
+	rate      float64       // transactions begun a second; 0 is a closed loop
 	window    int
 	warmup    time.Duration
 	duration  time.Duration
@@ -30,6 +33,7 @@ type shape struct {
 	fields   func(dst []byte, seq uint64) []byte // appends more `"name":value,` to a half
 	decision func(seq uint64) string             // nil commits all; "" leaves a half undecided
 	stuck    func(seq uint64) bool               // the messages behind one that is never acknowledged
+	dead     func(seq uint64) bool               // the messages that the consumer on a socket makes dead letters
 }
 
 func (s shape) String() string {
@@ -42,6 +46,9 @@ func (s shape) String() string {
 	}
 	if s.ids {
 		text += ", callers' ids"
+	}
+	if s.retention > 0 {
+		text += ", kept for " + s.retention.String()
 	}
 	if s.secured {
 		text += ", token and TLS"
@@ -111,8 +118,12 @@ func appendHex(dst []byte, n uint64) []byte {
 	return hex.AppendEncode(dst, raw[:])
 }
 
+// appendRandomID appends a UUID of version 4.
 func appendRandomID(dst []byte) []byte {
-	return appendHex(appendHex(dst, rand.Uint64()), rand.Uint64())
+	var id uuid.UUID
+	binary.BigEndian.PutUint64(id[:], rand.Uint64()&^0xf000|0x4000)
+	binary.BigEndian.PutUint64(id[8:], rand.Uint64()>>2|1<<63)
+	return append(dst, id.String()...)
 }
 
 func appendKey(dst []byte, seq uint64) []byte {

@@ -57,12 +57,17 @@ func (s *site) within(work func(*site) error) (err error) {
 	return work(inner)
 }
 
-// secured is the same site, with gateways that demand a token and speak TLS.
-func (s *site) secured() *site {
+// with is the same site, under other options.
+func (s *site) with(change func(*options)) *site {
 	twin, opts := *s, *s.opts
-	opts.Token, opts.TLS = cmp.Or(opts.Token, string(appendRandomID(nil))), true
+	change(&opts)
 	twin.opts = &opts
 	return &twin
+}
+
+// secured is the same site, with gateways that demand a token and speak TLS.
+func (s *site) secured() *site {
+	return s.with(func(o *options) { o.Token, o.TLS = cmp.Or(o.Token, string(appendRandomID(nil))), true })
 }
 
 // start runs a process, and waits until ready succeeds. The signal stop will end it.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 
 	"github.com/halfway/halfway/bench/internal/proc"
 	"github.com/halfway/halfway/bench/internal/report"
@@ -13,6 +14,7 @@ var (
 	owedAtStart = report.Metric{Heading: "Owed at start", Spread: true}
 	startTime   = report.Metric{Heading: "Start-up ms", Spread: true}
 	startMemory = report.Metric{Heading: "RssAnon MiB at start"}
+	openFiles   = report.Metric{Heading: "Open files"}
 	diskUse     = report.Metric{Heading: "Disk MiB"}
 )
 
@@ -31,7 +33,7 @@ func storeBacklog(s *site, sh shape, count int) (*gateway, error) {
 	return g, g.stop()
 }
 
-// briefly runs a stopped gateway for one trial, so that its compactions disturb no other.
+// briefly runs a stopped gateway for one trial, so that it disturbs no other.
 func (g *gateway) briefly(work func(startMilliseconds float64) (report.Figures, error)) (report.Figures, error) {
 	began := now()
 	if err := g.serve(); err != nil {
@@ -104,6 +106,7 @@ func drainSuite(s *site) error {
 
 func backlogSuite(s *site) error {
 	sh := s.opts.shape().withTopics()
+	sh.producers, sh.retention = batchProducers, 0
 	var trials []trial
 	for i, count := range []int{s.opts.Backlog / 10, s.opts.Backlog} {
 		g, err := storeBacklog(s, sh, count)
@@ -121,11 +124,15 @@ func backlogSuite(s *site) error {
 				if err != nil {
 					return nil, err
 				}
-				figures, err := (&system{produce: g.produceSingly, serverPIDs: g.pids}).measure(s, sh)
+				figures, err := (&system{produce: g.produceInBatches, serverPIDs: g.pids}).measure(s, sh)
 				if err != nil {
 					return nil, err
 				}
-				figures[owedAtStart] = float64(lag)
+				descriptors, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", g.pids[0]))
+				if err != nil {
+					return nil, err
+				}
+				figures[owedAtStart], figures[openFiles] = float64(lag), float64(len(descriptors))
 				disk, err := proc.DiskBytes(g.dataDir)
 				figures[startTime], figures[startMemory], figures[diskUse] = startMilliseconds, memory/mebibyte, disk/mebibyte
 				return figures, err
@@ -133,17 +140,18 @@ func backlogSuite(s *site) error {
 		}
 		trials = append(trials, trial{[]string{"small", "large"}[i], whole(count) + " stored", run})
 	}
-	results, err := s.compare("Producing with single calls onto a backlog: "+sh.String(), trials,
-		[]report.Metric{owedAtStart, throughput, latencyP99, startTime, startMemory, serverMemory, diskUse})
+	results, err := s.compare("Producing with `/batch` onto a backlog: "+sh.String(), trials,
+		[]report.Metric{owedAtStart, throughput, latencyP99, startTime, startMemory, serverMemory, openFiles, diskUse})
 	if err != nil {
 		return err
 	}
 	ratio := func(m report.Metric) float64 { return results.Ratio("large", "small", m) }
+	more := func(m report.Metric) float64 { return results.Median("large", m) - results.Median("small", m) }
 	printTargets(
 		report.AtLeast("Produce rate, large / small", ratio(throughput), 0.8),
 		report.AtMost("Start-up time, large / small", ratio(startTime), 1.5),
-		report.AtMost("RssAnon at start, large / small", ratio(startMemory), 1.5),
-		report.AtMost("RssAnon under load, large / small", ratio(serverMemory), 1.5),
+		report.AtMost("Open files, large / small", ratio(openFiles), 1.5),
+		report.AtMost("Bytes of RssAnon under load for each further transaction", more(serverMemory)*mebibyte/more(owedAtStart), 4),
 	)
 	return nil
 }

@@ -37,7 +37,7 @@ func standardSuite(s *site) error {
 }
 
 // sustainedSuite gives the peers as many transactions in flight as batching has, for long enough
-// that compaction counts.
+// that giving space back counts.
 func sustainedSuite(s *site) error {
 	sh, chosen := s.opts.shape(), s.opts.chosenRows(batchesOrPeer)
 	sh.producers, sh.duration = cmp.Or(sh.producers, batchProducers), cmp.Or(s.opts.Duration, time.Minute)
@@ -117,8 +117,7 @@ func shapesSuite(s *site) error {
 		func(sh *shape) { sh.bodyBytes = 100 },
 		func(sh *shape) { sh.bodyBytes = 16 << 10 },
 		func(sh *shape) { sh.bodyBytes = 1 << 20 },
-		func(sh *shape) { sh.keys = true },
-		func(sh *shape) { sh.keys, sh.ids = true, true },
+		func(sh *shape) { sh.keys, sh.ids = false, false },
 		func(sh *shape) { sh.topics = manyTopics },
 		func(sh *shape) { sh.secured = s.opts.URL == "" },
 	}

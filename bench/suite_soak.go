@@ -3,7 +3,9 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"math"
+	"net/http"
 	"slices"
 	"time"
 
@@ -14,6 +16,9 @@ import (
 const (
 	soakSamples = 30 // under load; a multiple of 3, since thirds are compared
 	soakRate    = 5000
+	// One topic keeps its messages this many times as long as the others, which share its segments.
+	longerRetention = 15
+	deadLetterEvery = 1000
 )
 
 var (
@@ -24,8 +29,13 @@ var (
 func soakSuite(s *site) error {
 	sh := s.opts.shape()
 	sh.rate, sh.duration = cmp.Or(sh.rate, soakRate), cmp.Or(s.opts.Duration, 10*time.Minute)
-	g, err := startGateway(s, "--retention", s.opts.Retention.String())
+	sh.topics, sh.dead = max(sh.topics, 2), func(seq uint64) bool { return seq%deadLetterEvery == 1 }
+	sh = sh.withTopics()
+	g, err := startGateway(s, "--retention", sh.retention.String())
 	if err != nil {
+		return err
+	}
+	if err := g.call(http.MethodPut, "/topics/"+sh.topicNames()[0], object{"retention": (longerRetention * sh.retention).String()}, nil); err != nil {
 		return err
 	}
 	sys, interval := g.system(), sh.duration/soakSamples
@@ -46,7 +56,14 @@ func soakSuite(s *site) error {
 		}
 		return nil
 	}
-	if err := sys.under(s, sh, func(l *load) error { return sample(l, soakSamples) }); err != nil {
+	var liveBytes int64
+	err = sys.under(s, sh, func(l *load) (err error) {
+		if err = sample(l, soakSamples); err == nil {
+			liveBytes, err = g.backupBytes()
+		}
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	idle := newLoad(s, sh)
@@ -55,11 +72,26 @@ func soakSuite(s *site) error {
 	if err := sample(idle, max(1, int(s.opts.Cooldown/interval))); err != nil {
 		return err
 	}
-	printSoak(fmt.Sprintf("Soak for %s with a retention of %s, then idle: %s", sh.duration, s.opts.Retention, sh), samples)
+	printSoak(fmt.Sprintf("Soak for %s, then idle: %s", sh.duration, sh), samples, float64(liveBytes)/mebibyte)
 	return nil
 }
 
-func printSoak(title string, samples []report.Figures) {
+// backupBytes measures the live data: a backup holds every record, and nothing else.
+func (e *endpoint) backupBytes() (int64, error) {
+	request, err := http.NewRequest(http.MethodGet, e.url.String()+"/backup", nil)
+	if err != nil {
+		return 0, err
+	}
+	request.Header = e.header()
+	response, err := e.client.Do(request)
+	if err != nil {
+		return 0, err
+	}
+	defer response.Body.Close()
+	return io.Copy(io.Discard, response.Body)
+}
+
+func printSoak(title string, samples []report.Figures, liveMiB float64) {
 	var lines [][]string
 	for _, figures := range samples {
 		lines = append(lines, cells(figures, soakColumns))
@@ -75,7 +107,9 @@ func printSoak(title string, samples []report.Figures) {
 		return summary(values[2*third:]) / summary(values[third:2*third])
 	}
 	atStop, atEnd := samples[soakSamples-1][diskUse], samples[len(samples)-1][diskUse]
+	mostDisk := slices.MaxFunc(samples[soakSamples*2/3:soakSamples], func(a, b report.Figures) int { return cmp.Compare(a[diskUse], b[diskUse]) })
 	printTargets(
+		report.AtMost(fmt.Sprintf("Highest disk use in the last third / live data (%.0f MiB)", liveMiB), mostDisk[diskUse]/liveMiB, 1.5),
 		// Steady growth from nothing would give 1.5.
 		report.AtMost("Highest disk use, last third / middle third", growth(diskUse, slices.Max), 1.2),
 		report.AtMost("Highest RssAnon, last third / middle third", growth(serverMemory, slices.Max), 1.2),
