@@ -138,3 +138,30 @@ func TestTheGoClientMakesTickets(t *testing.T) {
 	g.Publish("a")
 	tail.Take("a")
 }
+
+func TestOneTicketsSocketsLeaveRoomForConsumersAndOtherTenants(t *testing.T) {
+	g := startWithLogin(t, "--max-connections=100")
+	tenant := g.Holding(gt.As[api.Namespace](g.Put("/namespaces/other", nil)).Token)
+	ticket := issueTicket(g, `{"topic":"orders","key":"k"}`)
+	opened := 0
+	for g.Holding("").Dial("topic=orders&ticket="+ticket).Frame().Type == api.FrameReady {
+		opened++
+	}
+	assert.Equal(t, 71, opened)
+	g.Subscribe(stockQuery)
+	tenant.Subscribe("topic=orders")
+}
+
+func TestOnlyAnAdminSeesTheQueryOfACheckURL(t *testing.T) {
+	g := startWithLogin(t, "--check-after=1ms", "--check-max=1")
+	endpoint := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	defer endpoint.Close()
+	g.Put("/producers/default", api.ProducerSettings{CheckURL: endpoint.URL + "/check?code=PRIVATE"})
+	g.Prepare("a")
+	g.AwaitState("a", api.StateParked)
+	viewer := granted(g, api.Grant{Viewer: true})
+	for _, path := range []string{"/producers", "/producers/default", "/tx/a"} {
+		assert.NotContains(t, string(viewer.Do("GET", path, nil).Expect(200).Body), "PRIVATE", path)
+	}
+	assert.Contains(t, gt.Get[api.Producer](g, "/producers/default").CheckURL, "PRIVATE")
+}

@@ -8,6 +8,7 @@ import (
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
 	"github.com/halfway/halfway/broker/wire"
+	"github.com/halfway/halfway/internal/capacity"
 	"github.com/halfway/halfway/queue"
 )
 
@@ -17,7 +18,9 @@ func (s *server) Subscribe(c echo.Context, params api.SubscribeParams) error {
 	if err != nil {
 		return err
 	}
-	return s.Sockets.Serve(c.Response(), c.Request(), call.broker, call.rights, params)
+	return s.Sockets.Serve(c.Response(), c.Request(), call.broker, call.rights, params, func() (func(), error) {
+		return s.Descriptors.AdmitLongLived(capacity.Holder{Namespace: call.namespace, Tail: params.Group == nil})
+	})
 }
 
 func (s *server) Pull(c echo.Context, topic, group string) error {
@@ -36,7 +39,7 @@ func (s *server) Pull(c echo.Context, topic, group string) error {
 	if wait > api.MaxWait {
 		return api.Invalidf("wait", "is %s: the limit is %s, so pull again when a wait runs out", *sent.Wait, api.FormatDuration(api.MaxWait))
 	}
-	release, err := s.Descriptors.AdmitLongLived()
+	release, err := s.Descriptors.AdmitLongLived(capacity.Holder{Namespace: callOf(c).namespace})
 	if err != nil {
 		return err
 	}

@@ -55,7 +55,7 @@ func (s *server) guard(o *operation) echo.MiddlewareFunc {
 			case err != nil:
 				return err
 			case forward != nil:
-				return s.forward(c, o, forward)
+				return s.forward(c, o, credential.Namespace, forward)
 			case !o.admits(call):
 				return o.refusal
 			}
@@ -72,9 +72,10 @@ func (s *server) guard(o *operation) echo.MiddlewareFunc {
 
 // forward holds sockets and pulls to their share of this gateway's connections,
 // as their handlers do on the owner.
-func (s *server) forward(c echo.Context, o *operation, toOwner Forwarder) error {
+func (s *server) forward(c echo.Context, o *operation, namespace string, toOwner Forwarder) error {
 	if o.ID == "subscribe" || o.ID == "pull" {
-		release, err := s.Descriptors.AdmitLongLived()
+		tail := o.ID == "subscribe" && !c.QueryParams().Has("group")
+		release, err := s.Descriptors.AdmitLongLived(capacity.Holder{Namespace: namespace, Tail: tail})
 		if err != nil {
 			return err
 		}

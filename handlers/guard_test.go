@@ -56,7 +56,7 @@ func startNode(t *testing.T, version string) *node {
 	require.NoError(t, err)
 	handler, err := New(Config{
 		Namespaces: n, AdminToken: rootToken, AllowOrigins: []string{allowedPage}, Log: slog.New(slog.DiscardHandler),
-		Sockets: ws.NewServer(time.Minute, descriptors.AdmitLongLived), Metrics: metrics.New(version), Descriptors: descriptors,
+		Sockets: ws.NewServer(time.Minute), Metrics: metrics.New(version), Descriptors: descriptors,
 	})
 	require.NoError(t, err)
 	n.Server = httptest.NewServer(handler)

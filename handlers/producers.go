@@ -4,14 +4,22 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/broker"
 )
 
 func (s *server) ListProducers(c echo.Context, params api.ListProducersParams) error {
-	return answerPage(c, params.Limit, params.Cursor, brokerOf(c).Producers)
+	return answerPage(c, params.Limit, params.Cursor, func(page broker.Page) (api.ProducerList, error) {
+		list, err := brokerOf(c).Producers(page)
+		for i := range list.Items {
+			list.Items[i].CheckURL = callOf(c).rights.ShowURL(list.Items[i].CheckURL)
+		}
+		return list, err
+	})
 }
 
 func (s *server) GetProducer(c echo.Context, name string) error {
 	producer, err := brokerOf(c).Producer(name)
+	producer.CheckURL = callOf(c).rights.ShowURL(producer.CheckURL)
 	return answer(c, producer, err)
 }
 

@@ -794,6 +794,9 @@ function encode(value) {
   const raws = [];
   const text = JSON.stringify(value, (key, item) => {
     if (typeof item === "number" && !Number.isFinite(item)) throw new TypeError(`"${key}" is ${item}, which JSON cannot hold`);
+    // A Map, a Set, Headers and a promise that was not awaited would all be sent as {}.
+    if (item?.[Symbol.toStringTag] && typeof item === "object" && Object.keys(item).length === 0)
+      throw new TypeError(`"${key}" is a ${item[Symbol.toStringTag]}, which JSON cannot hold: give a plain object or array`);
     if (typeof item === "bigint") return MARKER + (raws.push(String(item)) - 1);
     return item instanceof RawJSON ? MARKER + (raws.push(item.text) - 1) : item;
   });

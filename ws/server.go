@@ -21,15 +21,14 @@ const DefaultHeartbeat = 15 * time.Second
 // Server owns the open sockets, which an http.Server forgets once they are upgraded.
 type Server struct {
 	heartbeat time.Duration
-	admit     func() (release func(), err error)
 	upgrader  websocket.Upgrader
 	open      sync.WaitGroup
 }
 
 // NewServer makes a server. It pings each socket once a heartbeat, and drops a
-// peer that has not answered for two. Admit bounds the number of sockets.
-func NewServer(heartbeat time.Duration, admit func() (release func(), err error)) *Server {
-	return &Server{heartbeat: heartbeat, admit: admit, upgrader: websocket.Upgrader{
+// peer that has not answered for two.
+func NewServer(heartbeat time.Duration) *Server {
+	return &Server{heartbeat: heartbeat, upgrader: websocket.Upgrader{
 		HandshakeTimeout: heartbeat,
 		ReadBufferSize:   2048,
 		WriteBufferPool:  &sync.Pool{},
@@ -43,13 +42,16 @@ func NewServer(heartbeat time.Duration, admit func() (release func(), err error)
 // drain. No call to Serve may begin after it.
 func (s *Server) Wait() { s.open.Wait() }
 
+// Admit makes room for a socket, until release is called.
+type Admit func() (release func(), err error)
+
 // Serve upgrades a request whose parameters the rights allow, and serves it in the
 // background until the broker drains or the token is revoked. An error means that
 // the request was no handshake, and is still to be answered.
-func (s *Server) Serve(w http.ResponseWriter, r *http.Request, from *broker.Broker, rights *access.Rights, params api.SubscribeParams) error {
+func (s *Server) Serve(w http.ResponseWriter, r *http.Request, from *broker.Broker, rights *access.Rights, params api.SubscribeParams, admit Admit) error {
 	return s.upgrade(w, r, func(socket *socket) {
 		socket.broker, socket.rights = from, rights
-		release, refusal := s.admit()
+		release, refusal := admit()
 		if refusal == nil {
 			defer release()
 			refusal = socket.subscribe(params)

@@ -61,6 +61,14 @@ func matches(patterns []string, name string) bool {
 	})
 }
 
+// ShowURL hides a URL's query from all but admins, since many hosts take their key there.
+func (r *Rights) ShowURL(url string) string {
+	if address, _, hasQuery := strings.Cut(url, "?"); hasQuery && !r.Admin() {
+		return address + "?hidden"
+	}
+	return url
+}
+
 // Revoked is closed once the token is revoked.
 func (r *Rights) Revoked() <-chan struct{} { return r.valid.Done() }
 

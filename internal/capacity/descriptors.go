@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,7 +19,9 @@ const (
 	maxRefusals      = 8
 	mostOutbound     = 4096
 	fewestInbound    = 16
-	refusalLinger    = 250 * time.Millisecond
+	// heldPerFree is how many long-lived connections a holder may have for each place that is still free.
+	heldPerFree   = 16
+	refusalLinger = 250 * time.Millisecond
 )
 
 // Descriptors shares out the process's file descriptors. The store comes first,
@@ -31,14 +34,18 @@ type Descriptors struct {
 	maxInbound int
 	storeNeeds func() int
 
-	inbound, longLived, refusing atomic.Int64
-	anonymous                    anonymous
+	inbound, refusing atomic.Int64
+	anonymous         anonymous
+
+	mutex     sync.Mutex
+	longLived int
+	held      map[Holder]int
 }
 
 // NewDescriptors divides limit. It refuses one that leaves too few connections.
 func NewDescriptors(limit, maxInbound int, storeNeeds func() int) (*Descriptors, error) {
 	free := limit - spareDescriptors - storeNeeds()
-	d := &Descriptors{Outbound: min(free/4, mostOutbound), maxInbound: maxInbound, storeNeeds: storeNeeds}
+	d := &Descriptors{Outbound: min(free/4, mostOutbound), maxInbound: maxInbound, storeNeeds: storeNeeds, held: map[Holder]int{}}
 	d.anonymous.conns = map[*countedConn]*holding{}
 	if d.shared = limit - spareDescriptors - d.Outbound; free-d.Outbound < fewestInbound {
 		return nil, fmt.Errorf("the limit of %d open files is too low, since the store alone needs %d: raise it with ulimit -n", limit, storeNeeds())
@@ -52,14 +59,31 @@ func (d *Descriptors) Inbound() int { return min(d.maxInbound, d.shared-d.storeN
 // Connections is how many are open.
 func (d *Descriptors) Connections() int { return int(d.inbound.Load()) }
 
-// AdmitLongLived makes room for a socket or a long poll. Together they leave
-// a quarter of the connections to requests, so that decisions always get in.
-func (d *Descriptors) AdmitLongLived() (release func(), err error) {
-	if most := d.Inbound() * 3 / 4; d.longLived.Add(1) > int64(most) {
-		d.longLived.Add(-1)
-		return nil, api.Problemf(api.CodeUnavailable, "the gateway has its limit of %d sockets and waiting pulls: try again, or raise --max-connections and ulimit -n", most)
+// Holder is who a long-lived connection counts against. Tails count apart from
+// groups, because a web page's visitors can open them.
+type Holder struct {
+	Namespace string
+	Tail      bool
+}
+
+// AdmitLongLived makes room for a socket or a long poll. Together they leave a
+// quarter of the connections to requests, so that decisions always get in, and
+// no holder takes the last places from the others.
+func (d *Descriptors) AdmitLongLived(holder Holder) (release func(), err error) {
+	most := d.Inbound() * 3 / 4
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	if d.held[holder] >= heldPerFree*(most-d.longLived) {
+		return nil, api.Problemf(api.CodeUnavailable, "the gateway is at or near its limit of %d sockets and waiting pulls: try again, or raise --max-connections and ulimit -n", most)
 	}
-	return func() { d.longLived.Add(-1) }, nil
+	d.held[holder]++
+	d.longLived++
+	return func() {
+		d.mutex.Lock()
+		defer d.mutex.Unlock()
+		d.held[holder]--
+		d.longLived--
+	}, nil
 }
 
 // Limit holds a listener to the budget. A connection that is over it takes the place

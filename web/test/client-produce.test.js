@@ -157,3 +157,10 @@ test("verifyCheck takes the gateway's call and nothing else", async (t) => {
   t.mock.method(Date, "now", () => later);
   await assert.rejects(verifyCheck(secret, headers, body), /five minutes/);
 });
+
+test("a value that JSON would empty is refused", async (t) => {
+  const client = (await startGateway(t)).client();
+  for (const items of [new Map([["A1", 2]]), new Set(["A1"]), Promise.resolve(1)])
+    await assert.rejects(client.publish({ topic: "orders", body: { items } }), /"items" is a (Map|Set|Promise)/);
+  await client.publish({ topic: "orders", body: { none: {}, at: new Date(), id: 1n } });
+});

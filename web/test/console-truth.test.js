@@ -103,3 +103,10 @@ test("a late decision is left alone, and a rollback can be overturned on purpose
   await page.see("committed by an operator", page.card("Timeline"));
   assert.equal((await gateway.call("GET", "/topics/orders")).messages, 3);
 });
+
+test("the overview is not all clear about groups that it has not read", async (t) => {
+  const page = await visit(t, await startGateway(t), "/healthz");
+  await page.route("**/groups?*", (route) => route.fulfill({ json: { items: [], nextCursor: "more" } }));
+  await page.goto(new URL("/", page.url()).href);
+  await page.see("Not everything was looked at", page.card("Needs attention"));
+});

@@ -20,11 +20,12 @@ export const isLagging = ({ blocked, oldestUnackedAt }) => blocked || olderThan(
 
 /**
  * The worst come first.
- * @param {API["Stats"]} stats @param {API["Producer"][]} producers @param {API["Group"][]} groups
+ * @param {API["Stats"]} stats @param {API["ProducerList"]} producerList @param {API["GroupList"]} groupList
  * @param {API["Cluster"]} [cluster]
  * @returns {Concern[]}
  */
-export function concerns({ disk, conflicts, parked, oldestUndecidedAt }, producers, groups, cluster) {
+export function concerns({ disk, conflicts, parked, oldestUndecidedAt }, producerList, groupList, cluster) {
+  const [producers, groups] = [producerList.items, groupList.items];
   const toProducer = (/** @type {API["Producer"]} */ { name }) => href(route`/producers/${name}`);
   const toGroup = (/** @type {API["Group"]} */ { topic, name }) => href(route`/topics/${topic}/groups/${name}`);
   const unowned = cluster?.namespaces.filter(({ owner }) => !owner) ?? [];
@@ -98,6 +99,11 @@ export function concerns({ disk, conflicts, parked, oldestUndecidedAt }, produce
         address: toProducer(producer),
       }),
     ),
+    !!(producerList.nextCursor ?? groupList.nextCursor) && {
+      tone: "warn",
+      title: "Not everything was looked at",
+      text: `This list covers only the first ${plural(groups.length, "group")} and ${plural(producers.length, "producer")}. /metrics has the worst of the rest.`,
+    },
   ];
   return found.filter((concern) => !!concern).sort((a, b) => a.tone.localeCompare(b.tone));
 }

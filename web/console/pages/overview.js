@@ -43,7 +43,7 @@ export function overviewPage(page, stats) {
           "div.columns",
           card(
             "Needs attention",
-            shown(lists, ([producers, groups]) => attention(concerns(now, producers.items, groups.items, cluster.value))),
+            shown(lists, ([producers, groups]) => attention(concerns(now, producers, groups, cluster.value))),
           ),
           card("This gateway", summary(now)),
         ),

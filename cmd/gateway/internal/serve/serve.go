@@ -69,7 +69,7 @@ func (g *gateway) serve(ctx context.Context, host cluster.Host, where ...any) (e
 	if err != nil {
 		return err
 	}
-	sockets := ws.NewServer(g.Heartbeat, g.descriptors.AdmitLongLived)
+	sockets := ws.NewServer(g.Heartbeat)
 	handler, err := handlers.New(handlers.Config{
 		Namespaces: host, Sockets: sockets, Metrics: g.metrics, Descriptors: g.descriptors,
 		Version: g.Version, AllowOrigins: g.AllowOrigins, AdminToken: root, Log: g.Log, Starting: g.startup.get,
