@@ -25,7 +25,7 @@ const (
 )
 
 // Descriptors shares out the process's file descriptors. The store comes first,
-// because Badger loses data when a compaction cannot open a file.
+// because it stops when it cannot open a file.
 type Descriptors struct {
 	// Outbound is how many sockets check calls may hold, idle ones included.
 	Outbound int
