@@ -118,7 +118,7 @@ components:
       examples:
         - payload: {type: nack, receipts: [m1Xq0c9T3kEAAAAAAAAAEQAAAAF4n2Jd], delay: 30s, reason: stock service is down}
     extend:
-      summary: Each lease runs for `ackTimeout` from now. A stale receipt does nothing.
+      summary: Each lease runs from now for the `ackTimeout` that it came with, or for the group's if that is longer. A stale receipt does nothing.
       payload: {$ref: '#/components/schemas/ExtendFrame'}
       examples:
         - payload: {type: extend, receipts: [m1Xq0c9T3kEAAAAAAAAAEQAAAAF4n2Jd]}

@@ -66,5 +66,8 @@ func OptionalText(field string, text *string) (string, error) {
 
 // Shorten cuts text to at most size bytes of valid UTF-8.
 func Shorten(text string, size int) string {
-	return strings.ToValidUTF8(text[:min(len(text), size)], "")
+	if len(text) > size {
+		text = strings.Clone(text[:size]) // or the whole would stay in memory
+	}
+	return strings.ToValidUTF8(text, "")
 }

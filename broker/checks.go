@@ -2,8 +2,10 @@ package broker
 
 import (
 	"slices"
+	"strconv"
 	"time"
 
+	"github.com/halfway/halfway/internal/capacity"
 	"github.com/halfway/halfway/store/writer"
 	"github.com/halfway/halfway/txn"
 )
@@ -34,17 +36,18 @@ func (b *Broker) ask(check txn.Check) {
 }
 
 func (b *Broker) call(check txn.Check) txn.Outcome {
+	caller := capacity.Caller{Namespace: strconv.FormatUint(b.number, 10), Name: check.Producer}
 	if check.Bytes > largeCall {
 		weight := min(int64(check.Bytes), largeCallBytes)
-		if b.shared.callBytes.Acquire(b.serving, weight) != nil {
+		if b.shared.callBytes.Take(b.serving, caller, weight) != nil {
 			return txn.Outcome{}
 		}
-		defer b.shared.callBytes.Release(weight)
+		defer b.shared.callBytes.Release(caller, weight)
 	}
-	if b.shared.calls.Acquire(b.serving, 1) != nil {
+	if b.shared.calls.Take(b.serving, caller, 1) != nil {
 		return txn.Outcome{}
 	}
-	defer b.shared.calls.Release(1)
+	defer b.shared.calls.Release(caller, 1)
 
 	messages, err := b.bodies(check.Refs)
 	if check.Moot() {

@@ -37,8 +37,7 @@ type consumer struct {
 
 	wake      chan struct{}
 	mutex     sync.Mutex
-	mailbox   []queue.Lease // holding no bodies
-	lapses    []time.Time   // when each of those is no longer worth sending
+	mailbox   []queue.Lease // holding no bodies; see peek
 	dismissed error
 }
 
@@ -59,16 +58,10 @@ func (b *Broker) join(address queue.Address, member queue.Member) (c *consumer, 
 func (c *consumer) Deliver(leases []queue.Lease) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if len(c.mailbox) == 0 {
+	if c.prune(); c.mailbox == nil {
 		c.mailbox = leases
 	} else {
 		c.mailbox = append(c.mailbox, leases...)
-	}
-	// The second of grace lets even a very short lease reach a consumer that is reading.
-	lapse := time.Now().Add(max(leases[0].Timeout, time.Second))
-	c.lapses = slices.Grow(c.lapses, len(leases))
-	for range leases {
-		c.lapses = append(c.lapses, lapse)
 	}
 	c.signal()
 }
@@ -87,24 +80,27 @@ func (c *consumer) signal() {
 	}
 }
 
-// peek leaves out the leases that lapsed while the socket was stuck: the group
-// has offered those messages again.
+// prune drops the leases at the front that have been sent, or that the group took
+// back because they lapsed here. The mutex must be held.
+func (c *consumer) prune() {
+	for len(c.mailbox) > 0 && !c.mailbox[0].Unsent() {
+		c.mailbox = c.mailbox[1:]
+	}
+	if len(c.mailbox) == 0 {
+		c.mailbox = nil
+	}
+}
+
+// peek returns the mailbox, from its first lease that is still to be sent.
 func (c *consumer) peek() ([]queue.Lease, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	for now := time.Now(); len(c.lapses) > 0 && now.After(c.lapses[0]); {
-		c.mailbox, c.lapses = c.mailbox[1:], c.lapses[1:]
-	}
+	c.prune()
 	return c.mailbox, c.dismissed
 }
 
-func (c *consumer) drop(count int) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	if c.mailbox, c.lapses = c.mailbox[count:], c.lapses[count:]; len(c.mailbox) == 0 {
-		c.mailbox, c.lapses = nil, nil
-	}
-	if c.mailbox != nil || c.dismissed != nil {
+func (c *consumer) signalIfMore() {
+	if leases, dismissed := c.peek(); leases != nil || dismissed != nil {
 		c.signal()
 	}
 }
@@ -135,25 +131,30 @@ func (c *consumer) Next(ctx context.Context) (*Delivery, error) {
 }
 
 // take loads the first of the leases, and as many more as fit. It returns no
-// delivery if that message was settled and removed while it waited in the mailbox.
+// delivery if they lapsed, or were settled and removed, while they waited.
 func (c *consumer) take(ctx context.Context, leases []queue.Lease, limit int) (*Delivery, error) {
+	defer c.signalIfMore()
 	b := c.broker
 	// A delivery states one ackTimeout, so it ends where the group's setting changed.
 	if changed := slices.IndexFunc(leases, func(l queue.Lease) bool { return l.Timeout != leases[0].Timeout }); changed > 0 {
 		leases = leases[:changed]
 	}
-	delivery, err := b.loadMessages(ctx, loadRequest{count: len(leases), limit: limit, message: func(i int) queue.Message {
+	delivery, err := b.loadMessages(ctx, loadRequest{count: len(leases), limit: limit, leased: true, message: func(i int) queue.Message {
 		return queue.Message{Entry: &leases[i].Entry, Lease: &leases[i]}
 	}})
-	switch {
-	case err == nil:
-		c.drop(len(delivery.Messages))
+	if err == nil {
 		delivery.Receipts, delivery.AckTimeout = c.receipts, leases[0].Timeout
+		delivery.Messages = slices.DeleteFunc(delivery.Messages, func(m queue.Message) bool { return !m.Lease.MarkSent() })
+		if len(delivery.Messages) == 0 {
+			delivery.Release()
+			return nil, nil
+		}
 		return delivery, nil
-	case ctx.Err() != nil:
+	}
+	if ctx.Err() != nil {
 		return nil, err
 	}
-	c.drop(1)
+	leases[0].MarkSent() // so that a damaged message spends its attempts, and becomes a dead letter
 	return nil, b.do(func(*writer.Batch) error {
 		if b.ledger.Queue.Holds(c.address, leases[0].Receipt) {
 			return err
@@ -172,11 +173,14 @@ func (c *consumer) withdraw() error {
 
 // giveBack empties the mailbox of a member that has withdrawn.
 func (c *consumer) giveBack() error {
-	undelivered, _ := c.peek()
-	if len(undelivered) == 0 {
+	c.mutex.Lock()
+	c.prune()
+	undelivered := c.mailbox
+	c.mailbox = nil
+	c.mutex.Unlock()
+	if undelivered == nil {
 		return nil
 	}
-	c.drop(len(undelivered))
 	return c.broker.do(func(batch *writer.Batch) error {
 		c.broker.ledger.Queue.GiveBack(batch, &c.member, undelivered)
 		return nil
@@ -239,7 +243,7 @@ func (c *consumer) answer(ctx context.Context) (delivery *Delivery, err error) {
 	case len(leases) == 0:
 		err = dismissed
 	default:
-		delivery, err = c.take(ctx, leases, outboundBytes)
+		delivery, err = c.take(ctx, leases, answerBytes+api.MaxRequestBytes) // all that the group gave
 	}
 	if delivery == nil && err == nil {
 		delivery = &Delivery{AckTimeout: c.joined.AckTimeout}

@@ -68,7 +68,43 @@ func TestAStuckMemberIsNotSentLeasesThatHaveLapsed(t *testing.T) {
 		r.wait(90 * time.Second)
 		deliveries, _ := r.read(stream)
 		require.Len(t, deliveries, 3)
-		require.Equal(t, 2, deliveries[0].Attempt)
+		require.Equal(t, 1, deliveries[0].Attempt)
+	})
+}
+
+func TestAMessageThatNeverLeftDoesNotDie(t *testing.T) {
+	for _, ackTimeout := range []string{"1ns", "200ms", "5s"} {
+		withRig(t, broker.Config{}, func(t *testing.T, r *rig) {
+			must(r.PutGroup(billing, api.GroupSettings{AckTimeout: &ackTimeout, MaxAttempts: new(1)}))
+			require.NoError(t, r.publish(order("a")))
+			stuck := must(r.Subscribe(billing, 1))
+			r.wait(time.Minute)
+			require.Zero(t, must(r.Group(billing)).Dead)
+
+			deliveries, _ := r.read(stuck)
+			require.Equal(t, []string{"a:0"}, idsOf(deliveries))
+			r.wait(time.Minute)
+			require.EqualValues(t, 1, must(r.Group(billing)).Dead, "once sent, it does")
+		})
+	}
+}
+
+func TestEachDeliveryStatesItsLeaseAndAnExtendKeepsIt(t *testing.T) {
+	withRig(t, broker.Config{}, func(t *testing.T, r *rig) {
+		stream := must(r.Subscribe(billing, 10))
+		require.NoError(t, r.publish(order("long")))
+		must(r.PutGroup(billing, api.GroupSettings{AckTimeout: new("2s")}))
+		require.NoError(t, r.publish(order("short")))
+		synctest.Wait()
+		long, short := must(decode[api.GatewayFrame](stream.Next(t.Context()))), must(decode[api.GatewayFrame](stream.Next(t.Context())))
+		require.Equal(t, []string{"1m", "2s"}, []string{long.AckTimeout, short.AckTimeout})
+		r.settle(ack, short.Messages...)
+
+		r.settle(api.ConsumerFrame{Type: api.FrameExtend}, long.Messages...)
+		r.wait(50 * time.Second)
+		more, _ := r.read(stream)
+		require.Empty(t, more)
+		require.Equal(t, "2s", must(decode[api.Pulled](r.Pull(t.Context(), billing, 1, 0))).AckTimeout)
 	})
 }
 

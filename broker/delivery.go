@@ -7,6 +7,7 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker/wire"
+	"github.com/halfway/halfway/internal/capacity"
 	"github.com/halfway/halfway/queue"
 	"github.com/halfway/halfway/store"
 )
@@ -38,27 +39,27 @@ type Delivery struct {
 
 // reservation is a part of the outbound budget. The zero value holds nothing.
 type reservation struct {
-	shared *Resources
+	budget *capacity.Budget
+	caller capacity.Caller
 	bytes  int64
 }
 
 // Release gives the memory back to the budget.
 func (r *reservation) Release() {
 	if r.bytes > 0 {
-		r.shared.outbound.Release(r.bytes)
+		r.budget.Release(r.caller, r.bytes)
 	}
 	r.bytes = 0
 }
 
-func (b *Broker) reserve(ctx context.Context, size int) (reservation, error) {
+func (b *Broker) reserve(ctx context.Context, caller capacity.Caller, size int) (reservation, error) {
 	if size <= smallDelivery {
 		return reservation{}, nil
 	}
-	bytes := min(int64(size), outboundBytes)
-	if err := b.shared.outbound.Acquire(ctx, bytes); err != nil {
+	if err := b.shared.outbound.Take(ctx, caller, int64(size)); err != nil {
 		return reservation{}, err
 	}
-	return reservation{b.shared, bytes}, nil
+	return reservation{b.shared.outbound, caller, int64(size)}, nil
 }
 
 // loadRequest is a run of messages whose content is wanted.
@@ -66,6 +67,7 @@ type loadRequest struct {
 	count   int
 	message func(i int) queue.Message // without its content
 	limit   int                       // in bytes; the first message goes whatever its size
+	leased  bool                      // they are for a group's member
 }
 
 func entriesUpTo(limit int, entries []queue.Entry) loadRequest {
@@ -88,13 +90,17 @@ func (r *loadRequest) fit(limit int) (count, size int) {
 func (b *Broker) loadMessages(ctx context.Context, request loadRequest) (_ *Delivery, err error) {
 	delivery := new(Delivery)
 	count, size := request.fit(request.limit)
-	if request.limit == frameBytes && size > smallDelivery && b.shared.outbound.TryAcquire(int64(size)) {
-		delivery.reservation = reservation{b.shared, int64(size)}
+	caller := capacity.CallerOf(ctx)
+	if request.leased {
+		// A caller's own unread browses and tails must not hold up its groups' work.
+		caller.Groups = true
+	}
+	if size > smallDelivery && b.shared.outbound.TryTake(caller, int64(size)) {
+		delivery.reservation = reservation{b.shared.outbound, caller, int64(size)}
 	} else {
-		if request.limit == frameBytes { // the rest can follow in other frames
-			count, size = request.fit(smallDelivery)
-		}
-		if delivery.reservation, err = b.reserve(ctx, size); err != nil {
+		// Rather than wait, send less. Only a first message that is large by itself waits.
+		count, size = request.fit(smallDelivery)
+		if delivery.reservation, err = b.reserve(ctx, caller, size); err != nil {
 			return nil, err
 		}
 	}

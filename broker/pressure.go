@@ -7,29 +7,38 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/capacity"
 	"github.com/halfway/halfway/store/writer"
 )
 
 // Under pressure only new messages are refused: decisions and acks are what
 // drain the system.
 
-// maxHalvesInFlight bounds the writer's queue to a fraction of a second of work.
-const maxHalvesInFlight = 16_000
+// maxHalvesInFlight bounds the writers' queues to a fraction of a second of work.
+const maxHalvesInFlight = 32_000
 
-// shed refuses the halves that the queue has no room for, and returns how many it let in.
-func (b *Broker) shed(operations []Operation) (admitted int64) {
+// shed refuses the halves that the caller has no room for, and returns how many it let in.
+func (b *Broker) shed(caller capacity.Caller, operations []Operation) (admitted int64) {
+	var halves int64
 	for i := range operations {
-		if operation := &operations[i]; operation.Half == nil || operation.Err != nil {
-			continue
-		} else if b.shared.halves.Add(1) <= maxHalvesInFlight {
-			admitted++
-		} else {
-			b.shared.halves.Add(-1)
-			operation.Err = api.Problemf(api.CodeOverloaded, "too many new messages are waiting to be written: slow down, and send it again")
+		if operations[i].bringsHalf() {
+			halves++
+		}
+	}
+	if halves == 0 {
+		return 0
+	}
+	admitted = b.shared.halves.TakeUpTo(caller, halves)
+	for i := len(operations) - 1; halves > admitted; i-- {
+		if operations[i].bringsHalf() {
+			operations[i].Err = api.Problemf(api.CodeOverloaded, "too many new messages are waiting to be written: slow down, and send it again")
+			halves--
 		}
 	}
 	return admitted
 }
+
+func (o *Operation) bringsHalf() bool { return o.Half != nil && o.Err == nil }
 
 // diskRefusal caches the 507, since wording it looks at every topic.
 type diskRefusal struct {

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/capacity"
 	"github.com/halfway/halfway/queue"
 	"github.com/halfway/halfway/store/writer"
 	"github.com/halfway/halfway/txn"
@@ -49,9 +50,17 @@ type Result struct {
 	Problem *api.Problem
 }
 
-// Submit runs operations in order, each on its own. After an error, any of them may have happened.
+// Submit is SubmitFor on behalf of the gateway itself.
 func (b *Broker) Submit(operations ...Operation) ([]Result, error) {
-	defer b.shared.halves.Add(-b.shed(operations))
+	return b.SubmitFor(capacity.Caller{}, operations...)
+}
+
+// SubmitFor runs a caller's operations in order, each on its own. After an
+// error, any of them may have happened.
+func (b *Broker) SubmitFor(caller capacity.Caller, operations ...Operation) ([]Result, error) {
+	if admitted := b.shed(caller, operations); admitted > 0 {
+		defer b.shared.halves.Release(caller, admitted)
+	}
 	results := make([]Result, len(operations))
 	next := 0
 	err := b.writer.Do(writer.Command{

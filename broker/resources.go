@@ -3,8 +3,7 @@ package broker
 import (
 	"sync/atomic"
 
-	"golang.org/x/sync/semaphore"
-
+	"github.com/halfway/halfway/internal/capacity"
 	"github.com/halfway/halfway/webhook"
 )
 
@@ -12,10 +11,10 @@ import (
 // on, so that its bounds hold however many namespaces it runs.
 type Resources struct {
 	cache     bodyCache
-	halves    atomic.Int64        // submitted and not yet durable
-	outbound  *semaphore.Weighted // bytes of messages on their way to consumers
-	calls     *semaphore.Weighted
-	callBytes *semaphore.Weighted
+	halves    *capacity.Budget // submitted and not yet durable
+	outbound  *capacity.Budget // bytes of messages on their way to readers
+	calls     *capacity.Budget
+	callBytes *capacity.Budget
 	webhooks  *webhook.Client
 	brokers   atomic.Uint64 // numbers them, for the cache
 }
@@ -24,8 +23,8 @@ type Resources struct {
 func NewResources(guard webhook.Guard, sockets int) *Resources {
 	calls := sockets / 2 // as many again may be idle
 	return &Resources{
-		outbound: semaphore.NewWeighted(outboundBytes),
-		calls:    semaphore.NewWeighted(int64(calls)), callBytes: semaphore.NewWeighted(largeCallBytes),
+		halves: capacity.NewBudget(maxHalvesInFlight), outbound: capacity.NewBudget(outboundBytes),
+		calls: capacity.NewBudget(int64(calls)), callBytes: capacity.NewBudget(largeCallBytes),
 		webhooks: webhook.NewClient(guard, calls),
 	}
 }

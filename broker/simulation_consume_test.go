@@ -208,7 +208,7 @@ func (w *world) receive(m *member, deliveries []api.Delivery, err error) {
 		w.expect(got.Attempt == d.spent+1, "%v got %s as attempt %d, not %d", m.address, got.ID, got.Attempt, d.spent+1)
 		d.lease = &lease{
 			receipt: got.Receipt, member: m, generation: g.generation, offset: got.Offset,
-			givenAt: time.Now(), deadline: time.Now().Add(g.ackTimeout),
+			givenAt: time.Now(), deadline: time.Now().Add(g.ackTimeout), timeout: g.ackTimeout,
 		}
 		w.leases = append(w.leases, d.lease)
 		w.seen["delivery"]++
@@ -305,7 +305,7 @@ func (w *world) applySettlement(g *group, l *lease, frame api.ConsumerFrame) {
 		}
 	case d == nil || d.lease != l:
 	case frame.Type == api.FrameExtend:
-		l.deadline = time.Now().Add(g.ackTimeout)
+		l.deadline = time.Now().Add(max(l.timeout, g.ackTimeout))
 	case frame.Delay == nil:
 		w.spendAttempt(g, d, g.retryDelay(d), frame.Dead)
 	default:

@@ -96,6 +96,7 @@ type lease struct {
 	offset     int64
 	givenAt    time.Time
 	deadline   time.Time
+	timeout    time.Duration
 }
 
 func sortedValues[K int64 | string, V any](m map[K]V) (values []V) {

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/capacity"
 	"github.com/halfway/halfway/queue"
 	"github.com/halfway/halfway/store/record"
 	"github.com/halfway/halfway/store/writer"
@@ -30,7 +31,7 @@ func (b *Broker) Transaction(ctx context.Context, id, owner string) (*FullTransa
 		if err != nil {
 			return nil, err
 		}
-		reserved, err := b.reserve(ctx, described.Bytes)
+		reserved, err := b.reserve(ctx, capacity.CallerOf(ctx), described.Bytes)
 		if err == nil {
 			err = b.addContent(described)
 		}

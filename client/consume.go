@@ -17,8 +17,6 @@ import (
 const (
 	defaultConcurrency = 16
 	defaultStopTimeout = 20 * time.Second
-	// longestRenewal keeps leases alive when a group's ackTimeout is lowered under an open socket.
-	longestRenewal = 5 * time.Second
 )
 
 // Subscription says which group to join, and how much to take on.
@@ -94,16 +92,18 @@ type member struct {
 }
 
 func (m *member) serve(ctx context.Context, s *socket) error {
+	renewals := newRenewals(s.ready.AckTimeout)
+	defer renewals.Stop()
 	var lost error
 	ended, finished := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(ended)
-		lost = m.receive(s, sync.OnceFunc(func() {
+		lost = m.receive(s, renewals, sync.OnceFunc(func() {
 			m.inFlight.wait()
 			close(finished)
 		}))
 	}()
-	m.transmit(ctx, s, ended, finished)
+	m.transmit(ctx, s, renewals.C, ended, finished)
 	// The reader needs a moment for the last confirmations, or to learn why a write failed.
 	select {
 	case <-ended:
@@ -115,14 +115,36 @@ func (m *member) serve(ctx context.Context, s *socket) error {
 	return lost
 }
 
+// renewals ticks three times within the shortest lease that a socket has been
+// given. The group's ackTimeout can be lowered while the socket is open.
+type renewals struct {
+	*time.Ticker
+	period time.Duration
+}
+
+func newRenewals(ackTimeout string) *renewals {
+	r := &renewals{Ticker: time.NewTicker(api.Forever), period: api.Forever}
+	r.keepUpWith(ackTimeout)
+	return r
+}
+
+func (r *renewals) keepUpWith(ackTimeout string) {
+	lease, err := api.ParseDuration("ackTimeout", ackTimeout)
+	if period := max(lease/3, time.Millisecond); err == nil && period < r.period {
+		r.period = period
+		r.Reset(period)
+	}
+}
+
 // receive starts finish once the gateway has promised to send no more.
-func (m *member) receive(s *socket, finish func()) error {
+func (m *member) receive(s *socket, renewals *renewals, finish func()) error {
 	for {
 		frame, err := s.read()
 		switch {
 		case err != nil:
 			return err
 		case frame.Type == api.FrameMessages:
+			renewals.keepUpWith(frame.AckTimeout)
 			m.inFlight.accept(frame.Messages)
 		case frame.Type == api.FrameError && frame.Code == api.CodeUnavailable:
 			return &transient{cause: s.last}
@@ -139,19 +161,13 @@ func (m *member) receive(s *socket, finish func()) error {
 }
 
 // transmit sends acks as they come and renews leases, until the socket fails or the member has finished.
-func (m *member) transmit(ctx context.Context, s *socket, ended, finished <-chan struct{}) {
-	period := longestRenewal
-	if ackTimeout, err := api.ParseDuration("ackTimeout", s.ready.AckTimeout); err == nil {
-		period = min(period, max(ackTimeout/3, time.Millisecond))
-	}
-	renewals := time.NewTicker(period)
-	defer renewals.Stop()
+func (m *member) transmit(ctx context.Context, s *socket, renewals <-chan time.Time, ended, finished <-chan struct{}) {
 	stopping := ctx.Done()
 	for err := s.writeAll(m.inFlight.unconfirmedFrames()); err == nil; {
 		select {
 		case <-m.inFlight.settled:
 			err = s.writeAll(m.inFlight.newFrames())
-		case <-renewals.C:
+		case <-renewals:
 			err = s.writeAll(framesOf(api.FrameExtend, m.inFlight.receipts()))
 		case <-stopping:
 			stopping, err = nil, s.write(api.ConsumerFrame{Type: api.FrameDrain, Ref: new(api.FrameDrain)})

@@ -188,6 +188,22 @@ func TestLeasesAreExtendedAndUnconfirmedAcksSentAgain(t *testing.T) {
 	require.NoError(t, stop())
 }
 
+func TestLeasesAreRenewedByTheTimeoutThatCameWithThem(t *testing.T) {
+	t.Parallel()
+	extends := make(chan api.ConsumerFrame, 100)
+	c := connect(t, client.Config{}, script(t, func(conn *websocket.Conn, _ url.Values) {
+		_ = conn.WriteJSON(api.GatewayFrame{Type: api.FrameReady, AckTimeout: "1h"})
+		_ = conn.WriteJSON(api.GatewayFrame{Type: api.FrameMessages, AckTimeout: "15ms", Messages: []api.Delivery{{ID: "a:0", Receipt: "r"}}})
+		for frame := (api.ConsumerFrame{}); len(extends) < cap(extends) && conn.ReadJSON(&frame) == nil; {
+			extends <- api.ConsumerFrame{Type: frame.Type}
+		}
+	}))
+	sub := inventory
+	sub.StopTimeout = time.Millisecond
+	consume(t, c, sub, func(ctx context.Context, _ api.Delivery) error { <-ctx.Done(); return ctx.Err() })
+	require.Equal(t, api.FrameExtend, next(t, extends).Type)
+}
+
 func TestASilentGatewayIsLeftForTheNext(t *testing.T) {
 	g, admin := start(t)
 	publish(t, admin, "k")

@@ -9,7 +9,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -204,7 +203,4 @@ func unexpected(base string, response *http.Response, body []byte) *api.Problem 
 }
 
 // reasonOf fits an error's text into a reason field.
-func reasonOf(err error) string {
-	text := err.Error()
-	return strings.ToValidUTF8(text[:min(len(text), api.MaxReasonBytes)], "")
-}
+func reasonOf(err error) string { return api.Shorten(err.Error(), api.MaxReasonBytes) }

@@ -18,7 +18,7 @@ func (s *server) Subscribe(c echo.Context, params api.SubscribeParams) error {
 	if err != nil {
 		return err
 	}
-	return s.Sockets.Serve(c.Response(), c.Request(), call.broker, call.rights, params, func() (func(), error) {
+	return s.Sockets.Serve(c.Response(), c.Request(), call.broker, call.rights, call.caller(), params, func() (func(), error) {
 		return s.Descriptors.AdmitLongLived(capacity.Holder{Namespace: call.namespace, Tail: params.Group == nil})
 	})
 }
@@ -45,7 +45,7 @@ func (s *server) Pull(c echo.Context, topic, group string) error {
 	}
 	defer release()
 	rights := callOf(c).rights
-	ctx, unbind := rights.Bound(c.Request().Context())
+	ctx, unbind := rights.Bound(readerContext(c))
 	defer unbind()
 	delivery, err := brokerOf(c).Pull(ctx, address(topic, group), most, wait)
 	if err != nil {
@@ -90,6 +90,6 @@ func (s *server) Browse(c echo.Context, topic string, params api.BrowseParams) e
 	if err := cmp.Or(badFrom, badPage); err != nil {
 		return err
 	}
-	delivery, err := brokerOf(c).Browse(c.Request().Context(), topic, from, page)
+	delivery, err := brokerOf(c).Browse(readerContext(c), topic, from, page)
 	return answerMessages(c, delivery, err)
 }

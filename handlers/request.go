@@ -2,10 +2,12 @@ package handlers
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"net/http"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -43,7 +45,7 @@ func recycle(pool *sync.Pool, buffer *bytes.Buffer) {
 // use makes of it counts against the budget until use returns.
 func (s *server) withBody(c echo.Context, newMessages bool, use func(body []byte) error) error {
 	request := c.Request()
-	if encoding := request.Header.Get(echo.HeaderContentEncoding); encoding != "" && encoding != "identity" {
+	if encoding := request.Header.Get(echo.HeaderContentEncoding); encoding != "" && !strings.EqualFold(encoding, "identity") {
 		return api.Problemf(api.CodeInvalidRequest, "the body has Content-Encoding %.40q: send it uncompressed", encoding)
 	}
 	if request.ContentLength > api.MaxRequestBytes {
@@ -69,30 +71,55 @@ func (s *server) withBody(c echo.Context, newMessages bool, use func(body []byte
 	if ended {
 		return useIfValid(start.Bytes())
 	}
+	return s.withLargeBody(c, start.Bytes(), newMessages && !opensWithDecisions(start.Bytes()), useIfValid)
+}
 
+// withLargeBody reads the rest of a body once the budget has room for it.
+func (s *server) withLargeBody(c echo.Context, start []byte, newMessages bool, use func(body []byte) error) error {
+	request := c.Request()
+	admit := func(size int64) (release func(), err error) {
+		if release, err = s.bodies.Admit(request.Context(), callOf(c).caller(), size, newMessages); err != nil {
+			discardBody(c)
+		}
+		return release, err
+	}
+	// A body of unknown length, which is how .NET sends JSON, counts as a medium one until it proves larger.
 	size := request.ContentLength
 	if size < 0 {
-		size = api.MaxRequestBytes
+		size = capacity.MediumBody
 	}
-	release, err := s.bodies.Admit(request.Context(), size, newMessages && !opensWithDecisions(start.Bytes()))
+	release, err := admit(size)
 	if err != nil {
-		discardBody(c)
 		return err
 	}
 	defer release()
 	whole := buffers.Get().(*bytes.Buffer)
 	defer recycle(buffers, whole)
 	whole.Grow(int(max(request.ContentLength, 0)) + bytes.MinRead)
-	whole.Write(start.Bytes())
-	if err := readRest(c, whole); err != nil {
+	whole.Write(start)
+	if err := readUpTo(c, whole, size+1); err != nil {
 		return err
 	}
-	decoded, err := s.bodies.AdmitDecoding(request.Context(), whole.Bytes())
+	if int64(whole.Len()) > size {
+		releaseLarge, err := admit(api.MaxRequestBytes)
+		if err != nil {
+			return err
+		}
+		defer releaseLarge()
+		if err := readUpTo(c, whole, api.MaxRequestBytes+1); err != nil {
+			return err
+		}
+	}
+	if whole.Len() > api.MaxRequestBytes {
+		discardBody(c)
+		return errRequestTooLarge()
+	}
+	decoded, err := s.bodies.AdmitDecoding(request.Context(), callOf(c).caller(), whole.Bytes())
 	if err != nil {
 		return err
 	}
 	defer decoded()
-	return useIfValid(whole.Bytes())
+	return use(whole.Bytes())
 }
 
 // opensWithDecisions tells a batch of decisions by its start, so that it is not
@@ -102,14 +129,12 @@ func opensWithDecisions(start []byte) bool {
 	return !has(`"topic"`) && has(`"resolve"`)
 }
 
-func readRest(c echo.Context, body *bytes.Buffer) (err error) {
+// readUpTo reads until the body ends or has the given size.
+func readUpTo(c echo.Context, body *bytes.Buffer, size int64) (err error) {
 	control := http.NewResponseController(c.Response().Writer)
-	for ended := false; !ended && err == nil; {
+	for ended := false; !ended && err == nil && int64(body.Len()) < size; {
 		_ = control.SetReadDeadline(time.Now().Add(strideTimeout))
-		if ended, err = readMore(body, c.Request().Body, stride); body.Len() > api.MaxRequestBytes {
-			discardBody(c)
-			return errRequestTooLarge()
-		}
+		ended, err = readMore(body, c.Request().Body, min(stride, size-int64(body.Len())))
 	}
 	if err == nil {
 		_ = control.SetReadDeadline(time.Time{})
@@ -162,4 +187,14 @@ func decodeSettings[Settings, Shown any](s *server, c echo.Context) (sent Settin
 		return strictjson.DecodeKnown(body, &sent)
 	})
 	return sent, err
+}
+
+// caller is whose share of the gateway's budgets the request draws on.
+func (c *call) caller() capacity.Caller {
+	return capacity.Caller{Namespace: c.namespace, Name: c.rights.TokenID()}
+}
+
+// readerContext is the context of a request that reads messages, and so draws on the outbound budget.
+func readerContext(c echo.Context) context.Context {
+	return capacity.WithCaller(c.Request().Context(), callOf(c).caller())
 }

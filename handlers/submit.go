@@ -21,7 +21,7 @@ func (c *call) operation(sent *api.Operation) broker.Operation {
 // submit runs operations. The broker's 507 names what holds the most data, which
 // is not for a producer's eyes.
 func (c *call) submit(operations ...broker.Operation) ([]broker.Result, error) {
-	results, err := c.broker.Submit(operations...)
+	results, err := c.broker.SubmitFor(c.caller(), operations...)
 	for i, result := range results {
 		if result.Problem != nil && result.Problem.Code == api.CodeDiskLow && !c.rights.Viewer() {
 			results[i].Problem = api.Problemf(api.CodeDiskLow, "the gateway's disk is nearly full, so new messages are refused: tell its operator, and send it again later")

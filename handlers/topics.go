@@ -101,7 +101,7 @@ func (s *server) ListDeadLetters(c echo.Context, topic, group string, params api
 	if err != nil {
 		return err
 	}
-	letters, err := brokerOf(c).DeadLetters(c.Request().Context(), address(topic, group), page)
+	letters, err := brokerOf(c).DeadLetters(readerContext(c), address(topic, group), page)
 	return answerMessages(c, letters, err)
 }
 

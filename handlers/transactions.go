@@ -106,7 +106,7 @@ func (c *call) runBatch(body []byte) ([]broker.Result, error) {
 }
 
 func (s *server) GetTransaction(c echo.Context, id string) error {
-	transaction, err := brokerOf(c).Transaction(c.Request().Context(), id, callOf(c).rights.Sees())
+	transaction, err := brokerOf(c).Transaction(readerContext(c), id, callOf(c).rights.Sees())
 	if err != nil {
 		return err
 	}

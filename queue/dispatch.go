@@ -135,10 +135,11 @@ func (d *dispatch) readAhead() bool {
 
 func (d *dispatch) offer(member *Member, it *item) {
 	q := d.topic.queue
-	q.leases++
+	q.leases = max(q.leases+1, 1) // zero is no lease
 	q.Deliveries++
 	it.move(&d.leased, d.batch.Now()+int64(d.AckTimeout))
-	it.lease, it.holder = q.leases, member
+	it.lease, it.holder, it.timeout = q.leases, member, d.AckTimeout
+	it.unsent.Store(it.lease)
 	member.held[it.Offset] = it
 	member.bytes += it.Size
 	if it.suspect() {
@@ -152,6 +153,7 @@ func (d *dispatch) offer(member *Member, it *item) {
 		Entry:   it.Entry,
 		Attempt: it.spent + 1,
 		Timeout: d.AckTimeout,
+		unsent:  &it.unsent,
 		Receipt: Receipt{generation: d.generation ^ q.salt, offset: it.Offset, lease: it.lease},
 	})
 }

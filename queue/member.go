@@ -2,6 +2,7 @@ package queue
 
 import (
 	"container/list"
+	"sync/atomic"
 	"time"
 
 	"github.com/halfway/halfway/store/writer"
@@ -13,7 +14,17 @@ type Lease struct {
 	Attempt int
 	Receipt Receipt
 	Timeout time.Duration
+
+	unsent *atomic.Uint32 // the item's
 }
+
+// Unsent reports whether the message is still to be sent under this lease. It is safe on any goroutine.
+func (l *Lease) Unsent() bool { return l.unsent.Load() == l.Receipt.lease }
+
+// MarkSent records that the message is leaving, from when on a lapse spends an
+// attempt. It returns false if the group has taken the lease back, and then the
+// message must not be sent. It is safe on any goroutine.
+func (l *Lease) MarkSent() bool { return l.unsent.CompareAndSwap(l.Receipt.lease, 0) }
 
 // Sink receives what a group has for a member, once it is durable. Its methods must not block.
 type Sink interface {

@@ -27,7 +27,7 @@ type Settlement struct {
 // ParseSettlement validates a frame, or a request with the same fields. One bad
 // receipt refuses them all.
 func ParseSettlement(address Address, frame api.ConsumerFrame) (*Settlement, error) {
-	s := &Settlement{address: address, kind: frame.Type, reason: cmp.Or(frame.Reason, reasonNacked), dead: frame.Dead}
+	s := &Settlement{address: address, kind: frame.Type, reason: cmp.Or(api.Shorten(frame.Reason, api.MaxReasonBytes), reasonNacked), dead: frame.Dead}
 	switch frame.Type {
 	case api.FrameNack:
 	case api.FrameAck, api.FrameExtend:
@@ -56,7 +56,7 @@ func ParseSettlement(address Address, frame api.ConsumerFrame) (*Settlement, err
 				"is not a receipt of group %q on topic %q: send the message's receipt field unchanged", address.Group, address.Topic)
 		}
 	}
-	return s, api.CheckSize("reason", len(frame.Reason), api.MaxReasonBytes)
+	return s, nil
 }
 
 // Settle applies a settlement. If the batch fills first, it must be called again.
@@ -78,7 +78,8 @@ func (q *Queue) Settle(b *writer.Batch, s *Settlement) (done bool, err error) {
 		} else if it := g.leasedBy(s.receipts[0]); it != nil && s.kind == api.FrameNack {
 			g.nack(b, it, s)
 		} else if it != nil {
-			g.leased.Set(it, b.Now()+int64(g.AckTimeout))
+			// The member renews by the timeout that came with the message, which may since have been lowered.
+			g.leased.Set(it, b.Now()+int64(max(it.timeout, g.AckTimeout)))
 		}
 	}
 	return true, nil
@@ -146,7 +147,19 @@ func (g *group) nack(b *writer.Batch, it *item, s *Settlement) {
 	g.fail(b, it, s.reason, delay, s.dead)
 }
 
+// sendGrace is the least time that a message has to leave the gateway, however short its lease.
+const sendGrace = time.Second
+
 func (g *group) lapse(b *writer.Batch, it *item) {
+	if it.timeout < sendGrace && it.unsent.Load() != 0 {
+		it.timeout = sendGrace
+		g.leased.Set(it, b.Now()+int64(sendGrace))
+		return
+	}
+	if it.unsent.Swap(0) != 0 { // it never left, so it spends no attempt
+		g.activate(b, it)
+		return
+	}
 	reason := reasonLapsed
 	if it.holder.closed {
 		reason = reasonDisconnected

@@ -3,6 +3,8 @@ package queue
 import (
 	"cmp"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/bitmap"
@@ -25,6 +27,9 @@ type item struct {
 	mayHaveDiscard bool
 	lease          uint32
 	holder         *Member
+	timeout        time.Duration // the lease's length
+	// unsent is the lease's number until the message leaves the gateway, and then zero.
+	unsent atomic.Uint32
 }
 
 // suspect reports that the message may be what crashes its consumers.

@@ -145,7 +145,7 @@ func (l *Ledger) Checked(b *writer.Batch, check Check, outcome Outcome) error {
 		// An opposite answer is marked as a conflict, and there is nobody to refuse.
 		_ = l.decide(b, tx, verdict{decision: outcome.Decision, by: byCheck, reason: outcome.Reason})
 	} else if tx.state.open() {
-		l.reschedule(b, p, tx)
+		l.reschedule(b, p, tx, outcome.Called)
 	}
 	tx.save(b)
 	return nil
@@ -170,7 +170,7 @@ func (l *Ledger) recordOutcome(b *writer.Batch, p *producer, tx *Tx, check Check
 	p.recent = slices.Insert(p.recent[:min(len(p.recent), recentChecks-1)], 0, result)
 }
 
-func (l *Ledger) reschedule(b *writer.Batch, p *producer, tx *Tx) {
+func (l *Ledger) reschedule(b *writer.Batch, p *producer, tx *Tx, called bool) {
 	switch settings := p.effective; {
 	case tx.askAgain:
 		tx.askAgain = false
@@ -178,7 +178,13 @@ func (l *Ledger) reschedule(b *writer.Batch, p *producer, tx *Tx) {
 	case tx.state == parked:
 		p.schedule(b, tx, b.Now())
 	case int(tx.spent) < settings.CheckMax:
-		p.schedule(b, tx, b.Now()+int64(gap(tx.checkAfter, settings.CheckInterval, tx.spent)))
+		wait := gap(tx.checkAfter, settings.CheckInterval, tx.spent)
+		if !called {
+			// A call that the gateway refused is not counted, so the count cannot widen
+			// the gap. Waiting for as long as the half has lived doubles it all the same.
+			wait = min(max(wait, time.Duration(b.Now()-tx.createdAt)+tx.checkAfter), settings.CheckInterval)
+		}
+		p.schedule(b, tx, b.Now()+int64(wait))
 	case settings.OnExhausted == api.OnExhaustedRollback:
 		l.conclude(b, tx, verdict{decision: api.DecisionRollback, by: byExhaustion})
 	default:

@@ -12,6 +12,7 @@ import (
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
 	"github.com/halfway/halfway/internal/access"
+	"github.com/halfway/halfway/internal/capacity"
 	"github.com/halfway/halfway/queue"
 )
 
@@ -48,9 +49,9 @@ type Admit func() (release func(), err error)
 // Serve upgrades a request whose parameters the rights allow, and serves it in the
 // background until the broker drains or the token is revoked. An error means that
 // the request was no handshake, and is still to be answered.
-func (s *Server) Serve(w http.ResponseWriter, r *http.Request, from *broker.Broker, rights *access.Rights, params api.SubscribeParams, admit Admit) error {
+func (s *Server) Serve(w http.ResponseWriter, r *http.Request, from *broker.Broker, rights *access.Rights, caller capacity.Caller, params api.SubscribeParams, admit Admit) error {
 	return s.upgrade(w, r, func(socket *socket) {
-		socket.broker, socket.rights = from, rights
+		socket.broker, socket.rights, socket.caller = from, rights, caller
 		release, refusal := admit()
 		if refusal == nil {
 			defer release()

@@ -12,7 +12,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/gorilla/websocket"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
@@ -27,7 +26,7 @@ const (
 	// maxFrameBytes holds a full window of receipts with room to spare.
 	maxFrameBytes = 1 << 20
 	// Large frames share this much memory, and each has largeFrameWait to arrive.
-	largeFrameBytes = 16 << 20
+	largeFrameBytes = 32 << 20
 	largeFrameWait  = 5 * time.Second
 	maxRefBytes     = 1 << 10
 	// maxUnanswered is how many of a consumer's frames may await their sync or
@@ -41,7 +40,7 @@ const (
 )
 
 // largeFrames counts their bytes, from their start until they are durable.
-var largeFrames = semaphore.NewWeighted(largeFrameBytes)
+var largeFrames = capacity.NewBudget(largeFrameBytes)
 
 var errPeerGone = errors.New("the peer is gone")
 
@@ -51,6 +50,7 @@ type socket struct {
 	conn    *websocket.Conn
 	broker  *broker.Broker // nil, like the rights, if it was refused before it reached one
 	rights  *access.Rights
+	caller  capacity.Caller
 	stream  broker.Stream // nil if it was refused
 	address queue.Address // zero for a tail
 
@@ -65,7 +65,7 @@ func newSocket(server *Server, conn *websocket.Conn) *socket {
 }
 
 func (s *socket) run(refusal error) {
-	ctx, cancel := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancel(capacity.WithCaller(context.Background(), s.caller))
 	defer cancel()
 	go func() {
 		defer cancel()
@@ -252,17 +252,17 @@ func (s *socket) readFrame(ctx context.Context, frame io.Reader) (text []byte, r
 	const most = maxFrameBytes + 1
 	waiting, cancel := context.WithDeadline(ctx, s.patience())
 	defer cancel()
-	if err := largeFrames.Acquire(waiting, most); err != nil {
+	if err := largeFrames.Take(waiting, s.caller, most); err != nil {
 		return nil, nil, err
 	}
 	_ = s.conn.SetReadDeadline(time.Now().Add(largeFrameWait))
 	if text, err = io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(text), frame), most)); err != nil {
-		largeFrames.Release(most)
+		largeFrames.Release(s.caller, most)
 		return nil, nil, err
 	}
 	size := int64(len(text))
-	largeFrames.Release(most - size)
-	return text, func() { largeFrames.Release(size) }, nil
+	largeFrames.Release(s.caller, most-size)
+	return text, func() { largeFrames.Release(s.caller, size) }, nil
 }
 
 // parse returns neither a settlement nor an error for a drain.

@@ -28,6 +28,9 @@ type Rights struct {
 // Everything is the rights of the root admin token, and of anyone when there is no login.
 var Everything = &Rights{grant: api.Grant{Admin: true}, valid: context.Background()}
 
+// TokenID names the token, or a ticket's. It is empty for the root admin token.
+func (r *Rights) TokenID() string { return r.id }
+
 // Admin reports whether it may do everything.
 func (r *Rights) Admin() bool { return r.grant.Admin }
 
