@@ -223,8 +223,7 @@ components:
           description: The wait before the next attempt, in place of the group's `retryDelays`. `0s` means at once.
         reason:
           type: string
-          description: Shown with the retry or dead letter. Up to 1 KiB.
-          maxLength: 1024
+          description: Shown with the retry or dead letter. Cut to its first 1 KiB.
         dead:
           type: boolean
           description: Make it a dead letter now.

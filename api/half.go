@@ -10,10 +10,10 @@ import (
 // Check refuses a half that a gateway would, and returns its messages. Its
 // bodies must be known to be JSON, with no white space around them.
 func (sent *Half) Check() ([]Message, error) {
-	if _, err := OptionalDuration("checkAfter", sent.CheckAfter); err != nil {
+	if _, err := OptionalWait("checkAfter", sent.CheckAfter); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(checkOptionalName("txId", sent.TxID), checkOptionalName("producer", sent.Producer)); err != nil {
+	if err := cmp.Or(checkOptional(CheckTxID, "txId", sent.TxID), checkOptional(CheckName, "producer", sent.Producer)); err != nil {
 		return nil, err
 	}
 	messages, err := messagesOf(sent)
@@ -27,11 +27,11 @@ func (sent *Half) Check() ([]Message, error) {
 	return messages, err
 }
 
-func checkOptionalName(field string, name *string) error {
+func checkOptional(check func(field, name string) error, field string, name *string) error {
 	if name == nil {
 		return nil
 	}
-	return CheckName(field, *name)
+	return check(field, *name)
 }
 
 // OwnMessage is the message that a half's own fields make.
@@ -90,7 +90,7 @@ func checkMessage(message *Message) error {
 			return err
 		}
 	}
-	if delay, err := OptionalDuration("delay", message.Delay); err != nil {
+	if delay, err := OptionalWait("delay", message.Delay); err != nil {
 		return err
 	} else if delay > MaxDelay {
 		return Invalidf("delay", "is %s: the limit is 30 days", *message.Delay)

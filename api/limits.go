@@ -23,8 +23,9 @@ const (
 
 // The limits on what one namespace holds.
 const (
-	MaxTopics = 1_000_000
-	MaxGroups = 500_000
+	MaxTopics    = 1_000_000
+	MaxGroups    = 500_000
+	MaxProducers = 10_000
 )
 
 // What an omitted field or parameter means.

@@ -521,7 +521,7 @@ type Nack struct {
 	// Delay The wait before the next attempt, in place of the group's `retryDelays`. `0s` means at once.
 	Delay *string `json:"delay,omitempty"`
 
-	// Reason Shown with the retry or dead letter. Up to 1 KiB.
+	// Reason Shown with the retry or dead letter. Cut to its first 1 KiB.
 	Reason string `json:"reason,omitempty,omitzero"`
 
 	// Receipts The `receipt` of each message.
@@ -619,7 +619,7 @@ type Producer struct {
 	// CheckURL The http or https URL that is asked about an undecided half. Looked up at each check.
 	CheckURL string `json:"checkUrl,omitempty,omitzero"`
 
-	// Defaulted The settings above that follow the gateway's defaults. Leave them out of a PUT, and they go on doing so.
+	// Defaulted The settings above that follow the gateway's defaults.
 	Defaulted []string `json:"defaulted"`
 
 	// Failing The latest call to the check URL brought no answer.
@@ -667,6 +667,9 @@ type ProducerSettings struct {
 
 	// CheckURL The http or https URL that is asked about an undecided half. Looked up at each check.
 	CheckURL string `json:"checkUrl,omitempty,omitzero"`
+
+	// Defaulted The settings named here go on following the gateway's defaults, unless they are given another value.
+	Defaulted []string `json:"defaulted,omitzero"`
 
 	// OnExhausted What becomes of a transaction whose last check decides nothing.
 	OnExhausted OnExhausted `json:"onExhausted,omitempty,omitzero"`
@@ -740,7 +743,7 @@ type Resolve struct {
 	// Operator Record the decision as an operator's, which never makes a conflict. Needs `admin`.
 	Operator bool `json:"operator,omitempty,omitzero"`
 
-	// Reason Kept in the history. Up to 1 KiB.
+	// Reason Kept in the history. Cut to its first 1 KiB.
 	Reason string `json:"reason,omitempty,omitzero"`
 	TxID   string `json:"txId"`
 }
@@ -988,7 +991,7 @@ type Verdict struct {
 	// Operator Record the decision as an operator's, which never makes a conflict. Needs `admin`.
 	Operator bool `json:"operator,omitempty,omitzero"`
 
-	// Reason Kept in the history. Up to 1 KiB.
+	// Reason Kept in the history. Cut to its first 1 KiB.
 	Reason string `json:"reason,omitempty,omitzero"`
 }
 

@@ -4,15 +4,24 @@ import "strings"
 
 const maxNameBytes = 128
 
-// CheckName refuses a name or txId that is not [A-Za-z0-9][A-Za-z0-9._-]{0,127}.
+// CheckName refuses a name that is not [A-Za-z0-9][A-Za-z0-9._-]{0,127}.
 func CheckName(field, name string) error {
+	return checkName(field, name, "", "and after the first also . _ -")
+}
+
+// CheckTxID is CheckName for a txId, which may also start with _ or -, as a Nano ID can.
+func CheckTxID(field, txID string) error {
+	return checkName(field, txID, "_-", "_ and -, and after the first also a dot")
+}
+
+func checkName(field, name, firstMarks, advice string) error {
 	if name == "" {
 		return Invalidf(field, "is missing or empty: give a name of letters, digits, dots, underscores and hyphens")
 	}
 	for i, c := range name {
 		letterOrDigit := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
-		if !letterOrDigit && (i == 0 || c != '.' && c != '_' && c != '-') {
-			return Invalidf(field, "has %q in %.40q: use ASCII letters and digits, and after the first also . _ -", c, name)
+		if !letterOrDigit && (i == 0 && !strings.ContainsRune(firstMarks, c) || c != '.' && c != '_' && c != '-') {
+			return Invalidf(field, "has %q in %.40q: use ASCII letters and digits, %s", c, name, advice)
 		}
 	}
 	if len(name) > maxNameBytes {

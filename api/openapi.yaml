@@ -1112,7 +1112,7 @@ components:
       name: id
       in: path
       required: true
-      schema: {type: string, pattern: '^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$'}
+      schema: {type: string, pattern: '^[A-Za-z0-9_-][A-Za-z0-9._-]{0,127}$'}
       example: 01KDXR5Z8Q3M7V2B9C4N6T1HGA
     ProducerName:
       name: name
@@ -1342,7 +1342,7 @@ components:
         txId:
           type: string
           description: Names one attempt, and makes the request safe to repeat. Never reuse it. Generated if omitted.
-          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$
+          pattern: ^[A-Za-z0-9_-][A-Za-z0-9._-]{0,127}$
           x-go-type-skip-optional-pointer: false
         producer:
           type: string
@@ -1414,8 +1414,7 @@ components:
         decision: {$ref: '#/components/schemas/Decision'}
         reason:
           type: string
-          description: Kept in the history. Up to 1 KiB.
-          maxLength: 1024
+          description: Kept in the history. Cut to its first 1 KiB.
         operator:
           type: boolean
           description: Record the decision as an operator's, which never makes a conflict. Needs `admin`.
@@ -1426,12 +1425,11 @@ components:
       required: [txId, decision]
       additionalProperties: false
       properties:
-        txId: {type: string, pattern: '^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$'}
+        txId: {type: string, pattern: '^[A-Za-z0-9_-][A-Za-z0-9._-]{0,127}$'}
         decision: {$ref: '#/components/schemas/Decision'}
         reason:
           type: string
-          description: Kept in the history. Up to 1 KiB.
-          maxLength: 1024
+          description: Kept in the history. Cut to its first 1 KiB.
         operator:
           type: boolean
           description: Record the decision as an operator's, which never makes a conflict. Needs `admin`.
@@ -1621,6 +1619,11 @@ components:
       type: object
       description: The other fields of `Producer` are ignored.
       properties:
+        defaulted:
+          type: array
+          nullable: true
+          description: The settings named here go on following the gateway's defaults, unless they are given another value.
+          items: {type: string}
         checkUrl:
           type: string
           description: The http or https URL that is asked about an undecided half. Looked up at each check.
@@ -1697,7 +1700,7 @@ components:
         onExhausted: {$ref: '#/components/schemas/OnExhausted'}
         defaulted:
           type: array
-          description: The settings above that follow the gateway's defaults. Leave them out of a PUT, and they go on doing so.
+          description: The settings above that follow the gateway's defaults.
           items: {type: string}
         pending: {type: integer}
         parked: {type: integer}
@@ -2130,8 +2133,7 @@ components:
           x-go-type-skip-optional-pointer: false
         reason:
           type: string
-          description: Shown with the retry or dead letter. Up to 1 KiB.
-          maxLength: 1024
+          description: Shown with the retry or dead letter. Cut to its first 1 KiB.
         dead:
           type: boolean
           description: Make it a dead letter now.

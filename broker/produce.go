@@ -62,26 +62,49 @@ func (b *Broker) SubmitFor(caller capacity.Caller, operations ...Operation) ([]R
 		defer b.shared.halves.Release(caller, admitted)
 	}
 	results := make([]Result, len(operations))
-	next := 0
-	err := b.writer.Do(writer.Command{
-		Want: func(batch *writer.Batch) {
-			for _, operation := range operations[next:] {
-				b.want(batch, operation)
-			}
-		},
-		Run: func(batch *writer.Batch) bool {
-			for ; next < len(operations) && !batch.Full(); next++ {
-				if err := b.run(batch, operations[next], &results[next]); err != nil {
-					results[next] = Result{Problem: b.Problem(err)}
+	for next := 0; next < len(operations); {
+		var earlier *txn.Earlier // stops the run, so that the operations keep their order
+		err := b.writer.Do(writer.Command{
+			Want: func(batch *writer.Batch) {
+				for _, operation := range operations[next:] {
+					b.want(batch, operation)
 				}
-			}
-			return next == len(operations)
-		},
-	})
-	if err != nil {
-		return nil, err
+			},
+			Run: func(batch *writer.Batch) bool {
+				for ; next < len(operations) && !batch.Full(); next++ {
+					var err error
+					if earlier, err = b.run(batch, operations[next], &results[next]); earlier != nil {
+						return true
+					} else if err != nil {
+						results[next] = Result{Problem: b.Problem(err)}
+					}
+				}
+				return next == len(operations)
+			},
+		})
+		if err != nil {
+			return nil, err
+		}
+		if earlier != nil {
+			operations[next].Err = b.compare(caller, operations[next].Half, earlier)
+		}
 	}
 	return results, nil
+}
+
+// comparingBytes is the budget for stored messages that are read to be compared with a repeat.
+const comparingBytes = 16 << 20
+
+func (b *Broker) compare(caller capacity.Caller, half *txn.Half, earlier *txn.Earlier) error {
+	if err := b.shared.comparing.Take(b.serving, caller, int64(earlier.Bytes)); err != nil {
+		return err
+	}
+	defer b.shared.comparing.Release(caller, int64(earlier.Bytes))
+	stored, err := b.bodies(earlier.Refs)
+	if err == nil {
+		half.Compare(earlier, stored)
+	}
+	return err
 }
 
 func (b *Broker) want(batch *writer.Batch, operation Operation) {
@@ -94,21 +117,21 @@ func (b *Broker) want(batch *writer.Batch, operation Operation) {
 	}
 }
 
-func (b *Broker) run(batch *writer.Batch, operation Operation, result *Result) (err error) {
+func (b *Broker) run(batch *writer.Batch, operation Operation, result *Result) (earlier *txn.Earlier, err error) {
 	if operation.Err != nil {
-		return operation.Err
+		return nil, operation.Err
 	}
 	if operation.Half == nil {
 		result.Transaction, err = b.ledger.Resolve(batch, operation.Resolution)
-		return err
+		return nil, err
 	}
 	accepted, err := b.ledger.Accept(batch, operation.Half, operation.Publish, b.diskRefusal(batch))
 	result.Transaction, result.Created = accepted.Transaction, accepted.Seq != 0
 	if !result.Created {
-		return err
+		return accepted.Earlier, err
 	}
 	for i, body := range operation.Half.Bodies {
 		b.shared.cache.put(cacheKey{b.number, queue.Ref{Tx: accepted.Seq, Index: i}}, body)
 	}
-	return err
+	return nil, err
 }

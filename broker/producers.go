@@ -16,7 +16,7 @@ func (b *Broker) PutProducer(name string, sent api.ProducerSettings) (api.Produc
 	}
 	secret := txn.NewSecret()
 	return query(b, cmp.Or(api.CheckName("name", name), err), func(batch *writer.Batch) (api.Producer, error) {
-		return b.ledger.PutProducer(batch, name, settings, secret), nil
+		return b.ledger.PutProducer(batch, name, settings, secret)
 	})
 }
 

@@ -13,6 +13,7 @@ type Resources struct {
 	cache     bodyCache
 	halves    *capacity.Budget // submitted and not yet durable
 	outbound  *capacity.Budget // bytes of messages on their way to readers
+	comparing *capacity.Budget
 	calls     *capacity.Budget
 	callBytes *capacity.Budget
 	webhooks  *webhook.Client
@@ -23,7 +24,7 @@ type Resources struct {
 func NewResources(guard webhook.Guard, sockets int) *Resources {
 	calls := sockets / 2 // as many again may be idle
 	return &Resources{
-		halves: capacity.NewBudget(maxHalvesInFlight), outbound: capacity.NewBudget(outboundBytes),
+		halves: capacity.NewBudget(maxHalvesInFlight), outbound: capacity.NewBudget(outboundBytes), comparing: capacity.NewBudget(comparingBytes),
 		calls: capacity.NewBudget(int64(calls)), callBytes: capacity.NewBudget(largeCallBytes),
 		webhooks: webhook.NewClient(guard, calls),
 	}

@@ -25,7 +25,7 @@ type FullTransaction struct {
 // producer's transactions are seen.
 func (b *Broker) Transaction(ctx context.Context, id, owner string) (*FullTransaction, error) {
 	return retryIfRemoved(func() (*FullTransaction, error) {
-		described, err := query(b, api.CheckName("txId", id), func(batch *writer.Batch) (txn.Described, error) {
+		described, err := query(b, api.CheckTxID("txId", id), func(batch *writer.Batch) (txn.Described, error) {
 			return b.ledger.Describe(batch, id, owner)
 		})
 		if err != nil {
@@ -100,19 +100,19 @@ func (b *Broker) Search(filter txn.Filter, page Page) (list api.TransactionList,
 
 // Recheck asks the producer about a transaction now.
 func (b *Broker) Recheck(id, owner string) (api.Transaction, error) {
-	return query(b, api.CheckName("txId", id), func(batch *writer.Batch) (api.Transaction, error) {
+	return query(b, api.CheckTxID("txId", id), func(batch *writer.Batch) (api.Transaction, error) {
 		return b.ledger.Recheck(batch, id, owner)
 	})
 }
 
 // Repair commits a rolled-back transaction that has a conflict or, with overturn, any.
 func (b *Broker) Repair(id string, overturn bool) (api.Transaction, error) {
-	return query(b, api.CheckName("txId", id), func(batch *writer.Batch) (api.Transaction, error) {
+	return query(b, api.CheckTxID("txId", id), func(batch *writer.Batch) (api.Transaction, error) {
 		return b.ledger.Repair(batch, id, overturn)
 	})
 }
 
 // DismissConflict lets a disputed decision stand.
 func (b *Broker) DismissConflict(id string) error {
-	return b.change(api.CheckName("txId", id), func(batch *writer.Batch) error { return b.ledger.Dismiss(batch, id) })
+	return b.change(api.CheckTxID("txId", id), func(batch *writer.Batch) error { return b.ledger.Dismiss(batch, id) })
 }

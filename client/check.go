@@ -47,7 +47,7 @@ func CheckHandler(secret string, checker Checker) (http.Handler, error) {
 			return
 		}
 		var check api.CheckRequest
-		if json.Unmarshal(body, &check) != nil || api.CheckName("txId", check.TxID) != nil {
+		if json.Unmarshal(body, &check) != nil || api.CheckTxID("txId", check.TxID) != nil {
 			http.Error(w, "the body is not a check with a txId", http.StatusBadRequest)
 			return
 		}

@@ -122,7 +122,7 @@ type route struct {
 	err  error
 }
 
-func txRoute(txID string) route       { return route{}.named("/tx/", "txId", txID) }
+func txRoute(txID string) route       { return route{"/tx/" + txID, api.CheckTxID("txId", txID)} }
 func producerRoute(name string) route { return route{}.named("/producers/", "producer", name) }
 func groupRoute(topic, group string) route {
 	return route{}.named("/topics/", "topic", topic).named("/groups/", "group", group)

@@ -128,7 +128,7 @@ func (c *Client) store(ctx context.Context, kind string, half *api.Half) (stored
 
 // Resolve commits or rolls back. An unknown decision changes nothing, and returns the current state.
 func (c *Client) Resolve(ctx context.Context, verdict api.Resolve) (api.Transaction, error) {
-	if err := api.CheckName("txId", verdict.TxID); err != nil {
+	if err := api.CheckTxID("txId", verdict.TxID); err != nil {
 		return api.Transaction{}, err
 	}
 	json, err := wire.Verdict(verdict.TxID, &verdict)

@@ -67,7 +67,7 @@ func TestBadInputNamesItsCauseAndStoresNothing(t *testing.T) {
 		{"POST /half", `{"topic":"t","body":1,}`, "line 1"},
 		{"POST /half", "{\"topic\":\"t\",\"body\":\"caf\xe9\"}", "UTF-8"},
 		{"POST /half", `{"body":1}`, "topic"},
-		{"POST /half", `{"Topic":"t","body":1}`, "Topic"},
+		{"POST /half", `{"topic":"t","Topic":"u","body":1}`, "Topic"},
 		{"POST /half", `{"topic":"t","topic":"u","body":1}`, "topic"},
 		{"POST /half", `{"topic":"заказы","body":1}`, "topic"},
 		{"POST /half", `{"topic":"t","body":null}`, "body"},

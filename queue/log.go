@@ -138,11 +138,12 @@ func ParsePosition(from *string, fallback Position) (Position, error) {
 	if offset, err := strconv.ParseInt(text, 10, 64); err == nil && offset >= 1 {
 		return Position{Text: text, Offset: offset}, nil
 	}
-	if at, err := time.Parse(time.RFC3339, strings.ToUpper(text)); err == nil {
-		return Position{Text: at.UTC().Format(time.RFC3339Nano), at: at}, nil
+	if api.LooksLikeTime(text) {
+		at, err := api.ParseTime("from", text)
+		return Position{Text: at.UTC().Format(time.RFC3339Nano), at: at}, err
 	}
 	return Position{}, api.Invalidf("from", `is %.40q: give "earliest", "latest", an offset from 1, `+
-		`or a time such as "2027-01-02T09:30:00Z" (in a URL, write + as %%2B)`, text)
+		`or a time such as "2027-01-02T09:30:00Z"`, text)
 }
 
 // Locate returns the offset of a position, or the nearer end of the log.

@@ -25,18 +25,18 @@ type Resolution struct {
 
 // ParseResolution validates what a user sent.
 func ParseResolution(sent *api.Resolve) (*Resolution, error) {
-	if err := api.CheckName("txId", sent.TxID); err != nil {
+	if err := api.CheckTxID("txId", sent.TxID); err != nil {
 		return nil, err
 	}
 	decision, err := api.ParseDecision(string(sent.Decision))
 	if err != nil {
 		return nil, err
 	}
-	resolution := &Resolution{ID: sent.TxID, verdict: verdict{decision: decision, by: byProducer, reason: sent.Reason}}
+	resolution := &Resolution{ID: sent.TxID, verdict: verdict{decision: decision, by: byProducer, reason: api.Shorten(sent.Reason, api.MaxReasonBytes)}}
 	if sent.Operator {
 		resolution.by = byOperator
 	}
-	return resolution, api.CheckSize("reason", len(sent.Reason), api.MaxReasonBytes)
+	return resolution, nil
 }
 
 // Resolve applies a commit, a rollback or an unknown.

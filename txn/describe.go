@@ -104,7 +104,7 @@ type MessageID struct {
 func ParseMessageID(field, text string) (MessageID, error) {
 	txID, number, _ := strings.Cut(text, ":")
 	index, err := strconv.Atoi(number)
-	if err != nil || index < 0 || api.CheckName(field, txID) != nil {
+	if err != nil || index < 0 || api.CheckTxID(field, txID) != nil {
 		return MessageID{}, api.Invalidf(field, `is %.40q: give a message's id, which is its txId, a colon and its index, as in "order-1:0"`, text)
 	}
 	return MessageID{TxID: txID, Index: index}, nil

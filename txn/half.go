@@ -33,6 +33,7 @@ type Half struct {
 	parts      []part
 	manifest   string
 	digest     digest
+	compared   *comparison
 }
 
 // ParseHalf validates what a user sent.
@@ -50,7 +51,10 @@ func ParseHalf(sent *api.Half) (*Half, error) {
 	if sent.Producer != nil {
 		half.Producer = *sent.Producer
 	}
-	half.checkAfter, _ = api.OptionalDuration("checkAfter", sent.CheckAfter) // checked above
+	if sent.CheckAfter != nil {
+		half.checkAfter, _ = api.ParseWait("checkAfter", *sent.CheckAfter) // checked above
+		half.checkAfter = max(half.checkAfter, 1)                          // at once; zero would mean the producer's setting
+	}
 	for i := range messages {
 		half.add(&messages[i])
 	}
@@ -59,7 +63,7 @@ func ParseHalf(sent *api.Half) (*Half, error) {
 }
 
 func (h *Half) add(message *api.Message) {
-	delay, _ := api.OptionalDuration("delay", message.Delay)
+	delay, _ := api.OptionalWait("delay", message.Delay)
 	body := encodeMessage(h.ID, len(h.Bodies), message)
 	h.Bodies = append(h.Bodies, body)
 	h.parts = append(h.parts, part{

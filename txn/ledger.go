@@ -159,6 +159,8 @@ type Accepted struct {
 	api.Transaction
 	// Seq is set if the half is new. Its bodies are stored under it.
 	Seq uint64
+	// Earlier, if set, means that nothing was done: call Half.Compare, and Accept again.
+	Earlier *Earlier
 }
 
 // Accept stores a half, or recognises a repeat, and with publish commits it.
@@ -178,9 +180,10 @@ func (l *Ledger) Accept(b *writer.Batch, half *Half, publish bool, refusal error
 			return accepted, err
 		}
 		accepted.Seq = tx.seq
-	case tx.producer != half.Producer || tx.digest != half.digest:
-		return accepted, api.FieldProblemf(api.CodeTxIDTaken, "txId",
-			"%q already names another producer's half or other messages: give each attempt a new txId", half.ID)
+	default:
+		if accepted.Earlier, err = tx.checkRepeat(half); accepted.Earlier != nil || err != nil {
+			return accepted, err
+		}
 	}
 	if publish {
 		err = l.decide(b, tx, verdict{decision: api.DecisionCommit, by: byProducer})

@@ -77,21 +77,25 @@ func (l *Ledger) findProducer(name string) (*producer, error) {
 
 // PutProducer registers a producer or replaces its settings. It uses newSecret
 // only if the settings have none and the producer has none yet.
-func (l *Ledger) PutProducer(b *writer.Batch, name string, settings ProducerSettings, newSecret string) api.Producer {
+func (l *Ledger) PutProducer(b *writer.Batch, name string, settings ProducerSettings, newSecret string) (api.Producer, error) {
 	if earlier := l.producers[name]; earlier != nil {
 		settings.Secret = cmp.Or(settings.Secret, earlier.secret)
 		if earlier.url != settings.CheckURL {
 			earlier.probeAt = 0 // the new URL may rescue what is parked
 		}
+	} else if len(l.producers) >= api.MaxProducers {
+		return api.Producer{}, api.Invalidf("name", "%q would pass the limit of %d producers in a namespace: "+
+			"delete some, and register one for each service, not for each of its instances", name, api.MaxProducers)
 	}
 	settings.Secret = cmp.Or(settings.Secret, newSecret)
+	settings.followDefaults(l.config.Defaults)
 	p := l.setProducer(name, settings)
 	p.probeAt = min(p.probeAt, b.Now()+int64(p.effective.CheckInterval))
 	p.arm(b)
 	b.Put(record.Producer+name, settings.encode())
 	described := p.describe()
 	described.Secret = p.secret
-	return described
+	return described, nil
 }
 
 // DeleteProducer removes a producer that has nothing left to be asked about.

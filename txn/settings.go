@@ -53,11 +53,14 @@ type ProducerSettings struct {
 	CheckSettings
 	CheckURL string
 	Secret   string
+
+	defaulted []string // as it was sent back from a GET
 }
 
 // ParseProducerSettings validates what a user sent.
 func ParseProducerSettings(sent api.ProducerSettings) (s ProducerSettings, err error) {
 	s.CheckURL, s.Secret = strings.TrimSpace(sent.CheckURL), strings.TrimSpace(sent.Secret)
+	s.defaulted = sent.Defaulted
 	s.OnExhausted = api.OnExhausted(strings.ToLower(string(sent.OnExhausted)))
 	if s.OnExhausted != "" && !s.OnExhausted.Valid() {
 		return s, api.Invalidf("onExhausted", `is %.40q: give "park" or "rollback"`, sent.OnExhausted)
@@ -69,6 +72,33 @@ func ParseProducerSettings(sent api.ProducerSettings) (s ProducerSettings, err e
 	s.CheckMax, faults[3] = api.CheckCount("checkMax", sent.CheckMax, 0, MostChecks)
 	s.CheckConcurrency, faults[4] = api.CheckCount("checkConcurrency", sent.CheckConcurrency, 0, mostConcurrency)
 	return s, cmp.Or(cmp.Or(faults[:]...), checkURL(s.CheckURL), checkSecret(s.Secret))
+}
+
+// followDefaults clears each setting that a GET showed as defaulted and that came
+// back unchanged, so that editing one setting does not fix the others for good.
+func (s *ProducerSettings) followDefaults(defaults CheckSettings) {
+	for _, name := range s.defaulted {
+		switch name {
+		case "checkAfter":
+			clearIfEqual(&s.CheckAfter, defaults.CheckAfter)
+		case "checkInterval":
+			clearIfEqual(&s.CheckInterval, defaults.CheckInterval)
+		case "checkTimeout":
+			clearIfEqual(&s.CheckTimeout, defaults.CheckTimeout)
+		case "checkMax":
+			clearIfEqual(&s.CheckMax, defaults.CheckMax)
+		case "checkConcurrency":
+			clearIfEqual(&s.CheckConcurrency, defaults.CheckConcurrency)
+		case "onExhausted":
+			clearIfEqual(&s.OnExhausted, defaults.OnExhausted)
+		}
+	}
+}
+
+func clearIfEqual[T comparable](setting *T, fallback T) {
+	if *setting == fallback {
+		*setting = *new(T)
+	}
 }
 
 func checkURL(text string) error {

@@ -37,6 +37,7 @@ func TestOnlyA2xxWithADecisionDecides(t *testing.T) {
 		}
 	}
 	assert.Contains(t, readAnswer("a", webhook.Reply{Status: 200, Body: []byte("commit"), Truncated: true}).Error, "over")
+	assert.Contains(t, readAnswer("a", webhook.Reply{Status: 200, Body: []byte("{\"decision\":\"commit\",\"reason\":\"caf\xe9\"}")}).Error, "UTF-8")
 }
 
 func FuzzReadAnswer(f *testing.F) {

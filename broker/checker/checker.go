@@ -3,8 +3,10 @@
 package checker
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"time"
 
@@ -58,13 +60,15 @@ func readAnswer(txID string, reply webhook.Reply) txn.Outcome {
 		err = strictjson.DecodeKnown(body, &answer)
 	}
 	decision, notDecision := api.ParseDecision(string(answer.Decision))
-	switch {
+	switch unreadable, _ := errors.AsType[*api.Problem](err); {
 	case status >= 300 && status < 400:
 		outcome.Error = fmt.Sprintf("status %d: redirects are not followed, so register the final URL", status)
 	case status/100 != 2:
 		outcome.Error = fmt.Sprintf("status %d, where only a 2xx is an answer%s", status, excerpt(body))
 	case reply.Truncated:
 		outcome.Error = fmt.Sprintf("the answer is over %d bytes%s", webhook.MaxReplyBytes, excerpt(body))
+	case unreadable != nil && bytes.HasPrefix(strictjson.Trim(body), []byte("{")):
+		outcome.Error = "the answer cannot be read: " + api.Shorten(unreadable.Detail, maxErrorBytes) + excerpt(body)
 	case err != nil || notDecision != nil:
 		outcome.Error = `the answer is not {"decision":"commit"}, "rollback" or "unknown"` + excerpt(body)
 	case answer.TxID != "" && answer.TxID != txID:

@@ -30,7 +30,7 @@ func (f *Fence) Check(ctx context.Context, check api.CheckRequest) (api.Decision
 // a rollback it can no longer commit. It waits up to CheckWait for an open one.
 // With an error the decision is unknown.
 func (f *Fence) Outcome(ctx context.Context, txID string) (api.Decision, error) {
-	if err := api.CheckName("txId", txID); err != nil {
+	if err := api.CheckTxID("txId", txID); err != nil {
 		return api.DecisionUnknown, err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, f.options.CheckWait, errStillOpen)

@@ -1,6 +1,7 @@
 package strictjson
 
 import (
+	"bytes"
 	"errors"
 
 	"github.com/go-json-experiment/json"
@@ -14,13 +15,13 @@ import (
 // a large one must be refused before it is built.
 const boundFrom = 128 << 10
 
-var bounded = json.WithUnmarshalers(json.JoinUnmarshalers(
+var boundedArrays = json.JoinUnmarshalers(
 	arrayOfAtMost[api.Operation](api.MaxOperations),
 	arrayOfAtMost[api.Message](api.MaxMessages),
 	arrayOfAtMost[api.CheckResult](api.MaxPageItems),
 	arrayOfAtMost[string](api.MaxWindow),
 	json.UnmarshalFromFunc(decodeHeaders),
-))
+)
 
 func arrayOfAtMost[T any](most int) *json.Unmarshalers {
 	return json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, into *[]T) error {
@@ -36,6 +37,13 @@ func arrayOfAtMost[T any](most int) *json.Unmarshalers {
 }
 
 func decodeHeaders(decoder *jsontext.Decoder, into *api.Headers) error {
+	if decoder.PeekKind() == '[' { // PHP writes an empty map as []
+		value, err := decoder.ReadValue()
+		if err == nil && len(bytes.TrimSpace(value[1:len(value)-1])) > 0 {
+			return api.Invalidf(fieldName(decoder.StackPointer()), `is an array: give an object of strings, such as {"name":"value"}`)
+		}
+		return err
+	}
 	if decoder.PeekKind() != '{' {
 		return errors.ErrUnsupported
 	}

@@ -1,6 +1,7 @@
 package strictjson_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
 	"testing"
@@ -40,9 +41,13 @@ func FuzzHalf(f *testing.F) {
 		// A second decoder says what was sent.
 		var want struct {
 			api.Message
-			Messages []api.Message
+			Messages                   []api.Message
+			TxID, Producer, CheckAfter *string
 		}
-		require.NoError(t, json.Unmarshal(strictjson.Trim(text), &want))
+		second := json.NewDecoder(bytes.NewReader(strictjson.Trim(text)))
+		if second.DisallowUnknownFields(); second.Decode(&want) != nil {
+			return // a spelling that only the first knows, such as tx_id
+		}
 		if want.Messages == nil {
 			want.Messages = []api.Message{want.Message}
 		}

@@ -1,0 +1,71 @@
+package txn
+
+import (
+	"slices"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/strictjson"
+	"github.com/halfway/halfway/store/record"
+)
+
+// A half that names a stored txId is a repeat if its messages are equal as JSON.
+// Usually its bytes are the same too, and the digests settle it. But a body that
+// has been through a jsonb column comes back with other spacing and order, and
+// then the stored bodies must be read and parsed. That is too slow for the
+// writer, so Accept hands the job to its caller.
+
+// Earlier is the stored transaction that a half must be compared with.
+type Earlier struct {
+	Contents
+	digest digest
+}
+
+// comparison is what Compare found.
+type comparison struct {
+	with    digest
+	differs bool
+	missing bool // a stored message was not there to compare
+}
+
+// Compare judges a half against the earlier transaction's stored messages, of
+// which any that is gone is nil. The half can then be given to Accept again.
+func (h *Half) Compare(earlier *Earlier, stored [][]byte) {
+	h.compared = &comparison{with: earlier.digest}
+	for i := 0; i < len(stored) && !h.compared.differs; i++ {
+		if stored[i] == nil {
+			h.compared.missing = true
+		} else {
+			h.compared.differs = !strictjson.Equal(stored[i], h.Bodies[i])
+		}
+	}
+}
+
+// checkRepeat returns neither value if the half repeats the transaction.
+func (tx *Tx) checkRepeat(half *Half) (*Earlier, error) {
+	switch compared := half.compared; {
+	case tx.producer != half.Producer:
+	case tx.digest == half.digest:
+		return nil, nil
+	case !slices.EqualFunc(tx.parts(), half.parts, equalButForSize):
+	case compared == nil || compared.with != tx.digest:
+		return &Earlier{Contents: tx.contents(), digest: tx.digest}, nil
+	case compared.differs:
+	case !compared.missing:
+		return nil, nil
+	case !slices.ContainsFunc(tx.places, func(p place) bool { return p.removed }):
+		return nil, record.Damaged("a message of transaction %q is missing", tx.id)
+	default:
+		// To call it a repeat could drop a new message. To advise a new txId could duplicate an old one.
+		problem := api.FieldProblemf(api.CodeTxIDTaken, "txId", "%q is already committed with other bytes, and its messages have since been removed, "+
+			"so they cannot be compared: if this is a repeat, it is done and must not be sent under a new txId", tx.id)
+		problem.State, problem.DecidedBy = stateNames[tx.state], actorNames[tx.decidedBy]
+		return nil, problem
+	}
+	return nil, api.FieldProblemf(api.CodeTxIDTaken, "txId",
+		"%q already names another producer's half or other messages: to repeat it, send the same messages; for new ones, use a new txId", half.ID)
+}
+
+func equalButForSize(a, b part) bool {
+	a.size = b.size
+	return a == b
+}
