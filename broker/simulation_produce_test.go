@@ -3,7 +3,6 @@ package broker_test
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -169,7 +168,7 @@ func (w *world) sendHalf(t *tx) {
 func (w *world) reuseID(t *tx) {
 	if t.state != absent {
 		other := t.half()
-		other.Messages[0].Body = json.RawMessage(`"another"`)
+		other.Messages[0].Key = "another" // another body alone would take the broker two turns to judge
 		w.submit("reuse", t, broker.HalfOperation(other, w.oneIn(2)), func() string { return api.CodeTxIDTaken })
 	}
 }

@@ -273,7 +273,7 @@ func TestOnExhaustedRollbackIsFinalAndAProducerOverridesIt(t *testing.T) {
 	g.AwaitState("b", api.StateParked)
 }
 
-func TestOnlyA200WithADecisionIsAnAnswer(t *testing.T) {
+func TestOnlyA2xxWithADecisionIsAnAnswer(t *testing.T) {
 	t.Parallel()
 	g := startChecking(t, "--check-max=1")
 	const commit = `{"decision":"commit"}`

@@ -98,6 +98,7 @@ func TestATxIDTakesOnlyTheSameMessagesAgain(t *testing.T) {
 	for _, equal := range []string{
 		changed(`"x":"1","y":"2"`, `"y":"2", "x":"1"`),
 		changed(`"1m"`, `"60s"`),
+		changed(`{"n":1}`, `{"n": 1}`),
 		changed(`"k"`, `"\u006b"`),
 		changed(`"txId":"a"`, `"producer":"default","txId":"a"`),
 		changed(`"txId":"a",`, `"txId":"a","messages":[{`) + "]}",
@@ -106,7 +107,7 @@ func TestATxIDTakesOnlyTheSameMessagesAgain(t *testing.T) {
 	}
 	for _, different := range []string{
 		changed(`"orders"`, `"refunds"`), changed(`"k"`, `"K"`), changed(`"o"`, `"p"`), changed(`"t"`, `"u"`),
-		changed(`"1m"`, `"2m"`), changed(`"2"`, `"3"`), changed(`{"n":1}`, `{"n": 1}`),
+		changed(`"1m"`, `"2m"`), changed(`"2"`, `"3"`), changed(`{"n":1}`, `{"n":1.5}`),
 		changed(`"body":{"n":1}`, `"bodyBase64":"eyJuIjoxfQ=="`),
 		changed(`"txId":"a"`, `"producer":"other","txId":"a"`),
 		changed(`"txId":"a",`, `"txId":"a","messages":[{`) + `,{"topic":"orders","body":2}]}`,

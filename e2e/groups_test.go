@@ -136,11 +136,10 @@ func TestAFirstLapseIsRetriedAtOnceAndStaleReceiptsOnlyAck(t *testing.T) {
 	fresh := g.Pull(stockPath, nil)
 	assert.Equal(t, 2, fresh[0].Attempt)
 
-	g.Put(stockPath, `{"ackTimeout":"1ns","retryDelays":["1h"]}`)
 	g.Post(stockPath+"/nack", stale).Expect(204)
 	g.Post(stockPath+"/extend", stale).Expect(204)
 	assert.Equal(t, 1, gt.Get[api.Group](g, stockPath).InFlight)
-	g.Post(stockPath+"/extend", gt.Receipts(fresh...)).Expect(204) // the lease now runs for the new ackTimeout
+	g.Post(stockPath+"/nack", gt.Receipts(fresh...)).Expect(204)
 	stockOnce(g, func(group api.Group) bool { return group.Retrying == 1 })
 	assert.WithinDuration(t, time.Now().Add(time.Hour), g.Tx("a").Messages[0].Groups[0].RetryAt, time.Minute)
 

@@ -77,6 +77,13 @@ func (s *story) run(verb, rest string) (string, error) {
 		require.NoError(s.t, err)
 		time.Sleep(duration)
 		synctest.Wait()
+	case "fill": // registers producers up to the limit
+		for i := 1; i < api.MaxProducers; i++ {
+			if _, err := s.run("producer", fmt.Sprintf("p%d {}", i)); err != nil {
+				return "", err
+			}
+		}
+		return "", nil
 	case "restart":
 		err := s.writer.Close()
 		s.open()
@@ -126,12 +133,6 @@ func (s *story) runOnWriter(b *writer.Batch, verb, id, argument string) (string,
 		require.NoError(s.t, err)
 		_, err = l.PutProducer(b, id, settings, "")
 		return "", err
-	case "fill": // registers producers up to the limit
-		for i := len(l.ProducerNames()); i < api.MaxProducers; i++ {
-			_, err := l.PutProducer(b, fmt.Sprint("p", i), txn.ProducerSettings{}, "")
-			require.NoError(s.t, err)
-		}
-		return "", nil
 	case "unregister":
 		return "", l.DeleteProducer(b, id)
 	case "always": // OUTCOME: of every check from now on

@@ -70,7 +70,7 @@ func readAnswer(txID string, reply webhook.Reply) txn.Outcome {
 	case unreadable != nil && bytes.HasPrefix(strictjson.Trim(body), []byte("{")):
 		outcome.Error = "the answer cannot be read: " + api.Shorten(unreadable.Detail, maxErrorBytes) + excerpt(body)
 	case err != nil || notDecision != nil:
-		outcome.Error = `the answer is not {"decision":"commit"}, "rollback" or "unknown"` + excerpt(body)
+		outcome.Error = fmt.Sprintf(`status %d, but the answer is not {"decision":"commit"}, "rollback" or "unknown"%s`, status, excerpt(body))
 	case answer.TxID != "" && answer.TxID != txID:
 		outcome.Error = fmt.Sprintf("the answer is about another transaction, %.128q", answer.TxID)
 	default:
