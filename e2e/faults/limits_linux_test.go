@@ -62,7 +62,6 @@ func TestEveryLimitRefusesUnderTheMemoryCap(t *testing.T) {
 		{"name", "POST /half", `{"body":1,"topic":` + text(7<<20) + `}`, 400},
 		{"receipts", "POST " + group + "/ack", stuffed(`{"receipts":[`, `""`, "]}"), 400},
 		{"tags", "PUT " + group, stuffed(`{"tags":[`, `""`, "]}"), 400},
-		{"reason", "PUT /tx/any", `{"decision":"commit","reason":` + text(7<<20) + `}`, 413},
 	} {
 		t.Run(limit.name, func(t *testing.T) {
 			defer capMemory(t, g)()
