@@ -134,7 +134,7 @@ func (l *Ledger) conclude(b *writer.Batch, tx *Tx, v verdict) {
 func (l *Ledger) append(b *writer.Batch, tx *Tx, index int, p part, now int64) {
 	tx.places[index].Place = l.Queue.Append(b, p.topic, queue.Entry{
 		Ref: tx.ref(index), Size: p.size, CommittedAt: tx.decidedAt, JoinedAt: now,
-		Ordering: p.ordering, Key: p.key, Tag: p.tag,
+		Ordering: p.ordering, Key: strings.Clone(p.key), Tag: strings.Clone(p.tag), // or they would keep the whole manifest in memory
 	})
 }
 

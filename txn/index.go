@@ -33,10 +33,18 @@ type indexes struct {
 	// newest holds the page of each topic and producer index that new halves fall in.
 	newest    map[facet]*bitmap.Set
 	newestTop uint64
+	// older holds the other pages that the current batch has cleared bits in.
+	older      map[facetPage]*bitmap.Set
+	olderBatch uint64
+}
+
+type facetPage struct {
+	facet
+	top uint64
 }
 
 func (x *indexes) load(b *writer.Batch) (undecided []uint64, err error) {
-	x.newest = map[facet]*bitmap.Set{}
+	x.newest, x.older = map[facet]*bitmap.Set{}, map[facetPage]*bitmap.Set{}
 	if x.parked, _, err = bitmap.Load(b, parkedIndex); err != nil {
 		return nil, err
 	}
@@ -85,10 +93,23 @@ func (x *indexes) remove(b *writer.Batch, tx *Tx, parts []part) error {
 	return nil
 }
 
-func (x *indexes) clear(b *writer.Batch, index facet, seq uint64) error {
+func (x *indexes) clear(b *writer.Batch, index facet, seq uint64) (err error) {
 	if bitmap.Top(seq) == x.newestTop {
 		x.newestOf(index).Remove(b, seq)
 		return nil
 	}
-	return bitmap.Clear(b, index.prefix(), seq)
+	if x.olderBatch != b.Number() {
+		clear(x.older)
+		x.olderBatch = b.Number()
+	}
+	page := facetPage{index, bitmap.Top(seq)}
+	set := x.older[page]
+	if set == nil {
+		if set, err = bitmap.LoadPage(b, index.prefix(), seq); err != nil {
+			return err
+		}
+		x.older[page] = set
+	}
+	set.Remove(b, seq)
+	return nil
 }

@@ -2,7 +2,6 @@ package txn
 
 import (
 	"slices"
-	"unsafe"
 
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/lookup"
@@ -19,16 +18,16 @@ func StoredNames(from store.Reader, first, end uint64, limit int, visit func(loo
 	pairs, err := from.Scan(txKey(end-1), record.After(txKey(first)), limit)
 	var keys []string
 	for _, pair := range pairs {
-		fields := record.Read(pair.Value)
-		id, _, manifest := fields.Bytes(), fields.Bytes(), fields.Bytes()
+		fields := record.ReadShared(pair.Value)
+		id, _, manifest := fields.Text(), fields.Bytes(), fields.Bytes()
 		if len(manifest) == 0 {
 			return record.Damaged("a transaction (key %q) is unreadable", pair.Key)
 		}
 		keys = keys[:0]
-		for parts := record.Read(manifest); parts.More(); {
+		for parts := record.ReadShared(manifest); parts.More(); {
 			keys = appendKey(keys, readPart(&parts).key)
 		}
-		visit(lookup.Names{Number: ^record.LastNumber(pair.Key), ID: unsafe.String(unsafe.SliceData(id), len(id)), Keys: keys}) //nolint:gosec // It is only hashed.
+		visit(lookup.Names{Number: ^record.LastNumber(pair.Key), ID: id, Keys: keys})
 	}
 	return err
 }

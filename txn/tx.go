@@ -109,7 +109,7 @@ func readPart(fields *record.Fields) part {
 }
 
 func (tx *Tx) parts() (parts []part) {
-	for fields := record.Read([]byte(tx.manifest)); fields.More(); {
+	for fields := record.ReadString(tx.manifest); fields.More(); {
 		parts = append(parts, readPart(&fields))
 	}
 	return parts
@@ -178,7 +178,7 @@ func decodeTx(key string, value []byte) (*Tx, error) {
 
 // countParts returns zero for a manifest that does not parse.
 func countParts(manifest string) (count int) {
-	fields := record.Read([]byte(manifest))
+	fields := record.ReadString(manifest)
 	for ; fields.More(); count++ {
 		readPart(&fields)
 	}
@@ -217,8 +217,12 @@ func readTxs(from store.Reader, seqs ...uint64) ([]*Tx, error) {
 }
 
 func readTx(from store.Reader, seq uint64) (*Tx, error) {
-	txs, err := readTxs(from, seq)
-	return txs[0], err
+	key := txKey(seq)
+	value, err := record.Get(from, key)
+	if err != nil {
+		return nil, err
+	}
+	return decodeTx(key, value)
 }
 
 // summary is what every answer says of a transaction.

@@ -13,8 +13,11 @@ import (
 	"github.com/halfway/halfway/store/engine"
 )
 
-// waitingChores bounds the segments that wait to be sealed. Past it, writers wait for the disk.
-const waitingChores = 2
+const (
+	// waitingChores bounds the segments that wait to be sealed. Past it, writers wait for the disk.
+	waitingChores = 2
+	behindBytes   = 3 << 20
+)
 
 // volume is an engine.Volume. A batch goes to the journal and to the open
 // segment's Badger database at once, and only the journal is synced. The journal
@@ -29,6 +32,7 @@ type volume struct {
 
 	recovered []engine.Batch
 	journal   *journal // of the open segment, or nil
+	unsynced  int      // bytes given to Badger since it was last synced
 	writing   *segment // nil until that segment has data
 
 	// chores seal and remove in the background, in the order in which they were asked for.
@@ -106,11 +110,22 @@ func (v *volume) append(batch engine.Batch) (err error) {
 			}
 		}
 		inBadger = v.writing.put(batch.Block, batch.Data)
+		v.writeBehind(len(batch.Data))
 	}
 	if err := cmp.Or(v.journal.append(batch), inBadger()); err != nil {
 		return err
 	}
 	return v.witness.note(batch.Number)
+}
+
+// writeBehind has the open segment go to the disk a little at a time. All at once,
+// when it is sealed, it would hold up the journal's syncs for a tenth of a second.
+func (v *volume) writeBehind(bytes int) {
+	if v.unsynced += bytes; v.unsynced >= behindBytes && len(v.chores) == 0 {
+		db := v.writing.db
+		v.later(func() error { return badgerError(db.Sync()) })
+		v.unsynced = 0
+	}
 }
 
 // finishSegment has the open segment sealed.

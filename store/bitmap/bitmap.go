@@ -60,16 +60,14 @@ func Stored(from store.Reader, prefix string, n uint64) (bool, error) {
 	return Has(page, n), err
 }
 
-// Clear removes n from a set that is not held in memory.
-func Clear(b *writer.Batch, prefix string, n uint64) error {
-	key := pageKey(prefix, n)
-	stored, err := record.Get(b, key)
-	if !Has(stored, n) {
-		return err
+// LoadPage reads the part of a stored set that is in n's page.
+func LoadPage(from store.Reader, prefix string, n uint64) (*Set, error) {
+	set, key := New(prefix), pageKey(prefix, n)
+	stored, err := record.Get(from, key)
+	if stored != nil {
+		set.pages[Top(n)] = &page{key: key, bits: stored}
 	}
-	changed := &page{key: key, bits: stored}
-	changed.flip(b, n)
-	return nil
+	return set, err
 }
 
 type page struct {

@@ -98,7 +98,11 @@ func TestClearEmptiesASetThatIsOnlyStored(t *testing.T) {
 			return true
 		}}))
 	}
-	remove := func(b *writer.Batch, n uint64) { require.NoError(t, bitmap.Clear(b, "s", n)) }
+	remove := func(b *writer.Batch, n uint64) {
+		page, err := bitmap.LoadPage(b, "s", n)
+		require.NoError(t, err)
+		page.Remove(b, n)
+	}
 
 	each(bitmap.New("s").Add, 1, 2, 3, 600)
 	each(remove, 1, 1, 3, 4, 5000)

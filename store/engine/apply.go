@@ -140,7 +140,7 @@ func (e *Engine) commit(group []*request) error {
 	if err := e.append(long, log); err != nil {
 		return err
 	}
-	err := e.remember(record.Read(log[start:]))
+	err := e.remember(record.ReadShared(log[start:]))
 	if e.head.activeBytes >= e.CheckpointBytes {
 		e.wake()
 	}

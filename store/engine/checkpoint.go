@@ -11,20 +11,23 @@ const checkpointBlockBytes = 1 << 20
 // lives in the victims, which are segments, to the newest one. Writers go on meanwhile.
 func (e *Engine) checkpoint(victims []uint32) error {
 	merging, replayFrom, open := e.freeze()
-	sorted := make([]entry, 0, merging.Len())
+	buffers := mergePool.Get().(*mergeBuffers)
+	defer buffers.recycle()
+	buffers.changes = buffers.changes[:0]
 	merging.Scan(func(key string, v value) bool {
-		sorted = append(sorted, entry{key: key, value: v})
+		buffers.changes = append(buffers.changes, entry{key: key, value: v})
 		return true
 	})
-	out := &checkpointWriter{engine: e}
-	m := merge{engine: e, out: out, victims: victims}
-	root, err := m.tree(e.version.root, sorted)
+	out := &checkpointWriter{engine: e, block: block{data: buffers.block[:0]}}
+	m := merge{engine: e, out: out, victims: victims, mergeBuffers: buffers}
+	root, err := m.tree(e.version.root, buffers.changes)
 	if err != nil {
 		return err
 	}
 	if err := out.flush(encodeCheckpoint(len(out.data), root, replayFrom, e.segments)); err != nil {
 		return err
 	}
+	buffers.block = out.data
 	e.mutex.Lock()
 	e.publish(&version{root: root})
 	e.mutex.Unlock()

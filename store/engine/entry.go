@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"math"
-	"unsafe"
 
 	"github.com/halfway/halfway/store/record"
 )
@@ -94,10 +93,9 @@ func (e *entry) appendTo(out record.Value) record.Value {
 	return e.at.appendTo(out.Uint(kindPointerWithRange)).Uint(uint64(e.below.first)).Uint(uint64(e.below.last))
 }
 
-// readEntry shares the memory that it reads, which must never change afterwards.
+// readEntry is fastest on fields from record.ReadShared.
 func readEntry(fields *record.Fields) (e entry) {
-	key := fields.Bytes()
-	e.key = unsafe.String(unsafe.SliceData(key), len(key)) //nolint:gosec // It saves an allocation for every key.
+	e.key = fields.Text()
 	switch fields.Count(kindPointerWithRange) {
 	case kindInline:
 		e.inline = fields.Bytes()

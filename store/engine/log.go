@@ -46,7 +46,7 @@ func decodeLog(batches []Batch) ([]logEntry, error) {
 		if err != nil || i > 0 && batch.Number != batches[i-1].Number+1 {
 			return nil, record.Damaged("batch %d of the log is unreadable, or the one before it is missing", batch.Number)
 		}
-		fields := record.Read(sound)
+		fields := record.ReadShared(sound)
 		entries[i] = logEntry{Batch: batch, kind: fields.Count(logCheckpoint), dataBytes: int(readUint32(&fields))}
 		entries[i].rest = fields
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"sort"
+	"sync"
 
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/record"
@@ -15,7 +16,28 @@ type merge struct {
 	engine  *Engine
 	out     *checkpointWriter
 	victims []uint32 // the segments to empty
-	scratch record.Value
+	*mergeBuffers
+}
+
+// mergeBuffers are shared by all checkpoints, which would otherwise be the largest source of garbage.
+type mergeBuffers struct {
+	changes []entry
+	runs    [tallestPage + 1][]entry // by the height of the branch that is gathering them
+	encoded record.Value
+	block   []byte
+}
+
+var mergePool = sync.Pool{New: func() any { return new(mergeBuffers) }}
+
+// recycle clears the entries, which would keep old batches in memory.
+func (b *mergeBuffers) recycle() {
+	clear(b.changes)
+	for _, run := range b.runs {
+		clear(run[:cap(run)])
+	}
+	if cap(b.block) <= keptBufferBytes {
+		mergePool.Put(b)
+	}
 }
 
 // tree returns the new root. The changes are in key order.
@@ -57,7 +79,8 @@ func (m *merge) page(out []entry, p *page, changes []entry) ([]entry, error) {
 	}
 	children, err := m.childrenToRewrite(p, shares)
 	// Neighbours that both change are split anew together, which also joins those that have shrunk.
-	var run []entry
+	run := m.runs[p.height][:0]
+	defer func() { m.runs[p.height] = run }()
 	for i := 0; i < len(children) && err == nil; i++ {
 		if children[i] == nil {
 			out = append(out, p.entries[i])
@@ -190,9 +213,9 @@ func (m *merge) writePages(out []entry, height int, entries []entry) ([]entry, e
 			parent.below.include(line.at.Segment, line.at.Segment)
 			parent.below.include(line.below.first, line.below.last)
 		}
-		m.scratch = encodePage(m.scratch[:0], height, entries[:count])
+		m.encoded = encodePage(m.encoded[:0], height, entries[:count])
 		var err error
-		if parent.at, err = m.out.write(m.scratch, checksum(m.scratch)); err != nil {
+		if parent.at, err = m.out.write(m.encoded, checksum(m.encoded)); err != nil {
 			return nil, err
 		}
 		m.count(parent.at, 1)

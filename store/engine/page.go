@@ -14,6 +14,7 @@ const (
 	// log written again by each checkpoint.
 	pageBytes   = 4 << 10
 	cachedPages = 1024
+	tallestPage = 31 // far more than any tree reaches
 	// nearBytes is the largest gap that is read through, to serve two pointers with one extent.
 	nearBytes = 2 << 10
 )
@@ -43,8 +44,8 @@ func encodePage(out record.Value, height int, entries []entry) record.Value {
 }
 
 func decodePage(data []byte) (*page, error) {
-	fields := record.Read(data)
-	p := &page{height: fields.Count(64), entries: make([]entry, fields.Count(len(data)))}
+	fields := record.ReadShared(data)
+	p := &page{height: fields.Count(tallestPage), entries: make([]entry, fields.Count(len(data)))}
 	for i := range p.entries {
 		p.entries[i] = readEntry(&fields)
 	}

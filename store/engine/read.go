@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"math"
 	"slices"
 	"strings"
@@ -108,8 +107,9 @@ func (e *Engine) get(root pointer, keys []string, found []value, unknown []int) 
 // load copies the short values and reads the long ones.
 func (e *Engine) load(values []value) ([][]byte, error) {
 	var long []pointer
+	shortBytes := 0
 	for i := range values {
-		if values[i].at.isSet() {
+		if shortBytes += len(values[i].inline); values[i].at.isSet() {
 			long = append(long, values[i].at)
 		}
 	}
@@ -117,12 +117,13 @@ func (e *Engine) load(values []value) ([][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	loaded := make([][]byte, len(values))
+	loaded, short := make([][]byte, len(values)), make([]byte, 0, shortBytes)
 	for i := range values {
 		if values[i].at.isSet() {
 			loaded[i], read = read[0], read[1:]
-		} else {
-			loaded[i] = bytes.Clone(values[i].inline)
+		} else if values[i].inline != nil {
+			short = append(short[len(short):], values[i].inline...)
+			loaded[i] = slices.Clip(short)
 		}
 	}
 	return loaded, nil

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"strings"
+	"sync"
 
 	"github.com/tidwall/btree"
 
@@ -20,8 +21,22 @@ type scan struct {
 	readAhead int
 	newer     []*cursor // the newest first
 
-	pairs  []store.Pair
+	*found
+}
+
+// found is what a scan has met. It shares the memory of pages and batches, until it is copied out.
+type found struct {
+	keys   []string
 	values []value
+}
+
+var foundPool = sync.Pool{New: func() any { return new(found) }}
+
+func (f *found) recycle() {
+	clear(f.keys)
+	clear(f.values)
+	*f = found{keys: f.keys[:0], values: f.values[:0]}
+	foundPool.Put(f)
 }
 
 type cursor struct {
@@ -33,7 +48,8 @@ func (v *view) ScanBytes(from, to string, limit, maxBytes int) ([]store.Pair, er
 	if v.closed() {
 		return nil, store.ErrClosed
 	}
-	s := scan{engine: v.engine, from: from, to: to, limit: limit, bytesLeft: maxBytes, readAhead: 1}
+	s := scan{engine: v.engine, from: from, to: to, limit: limit, bytesLeft: maxBytes, readAhead: 1, found: foundPool.Get().(*found)}
+	defer s.recycle()
 	for _, layer := range []*changes{v.active, v.version.merging} {
 		if layer != nil {
 			c := &cursor{MapIter: layer.Iter()}
@@ -48,16 +64,17 @@ func (v *view) ScanBytes(from, to string, limit, maxBytes int) ([]store.Pair, er
 	}
 	s.takeNewer(to)
 	values, err := v.engine.load(s.values)
-	if err != nil {
+	if len(values) == 0 || err != nil {
 		return nil, err
 	}
-	for i := range s.pairs {
-		s.pairs[i].Value = values[i]
+	pairs, keys := make([]store.Pair, len(values)), strings.Join(s.keys, "")
+	for i, key := range s.keys {
+		pairs[i], keys = store.Pair{Key: keys[:len(key)], Value: values[i]}, keys[len(key):]
 	}
-	return s.pairs, nil
+	return pairs, nil
 }
 
-func (s *scan) full() bool { return len(s.pairs) >= s.limit || s.bytesLeft < 0 }
+func (s *scan) full() bool { return len(s.keys) >= s.limit || s.bytesLeft < 0 }
 
 // walk visits the children of a branch that overlap the range.
 func (s *scan) walk(children []entry) error {
@@ -119,7 +136,7 @@ func (s *scan) takeNewer(before string) (changed bool) {
 
 func (s *scan) take(key string, v value) {
 	if !v.deleted() && !s.full() {
-		s.pairs, s.values = append(s.pairs, store.Pair{Key: strings.Clone(key)}), append(s.values, v)
+		s.keys, s.values = append(s.keys, key), append(s.values, v)
 		s.bytesLeft -= len(v.inline) + int(v.at.Length)
 	}
 }

@@ -10,6 +10,10 @@ const scanPage = 1024
 
 // Get reads one key, and returns nil if it is absent.
 func Get(from store.Reader, key string) ([]byte, error) {
+	// The writer's batch answers most reads from memory, where the two slices would be most of the cost.
+	if single, ok := from.(interface{ GetOne(string) ([]byte, error) }); ok {
+		return single.GetOne(key)
+	}
 	values, err := from.Get(key)
 	if err != nil {
 		return nil, err

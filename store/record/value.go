@@ -3,6 +3,7 @@ package record
 import (
 	"encoding/binary"
 	"fmt"
+	"unsafe"
 
 	"github.com/halfway/halfway/store"
 )
@@ -38,13 +39,28 @@ func (v Value) Bool(b bool) Value {
 type Fields struct {
 	rest   []byte
 	faulty bool
+	shared bool // rest never changes, so strings need no copy
 }
 
 // Read starts on a stored value. A nil one is a record that is missing.
 func Read(value []byte) Fields { return Fields{rest: value, faulty: value == nil} }
 
+// ReadShared is Read for a value that never changes. The strings that it reads
+// cost nothing, and each keeps all of the value in memory.
+func ReadShared(value []byte) Fields { return Fields{rest: value, faulty: value == nil, shared: true} }
+
+// ReadString is ReadShared for a value that is held in a string.
+func ReadString(value string) Fields {
+	return ReadShared(unsafe.Slice(unsafe.StringData(value), len(value))) //nolint:gosec // It is only read.
+}
+
 // Uint reads an unsigned number.
 func (f *Fields) Uint() uint64 {
+	if len(f.rest) > 0 && f.rest[0] < 0x80 { // most are one byte
+		n := f.rest[0]
+		f.rest = f.rest[1:]
+		return uint64(n)
+	}
 	n, size := binary.Uvarint(f.rest)
 	if size <= 0 {
 		f.rest, f.faulty = nil, true
@@ -83,7 +99,13 @@ func (f *Fields) Bytes() []byte {
 }
 
 // Text reads a string.
-func (f *Fields) Text() string { return string(f.Bytes()) }
+func (f *Fields) Text() string {
+	text := f.Bytes()
+	if f.shared {
+		return unsafe.String(unsafe.SliceData(text), len(text)) //nolint:gosec // See ReadShared.
+	}
+	return string(text)
+}
 
 // Bool reads a flag.
 func (f *Fields) Bool() bool { return f.Count(1) == 1 }

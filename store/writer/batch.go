@@ -11,6 +11,8 @@ import (
 // crosses it may add one request's worth.
 const maxBatchBytes = 16 << 20
 
+const smallBatch = 64
+
 // Encoder is a record that changes often, and is encoded once for each batch.
 type Encoder interface{ Encode() []byte }
 
@@ -117,26 +119,32 @@ func (b *Batch) Fetch() (found bool) {
 func (b *Batch) Forget() { clear(b.fetched) }
 
 // Get implements store.Reader.
-func (b *Batch) Get(keys ...string) ([][]byte, error) {
+func (b *Batch) Get(keys ...string) (values [][]byte, err error) {
 	if len(keys) > 1 {
 		for _, key := range keys {
 			b.Want(key)
 		}
 		b.Fetch()
 	}
-	values := make([][]byte, len(keys))
+	values = make([][]byte, len(keys))
 	for i, key := range keys {
-		value, known := b.lookUp(key)
-		if !known {
-			stored, err := b.store.Get(key)
-			if err != nil {
-				return nil, err
-			}
-			value = stored[0]
+		if values[i], err = b.GetOne(key); err != nil {
+			return nil, err
 		}
-		values[i] = value
 	}
 	return values, nil
+}
+
+// GetOne is Get for one key.
+func (b *Batch) GetOne(key string) ([]byte, error) {
+	if value, known := b.lookUp(key); known {
+		return value, nil
+	}
+	stored, err := b.store.Get(key)
+	if err != nil {
+		return nil, err
+	}
+	return stored[0], nil
 }
 
 // Scan implements store.Reader.
@@ -193,6 +201,12 @@ func (b *Batch) seal() {
 // reset keeps the allocations for the next use. The callbacks and commands
 // belong to the goroutine that runs them.
 func (b *Batch) reset() {
+	// Clearing a map costs as much as the largest batch that it ever held.
+	if len(b.writes) < smallBatch {
+		for _, write := range b.writes {
+			delete(b.position, write.Key)
+		}
+	}
 	clear(b.writes)
 	clear(b.encoders)
 	clear(b.position)
