@@ -370,7 +370,7 @@ type Group struct {
 	// AckTimeout The lease. Default `60s`.
 	AckTimeout string `json:"ackTimeout"`
 
-	// Blocked It holds 100,000 unsettled messages, and reads no further until some settle.
+	// Blocked It has 100,000 messages in flight or retrying, or 10,000,000 unsettled, and reads no further until some settle.
 	Blocked bool  `json:"blocked"`
 	Dead    int64 `json:"dead"`
 
@@ -719,7 +719,7 @@ type Redrive struct {
 type Redriven struct {
 	Redriven int `json:"redriven"`
 
-	// Remaining Dead letters left. A redrive stops when the group is `blocked`; call again once it has caught up.
+	// Remaining Dead letters left. A redrive stops when the group holds 100,000 messages; call again once it has caught up.
 	Remaining int64 `json:"remaining"`
 }
 

@@ -2035,7 +2035,7 @@ components:
           format: date-time
         blocked:
           type: boolean
-          description: It holds 100,000 unsettled messages, and reads no further until some settle.
+          description: It has 100,000 messages in flight or retrying, or 10,000,000 unsettled, and reads no further until some settle.
         members:
           type: integer
           description: Open sockets and waiting pulls.
@@ -2204,7 +2204,7 @@ components:
         redriven: {type: integer}
         remaining:
           type: integer
-          description: Dead letters left. A redrive stops when the group is `blocked`; call again once it has caught up.
+          description: Dead letters left. A redrive stops when the group holds 100,000 messages; call again once it has caught up.
           format: int64
       example:
         redriven: 2

@@ -81,25 +81,6 @@ func TestASlowDiskShedsHalvesAndNotDecisions(t *testing.T) {
 	})
 }
 
-func TestAGroupStopsReadingAheadAtItsLimit(t *testing.T) {
-	withRig(t, broker.Config{}, func(t *testing.T, r *rig) {
-		r.publishMany(1000, "stuck")
-		require.NoError(t, r.publish(order("free")))
-		stream := must(r.Subscribe(billing, 10))
-		time.Sleep(time.Millisecond)
-		held, _ := r.read(stream)
-		require.Len(t, held, 1)
-		group := must(r.Group(billing))
-		require.True(t, group.Blocked)
-		require.EqualValues(t, 100_001, group.Lag)
-
-		r.settle(ack, held...)
-		next, _ := r.read(stream)
-		require.Len(t, next, 2)
-		require.Equal(t, "free:0", next[1].ID)
-	})
-}
-
 func TestRetentionAndDelaysKeepUpWithProducersAtFullSpeed(t *testing.T) {
 	for name, message := range map[string]api.Message{
 		"at once": {Topic: "orders", Body: json.RawMessage(`1`)},

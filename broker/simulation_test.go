@@ -64,6 +64,7 @@ func simulate(t *rapid.T, seen map[string]int) {
 	w := &world{
 		t: t, seen: seen, began: time.Now(), disk: memstore.New(),
 		retention: rapid.SampledFrom([]time.Duration{3 * time.Second, 20 * time.Second, 2 * time.Minute}).Draw(t, "retention"),
+		lineLimit: rapid.SampledFrom([]int{1, 2, 1024}).Draw(t, "lineLimit"),
 		topics:    map[string]*topic{}, txs: map[string]*tx{},
 	}
 	w.open()
@@ -86,6 +87,7 @@ type world struct {
 	random    *rand.Rand
 	began     time.Time
 	retention time.Duration
+	lineLimit int // a small one sends the messages of an ordering key to its overflow
 
 	disk   *memstore.Store
 	broker *broker.Broker
@@ -145,6 +147,7 @@ func (w *world) open() {
 	var err error
 	w.broker, err = broker.Open(w.disk, broker.Config{Retention: w.retention, Caller: callerFunc(w.caller(w.events))})
 	w.expect(err == nil, "the broker does not open: %v", err)
+	w.expect(w.broker.LimitLines(w.lineLimit) == nil, "the broker has stopped")
 	synctest.Wait()
 
 	writes, outcome := w.writes, synced

@@ -255,7 +255,7 @@ func TestAnAbandonedPullIsNoProblem(t *testing.T) {
 	assert.NotContains(t, metrics, `status="503"} 1`)
 }
 
-func TestAGroupStopsReadingAheadAtItsLimitOfUnsettledMessages(t *testing.T) {
+func TestAStuckKeyBlocksOnlyItself(t *testing.T) {
 	t.Parallel()
 	if gt.Racing() {
 		t.Skip("100,001 messages take too long under the race detector")
@@ -264,10 +264,8 @@ func TestAGroupStopsReadingAheadAtItsLimitOfUnsettledMessages(t *testing.T) {
 	g.PublishAll(gt.Names("m", 100_000), `"orderingKey":"K"`)
 	g.Publish("free")
 	member, _ := g.Subscribe(stockQuery)
-	first := member.Take("m-0")
-	assert.Equal(t, 1, stockOnce(g, func(group api.Group) bool { return group.Blocked }).InFlight)
-	member.Ack(first...)
-	member.Take("m-1", "free")
+	member.Ack(member.Take("m-0", "free")...)
+	member.Take("m-1")
 }
 
 func TestDrainedMemberSettlesWhatItHoldsAndGetsNoMore(t *testing.T) {

@@ -90,8 +90,8 @@ type Redrive struct {
 	next, end int64
 }
 
-// Redrive offers dead letters again, with no attempt spent, until the group is
-// blocked. It does one step, and must be called again until it is done.
+// Redrive offers dead letters again, with no attempt spent, until the group holds
+// all that it may. It does one step, and must be called again until it is done.
 func (q *Queue) Redrive(b *writer.Batch, r *Redrive) (done bool, err error) {
 	g, err := q.findGroup(r.Address)
 	if err != nil {
@@ -107,9 +107,9 @@ func (q *Queue) Redrive(b *writer.Batch, r *Redrive) (done bool, err error) {
 		b.Want(g.deadKey(place.Offset))
 	}
 	b.Fetch()
-	blocked := func() bool { return g.blocked() && !r.Discard }
+	full := func() bool { return !r.Discard && (len(g.items) >= maxActive || g.blocked()) }
 	for _, place := range step {
-		if blocked() || b.Full() {
+		if full() || b.Full() {
 			break
 		}
 		if r.Places = r.Places[1:]; place.Topic == g.topic.id {
@@ -120,7 +120,7 @@ func (q *Queue) Redrive(b *writer.Batch, r *Redrive) (done bool, err error) {
 	}
 	b.Soon(&g.timer)
 	r.Result.Remaining = g.dead
-	return blocked() || !r.All && len(r.Places) == 0, nil
+	return full() || !r.All && len(r.Places) == 0, nil
 }
 
 func (r *Redrive) listMore(b *writer.Batch, g *group) error {
@@ -152,7 +152,7 @@ func (r *Redrive) take(b *writer.Batch, g *group, offset int64) error {
 	g.removeDead(b, offset)
 	g.noteDiscard(b, letter.Entry)
 	r.Result.Redriven++
-	if !r.Discard && !unread && g.items[offset] == nil {
+	if !r.Discard && !unread && !g.offsets.Has(uint64(offset)) {
 		g.admit(b, letter.Entry)
 	}
 	return nil

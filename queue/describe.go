@@ -81,7 +81,7 @@ func (g *group) describe(b *writer.Batch) (api.Group, error) {
 			return described, err
 		}
 	}
-	if least, found := g.offsets.Least(0); found {
+	if least, found := g.offsets.Least(0); found && int64(least) < g.topic.First { // redriven, and older than the log
 		described.OldestUnackedAt = writer.Time(g.items[int64(least)].JoinedAt)
 	}
 	return described, nil

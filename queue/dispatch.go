@@ -29,6 +29,7 @@ func (g *group) work(b *writer.Batch) {
 	for g.retrying.Due(b.Now()) {
 		g.activate(b, g.retrying.First())
 	}
+	g.refillLines(b)
 	d := dispatch{group: g, batch: b, reader: &g.topic.queue.reader, began: g.cursor}
 	d.reader.beginTurn(b)
 	if !g.Paused {
@@ -83,10 +84,16 @@ func (d *dispatch) nextFor(member *Member) *item {
 		return d.suspects.First()
 	}
 	for d.ready.Len() == 0 {
-		if d.blocked() || !d.findTaken() {
+		if d.blocked() || d.batch.Full() || !d.findTaken() {
 			return nil
 		}
-		d.admit(d.batch, d.ahead[0])
+		if entry := d.ahead[0]; d.overflowing(entry.Ordering) {
+			d.overflow(d.batch, entry)
+			d.passed++
+			d.outOfTurn = d.passed >= passesPerGo
+		} else {
+			d.admit(d.batch, entry)
+		}
 		d.ahead = d.ahead[1:]
 		d.cursor++
 	}
@@ -172,6 +179,7 @@ func (d *dispatch) finish() {
 		b.AfterDurable(func() { member.Sink.Deliver(leases) })
 	}
 	b.Set(&d.timer, min(d.leased.Next(), d.retrying.Next()))
+	b.SetBy(&d.timer, max(d.refills.Next(), b.Now()+1))
 	switch {
 	case d.err != nil:
 		if errors.Is(d.err, store.ErrCorrupt) {

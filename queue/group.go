@@ -2,6 +2,7 @@ package queue
 
 import (
 	"container/list"
+	"math"
 	"slices"
 	"strings"
 
@@ -11,11 +12,16 @@ import (
 	"github.com/halfway/halfway/store/writer"
 )
 
-// maxUnsettled bounds a group's memory: at this many it reads no further.
-const maxUnsettled = 100_000
+// These bound a group's memory. At either it is blocked, and reads no further.
+const (
+	// maxActive counts the messages whose turn it is, which are held in memory.
+	maxActive = 100_000
+	// maxUnsettled also counts those that wait behind their ordering key, which take a bit each.
+	maxUnsettled = 10_000_000
+)
 
 // group is a cursor plus its unsettled messages. Whatever lies before the cursor is
-// settled, unless it is in items.
+// settled, unless it is in the unsettled set.
 type group struct {
 	GroupSettings
 	progress
@@ -59,7 +65,7 @@ func (p *progress) Encode() []byte {
 func decodeProgress(key string, value []byte) (progress, error) {
 	fields := record.Read(value)
 	p := progress{cursor: fields.Int(), generation: fields.Uint(), deadList: fields.Uint(), dead: fields.Int()}
-	p.unsettledCount = fields.Count(maxUnsettled)
+	p.unsettledCount = fields.Count(math.MaxInt32)
 	for fields.More() {
 		p.skipped = append(p.skipped, stretch{fields.Int(), fields.Int()})
 	}
@@ -158,10 +164,14 @@ func (q *Queue) ensureGroup(b *writer.Batch, address Address, settings GroupSett
 func (g *group) unsettledPrefix() string { return record.Key(record.Unsettled, g.generation) }
 func (g *group) attemptsPrefix() string  { return record.Key(record.Attempts, g.generation) }
 
-func (g *group) discardAttempts(b *writer.Batch) {
+// discardGeneration deletes what a generation stored beside its unsettled set.
+func (g *group) discardGeneration(b *writer.Batch) {
 	if len(g.items) > 0 {
 		g.topic.queue.garbage.add(b, g.attemptsPrefix())
 		g.topic.reviewPinnedEntries(b)
+	}
+	if len(g.overflows) > 0 {
+		g.topic.queue.garbage.add(b, g.overflowPrefix())
 	}
 }
 
@@ -199,10 +209,10 @@ func (q *Queue) DeleteGroup(b *writer.Batch, address Address) error {
 
 func (g *group) delete(b *writer.Batch) {
 	g.dismissMembers(b, api.Problemf(api.CodeGroupNotFound, "group %q of topic %q was deleted", g.name, g.topic.Name))
-	if len(g.items) > 0 {
+	if g.unsettledCount > 0 {
 		g.topic.queue.garbage.add(b, g.unsettledPrefix())
 	}
-	g.discardAttempts(b)
+	g.discardGeneration(b)
 	if g.dead > 0 {
 		g.topic.queue.garbage.add(b, g.deadPrefix())
 		g.topic.reviewPinnedEntries(b)
@@ -226,5 +236,9 @@ func (g *group) firstOwed() int64 {
 }
 
 func (g *group) deleted() bool { return g.topic.groups[g.name] != g }
-func (g *group) lag() int64    { return g.topic.Next - g.cursor + int64(len(g.items)) }
-func (g *group) blocked() bool { return len(g.items) >= maxUnsettled }
+func (g *group) lag() int64    { return g.topic.Next - g.cursor + int64(g.unsettledCount) }
+
+func (g *group) blocked() bool {
+	active := g.ready.Len() + g.suspects.Len() + g.leased.Len() + g.retrying.Len() + g.refills.Len()
+	return active >= maxActive || g.unsettledCount >= maxUnsettled
+}

@@ -6,8 +6,12 @@ import (
 	"github.com/halfway/halfway/api"
 )
 
-// Limits bound what a namespace may create. What it has already is never refused.
-type Limits struct{ Topics, Groups int }
+// Limits bound what a namespace may create and hold. What it has already is never refused.
+type Limits struct {
+	Topics, Groups int
+	// Line is how many messages of one ordering key a group holds in memory.
+	Line int
+}
 
 // CheckRoom refuses names that would make too many topics.
 func (q *Queue) CheckRoom(names ...string) error {

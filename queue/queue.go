@@ -57,7 +57,7 @@ type Queue struct {
 // Load reads the topics and groups, and starts their timers.
 func Load(b *writer.Batch, config Config) (*Queue, error) {
 	q := &Queue{
-		Limits:   Limits{Topics: api.MaxTopics, Groups: api.MaxGroups},
+		Limits:   Limits{Topics: api.MaxTopics, Groups: api.MaxGroups, Line: 1024},
 		config:   config,
 		reserved: map[string]int{},
 		topics:   map[string]*topic{},

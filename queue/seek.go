@@ -93,7 +93,7 @@ func (g *group) buryRedriven(b *writer.Batch, s *Seek) (done bool) {
 
 func (g *group) move(b *writer.Batch, start int64) {
 	g.endPass(b, true)
-	g.discardAttempts(b)
+	g.discardGeneration(b)
 	g.startAt(b, start)
 	for member := range g.joined {
 		clear(member.held)

@@ -75,6 +75,9 @@ func (g *group) standing(b *writer.Batch, offset int64, tag string, passes []pas
 		}
 		return standing, nil
 	}
+	if g.offsets.Has(uint64(offset)) { // in its key's overflow
+		return standing, nil
+	}
 	letter, err := g.findDead(b, offset)
 	switch {
 	case err != nil:
@@ -100,7 +103,7 @@ func (g *group) outcome(from store.Reader, offset int64, passes []pass) (api.Sta
 		if p.first == 0 && anyHas(g.skipped, offset) {
 			continue
 		}
-		if p.generation == g.generation { // its unsettled set is g.items
+		if p.generation == g.generation { // its unsettled set is g.offsets
 			return api.StandingStateAcked, nil
 		}
 		abandoned, err := bitmap.Stored(from, record.Key(record.Unsettled, p.generation), uint64(offset))

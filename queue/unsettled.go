@@ -42,6 +42,9 @@ type unsettled struct {
 	offsets *bitmap.Set
 	// lines holds the items of each ordering key. Only the first may be offered.
 	lines map[uint64][]*item
+	// overflows holds the rest of the lines that are too long for memory.
+	overflows map[uint64]*overflow
+	refills   writer.Heap[*overflow] // those whose line waits for them, by when to read them
 
 	ready    writer.Heap[*item] // by offset
 	suspects writer.Heap[*item] // by offset; ready, but one to a member
@@ -50,7 +53,7 @@ type unsettled struct {
 }
 
 func newUnsettled(offsets *bitmap.Set) unsettled {
-	return unsettled{items: map[int64]*item{}, offsets: offsets, lines: map[uint64][]*item{}}
+	return unsettled{items: map[int64]*item{}, offsets: offsets, lines: map[uint64][]*item{}, overflows: map[uint64]*overflow{}}
 }
 
 func (g *group) newItem(entry Entry) *item {
@@ -74,9 +77,9 @@ func (g *group) loadUnsettled(b *writer.Batch) error {
 		return record.Damaged("group %q should hold %d unsettled messages, and has %d", g.name, g.unsettledCount, len(offsets))
 	}
 	g.unsettled = newUnsettled(set)
-	held := make([]int64, len(offsets))
-	for i, offset := range offsets {
-		held[i] = int64(offset)
+	held, err := g.loadOverflows(b, offsets)
+	if err != nil {
+		return err
 	}
 	entries, err := g.topic.entriesAt(b, held)
 	if err != nil {
@@ -96,15 +99,27 @@ func (g *group) loadUnsettled(b *writer.Batch) error {
 	for _, entry := range entries {
 		g.enqueue(b, g.items[entry.Offset])
 	}
+	for ordering := range g.overflows {
+		g.startLine(b, ordering)
+	}
 	return err
 }
 
 // admit makes the group owe a message. The caller notes that it has advanced.
 func (g *group) admit(b *writer.Batch, entry Entry) {
+	g.owe(b, entry.Offset)
+	g.hold(b, entry)
+}
+
+func (g *group) owe(b *writer.Batch, offset int64) {
+	g.offsets.Add(b, uint64(offset))
+	g.unsettledCount++
+}
+
+// hold brings a message that the group owes into memory.
+func (g *group) hold(b *writer.Batch, entry Entry) {
 	it := g.newItem(entry)
 	g.items[entry.Offset] = it
-	g.offsets.Add(b, uint64(entry.Offset))
-	g.unsettledCount++
 	g.enqueue(b, it)
 }
 
@@ -116,7 +131,7 @@ func (g *group) enqueue(b *writer.Batch, it *item) {
 		g.activate(b, it)
 	case len(line) == 0:
 		g.lines[it.Ordering] = []*item{it}
-		g.activate(b, it)
+		g.startLine(b, it.Ordering)
 	case line[0].in == &g.leased || line[0].Offset < it.Offset:
 		place, _ := slices.BinarySearchFunc(line[1:], it, byOffset)
 		g.lines[it.Ordering] = slices.Insert(line, place+1, it)
@@ -125,6 +140,18 @@ func (g *group) enqueue(b *writer.Batch, it *item) {
 		line = append(line, it)
 		slices.SortFunc(line, byOffset)
 		g.lines[it.Ordering] = line
+		g.startLine(b, it.Ordering)
+	}
+}
+
+// startLine gives the first message of a key its turn. If that message may be in
+// the key's overflow, the line waits until it has been read from there.
+func (g *group) startLine(b *writer.Batch, ordering uint64) {
+	switch line, rest := g.lines[ordering], g.overflows[ordering]; {
+	case len(line) > 0 && line[0].in != nil: // it has its turn already
+	case rest != nil && (len(line) == 0 || rest.floor < line[0].Offset):
+		g.refills.Set(rest, b.Now())
+	case len(line) > 0:
 		g.activate(b, line[0])
 	}
 }
@@ -179,8 +206,8 @@ func (g *group) forget(b *writer.Batch, it *item) {
 	case line[0] == it:
 		line[0] = nil
 		g.lines[it.Ordering] = line[1:]
-		g.activate(b, line[1])
 	default:
 		g.lines[it.Ordering] = slices.DeleteFunc(line, func(other *item) bool { return other == it })
 	}
+	g.startLine(b, it.Ordering)
 }

@@ -43,6 +43,9 @@ const (
 	Pass    = "qp" // topic, end offset, id: a stretch of the log that a group crossed, and with which tags
 	Discard = "qd" // topic, offset + 1, group: a dead letter that was taken away, and not acked since
 	Claimed = "qc" // topic, ^offset: a bitmap of the settled messages among those that joined with no group
+
+	Overflow = "qw" // generation, ordering key, number: offsets that wait behind their key, and are not in memory
+	Rejected = "qf" // topic, end offset, generation: a bitmap of the messages that a group's filter passed over
 )
 
 // Key appends numbers to a prefix.
