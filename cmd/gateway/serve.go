@@ -93,7 +93,7 @@ func (c *serveCommand) Validate() error {
 			return fmt.Errorf("--admin-token: %w", err)
 		}
 	}
-	return plain(cmp.Or(badCheckMax, badConnections))
+	return plain(cmp.Or(badCheckMax, badConnections, serve.CheckPostgres(c.Postgres)))
 }
 
 func (c *serveCommand) Run(ctx context.Context, stray strayVariables) error {

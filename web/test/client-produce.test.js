@@ -164,3 +164,20 @@ test("a value that JSON would empty is refused", async (t) => {
     await assert.rejects(client.publish({ topic: "orders", body: { items } }), /"items" is a (Map|Set|Promise)/);
   await client.publish({ topic: "orders", body: { none: {}, at: new Date(), id: 1n } });
 });
+
+test("ids that start with _ or -, and long reasons, are taken as the gateway takes them", async (t) => {
+  const gateway = await startGateway(t);
+  const client = gateway.client();
+  const reason = "я".repeat(2000);
+  for (const txId of ["_V1StGXR8", "-V1StGXR8"])
+    assert.equal((await client.send({ txId, topic: "orders", body: 1 }, () => {})).state, "committed");
+  const { txId } = await client.half({ topic: "orders", body: 1 });
+  assert.equal((await client.decide(txId, "rollback", { reason })).state, "rolled_back");
+
+  await gateway.call("PUT", "/topics/orders/groups/stock", { maxAttempts: 1 });
+  const consumer = client.consume({ topic: "orders", group: "stock" }, () => Promise.reject(new Error(reason)));
+  const { items } = await gateway
+    .until("/topics/orders/groups/stock/dead", (dead) => dead.items.length === 2)
+    .finally(consumer.close);
+  assert.equal(items[0].reason, "я".repeat(512));
+});

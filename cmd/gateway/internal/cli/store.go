@@ -54,7 +54,7 @@ func (c *Restore) Validate(parsed *kong.Context) error {
 	if typed(parsed, "data") && typed(parsed, "postgres") || c.Data+c.Postgres == "" {
 		return errors.New("give either --data or --postgres")
 	}
-	return nil
+	return serve.CheckPostgres(c.Postgres)
 }
 
 func (c *Restore) Run(ctx context.Context, parsed *kong.Context) error {
