@@ -140,7 +140,7 @@ test("editing a check URL leaves the other settings as they were", async (t) => 
     ["http://127.0.0.1:9000/check", "9s", "9m", 9, "9s", "park"],
   );
   const sentBack = await gateway.call("PUT", "/producers/billing", { ...saved, checkMax: 3 });
-  assert.deepEqual([sentBack.checkMax, sentBack.defaulted], [3, []]);
+  assert.deepEqual([sentBack.checkMax, sentBack.defaulted], [3, saved.defaulted.filter((name) => name !== "checkMax")]);
 });
 
 test("a tail survives a restart of the gateway", async (t) => {
