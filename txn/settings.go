@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -60,6 +61,11 @@ type ProducerSettings struct {
 // ParseProducerSettings validates what a user sent.
 func ParseProducerSettings(sent api.ProducerSettings) (s ProducerSettings, err error) {
 	s.CheckURL, s.Secret = strings.TrimSpace(sent.CheckURL), strings.TrimSpace(sent.Secret)
+	for _, name := range sent.Defaulted {
+		if known := (CheckSettings{}).omitted(); !slices.Contains(known, name) {
+			return s, api.Invalidf("defaulted", "has %.40q: name only %s", name, strings.Join(known, ", "))
+		}
+	}
 	s.defaulted = sent.Defaulted
 	s.OnExhausted = api.OnExhausted(strings.ToLower(string(sent.OnExhausted)))
 	if s.OnExhausted != "" && !s.OnExhausted.Valid() {

@@ -82,15 +82,15 @@ func encode(opening string, messages []queue.Message, receipts queue.Receipts) (
 		e.buffer = buffers.Get().(*[]byte)
 		e.JSON = *e.buffer
 	}
-	out := append(slices.Grow(e.JSON, len(opening)+size+64), opening...)
+	e.JSON = append(slices.Grow(e.JSON, len(opening)+size+64), opening...)
 	for i := range messages {
 		if i > 0 {
-			out = append(out, ',')
+			e.JSON = append(e.JSON, ',')
 		}
-		out = AppendMessage(out, &messages[i], receipts)
+		e.JSON = AppendMessage(e.JSON, &messages[i], receipts)
 		messages[i].Stored = nil
 	}
-	e.JSON = append(out, ']')
+	e.JSON = append(e.JSON, ']')
 	return e
 }
 

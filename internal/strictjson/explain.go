@@ -23,6 +23,7 @@ var notObjects = []struct {
 }{
 	{regexp.MustCompile(`^\x1f`), "is compressed with gzip: send it uncompressed"},
 	{regexp.MustCompile(`^[\w.%\[\]-]+=`), "is form-encoded: send JSON (in Python's requests, pass json= and not data=; in PHP, json_encode it)"},
+	{regexp.MustCompile("^(//|/\\*|#|```)"), "starts with a comment or a code fence, which JSON does not have: remove it"},
 	{regexp.MustCompile(`^--`), "is a multipart form: send JSON (in PHP, json_encode the array that you give to curl)"},
 	{regexp.MustCompile(`^"\s*\{`), "is a string with JSON inside, so it was encoded twice: encode it once"},
 	{regexp.MustCompile(`^'\{`), "is wrapped in single quotes, which cmd.exe does not remove: send it from a file, with -d @FILE"},
