@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"hash/crc32"
+	"slices"
 )
 
 const (
@@ -29,7 +30,11 @@ func ReceiptsOf(address Address) Receipts {
 
 // Append adds a receipt's text, which needs no escaping in JSON.
 func (r Receipts) Append(text []byte, receipt Receipt) []byte {
-	raw := binary.BigEndian.AppendUint64(make([]byte, 0, receiptBytes), receipt.generation)
+	// The raw bytes are built in text's spare room, past where their encoding will go.
+	// A buffer of their own would escape to the heap through crc32, once for each delivery.
+	end := len(text) + base64.RawURLEncoding.EncodedLen(receiptBytes)
+	text = slices.Grow(text, end+receiptBytes-len(text))
+	raw := binary.BigEndian.AppendUint64(text[end:end], receipt.generation)
 	raw = binary.BigEndian.AppendUint64(raw, uint64(receipt.offset))
 	raw = binary.BigEndian.AppendUint32(raw, receipt.lease)
 	raw = binary.BigEndian.AppendUint32(raw, crc32.Update(r.seed, crc32.IEEETable, raw))
