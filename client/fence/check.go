@@ -2,7 +2,6 @@ package fence
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"net/http"
@@ -39,11 +38,8 @@ func (f *Fence) Outcome(ctx context.Context, txID string) (api.Decision, error) 
 	failure := make(chan error, 1)
 	// On a goroutine, since SQLite does not stop waiting for a lock when a context ends.
 	go func() {
-		err := f.race(ctx, txID, &winner)
-		// When a transaction rolls back under two that wait for its key, InnoDB fails one of them as a deadlock.
-		if err != nil && ctx.Err() == nil {
-			err = f.race(ctx, txID, &winner)
-		}
+		var err error
+		winner, err = f.tables.Decide(ctx, txID)
 		failure <- err
 	}()
 	select {
@@ -59,17 +55,3 @@ func (f *Fence) Outcome(ctx context.Context, txID string) (api.Decision, error) 
 }
 
 var errStillOpen = errors.New("the local transaction is still open, or the database is slow")
-
-// race reads only after its insert has committed, so that it reports a row that is there to stay.
-func (f *Fence) race(ctx context.Context, txID string, winner *api.Decision) error {
-	if err := f.exec(ctx, f.dialect.insertIfAbsent("{prefix}_fence (tx_id, outcome) VALUES (?, 'rollback')"), txID); err != nil {
-		return err
-	}
-	err := f.query(ctx, func(row *sql.Rows) error { return row.Scan(winner) }, selectOutcome, txID)
-	if err == nil && *winner != api.DecisionCommit && *winner != api.DecisionRollback {
-		return errors.New("the row that won cannot be read back: connect to the primary")
-	}
-	return err
-}
-
-const selectOutcome = "SELECT outcome FROM {prefix}_fence WHERE tx_id = ?"

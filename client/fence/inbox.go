@@ -9,6 +9,7 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/client"
+	"github.com/halfway/halfway/client/fence/fencesql"
 )
 
 // A Handler does a message's work in tx, which it must not commit or roll back.
@@ -35,21 +36,14 @@ func (f *Fence) Once(ctx context.Context, group string, message api.Delivery, ha
 	if err != nil {
 		return false, err
 	}
-	row := []any{time.Now().UnixMicro(), message.Topic, group, message.ID}
-	err = f.transact(ctx, f.options.TxOptions, func(tx *sql.Tx) error {
-		result, err := tx.ExecContext(ctx, f.sql(f.dialect.insertIfAbsent("{prefix}_inbox (handled_at, topic, consumer_group, message_id) VALUES (?, ?, ?, ?)")), row...)
-		if err != nil {
+	row := fencesql.Handled{Group: fencesql.Group{Topic: message.Topic, Name: group}, MessageID: message.ID, At: time.Now()}
+	err = f.tables.Transact(ctx, f.options.TxOptions, func(tx *sql.Tx) (err error) {
+		if first, err = f.tables.Record(ctx, tx, row); err != nil {
 			return fmt.Errorf("record the message: %w", err)
+		} else if !first {
+			return nil
 		}
-		inserted, err := result.RowsAffected()
-		if first = inserted == 1; err != nil {
-			return err
-		} else if first {
-			return handle(ctx, tx, message)
-		}
-		// A backup from just before now still owes the message, so the row's age starts again.
-		_, err = tx.ExecContext(ctx, f.sql("UPDATE {prefix}_inbox SET handled_at = ? WHERE topic = ? AND consumer_group = ? AND message_id = ?"), row...)
-		return err
+		return handle(ctx, tx, message)
 	})
 	return first && err == nil, err
 }

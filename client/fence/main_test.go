@@ -53,6 +53,9 @@ func runSuite(t *testing.T, db database) {
 		"outage":                                testOutage,
 		"outage after the half arrived":         testLostHalfReply,
 		"outage keeps the order of commits":     testOutageOrder,
+		"outage keeps text as it is":            testOutageText,
+		"older tables are migrated":             testMigration,
+		"a plain INSERT is enough":              testPlainInsert,
 		"outage behind a proxy":                 testOutageBehindProxy,
 		"gateway has lost the half":             testLostHalf,
 		"commit cannot be sent":                 testUnsentCommit,
@@ -91,6 +94,13 @@ type shop struct {
 }
 
 func openShop(t *testing.T, db database, options fence.Options) *shop {
+	s := newShop(t, db)
+	s.Fence = s.open(options)
+	return s
+}
+
+// newShop has no fence yet, and none of its tables.
+func newShop(t *testing.T, db database) *shop {
 	s := &shop{t: t, dialect: db.dialect, gateway: gatewaytest.Start(t)}
 	source := db.create(t)
 	plain, err := sql.Open(db.driver, source)
@@ -105,7 +115,6 @@ func openShop(t *testing.T, db database, options fence.Options) *shop {
 	})
 	require.NoError(t, err)
 	s.register(api.ProducerSettings{})
-	s.Fence = s.open(options)
 	return s
 }
 
@@ -175,6 +184,14 @@ func (s *shop) column(query string) (values []string) {
 	}
 	require.NoError(s.t, rows.Err())
 	return values
+}
+
+func (s *shop) exec(statements ...string) {
+	s.t.Helper()
+	for _, statement := range statements {
+		_, err := s.db.ExecContext(s.t.Context(), statement)
+		require.NoError(s.t, err, statement)
+	}
 }
 
 func (s *shop) orders() []string { return s.column("SELECT id FROM orders") }

@@ -2,7 +2,6 @@ package fence
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"time"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/client"
+	"github.com/halfway/halfway/client/fence/fencesql"
 )
 
 // clockSlack is how far the clocks of the gateway and the services may differ.
@@ -53,7 +53,7 @@ type purge struct {
 
 // standing is a fence row, and what the gateway said about it.
 type standing struct {
-	api.Resolve
+	fencesql.Row
 	code   string // of a refusal
 	answer api.Transaction
 }
@@ -62,21 +62,14 @@ func (s standing) decided() bool {
 	return s.code == api.CodeAlreadyDecided || s.answer.State == api.StateCommitted || s.answer.State == api.StateRolledBack
 }
 
-// ask selects ids and decisions, and sends them to the gateway together.
-func (p *purge) ask(ctx context.Context, statement string, args ...any) (rows []standing, err error) {
-	err = p.query(ctx, func(row *sql.Rows) error {
-		var s standing
-		err := row.Scan(&s.TxID, &s.Decision)
-		rows = append(rows, s)
-		return err
-	}, statement+" LIMIT ?", append(args, pageRows)...)
-	if err != nil {
-		return nil, err
-	}
+// ask sends the gateway a decision for each row, all at once.
+func (p *purge) ask(ctx context.Context, page []fencesql.Row, decision func(fencesql.Row) api.Decision) ([]standing, error) {
+	rows := make([]standing, len(page))
 	all, ctx := errgroup.WithContext(ctx)
-	for i := range rows {
+	for i, row := range page {
 		all.Go(func() (err error) {
-			rows[i].answer, err = p.client.Resolve(ctx, rows[i].Resolve)
+			rows[i].Row = row
+			rows[i].answer, err = p.client.Resolve(ctx, api.Resolve{TxID: row.TxID, Decision: decision(row)})
 			if rows[i].code = client.Code(err); rows[i].code == api.CodeTxNotFound || rows[i].code == api.CodeAlreadyDecided {
 				return nil
 			}
@@ -90,11 +83,15 @@ func (p *purge) ask(ctx context.Context, statement string, args ...any) (rows []
 // open and marks a conflict if the gateway decided otherwise, and notes when it was seen decided.
 func (p *purge) noteDecisions(ctx context.Context) error {
 	for after := ""; ; {
-		rows, err := p.ask(ctx, "SELECT tx_id, outcome FROM {prefix}_fence WHERE settled_at = 0 AND tx_id > ? AND relay_at IS NULL ORDER BY tx_id", after)
-		if err != nil || len(rows) == 0 {
+		page, err := p.tables.Unsettled(ctx, after)
+		if err != nil || len(page) == 0 {
 			return err
 		}
-		var decided []any
+		rows, err := p.ask(ctx, page, func(row fencesql.Row) api.Decision { return row.Outcome })
+		if err != nil {
+			return err
+		}
+		var decided []string
 		for _, row := range rows {
 			if after = row.TxID; row.decided() {
 				decided = append(decided, row.TxID)
@@ -102,31 +99,34 @@ func (p *purge) noteDecisions(ctx context.Context) error {
 				p.Unproven++
 			}
 		}
-		if err := p.updateRows(ctx, decided, setSettled, p.now.UnixMicro()); err != nil {
+		if err := p.tables.Settle(ctx, decided, p.now); err != nil {
 			return err
 		}
 	}
 }
 
-const setSettled = "UPDATE {prefix}_fence SET settled_at = ? WHERE tx_id"
-
 // deleteSettled asks once more, since a restore may have undone a decision or
 // brought it about anew. Such a row's wait starts again.
 func (p *purge) deleteSettled(ctx context.Context) error {
 	for {
-		rows, err := p.ask(ctx, "SELECT tx_id, 'unknown' FROM {prefix}_fence WHERE settled_at BETWEEN 1 AND ? AND relay_at IS NULL ORDER BY settled_at", p.cutoff.UnixMicro())
-		if err != nil || len(rows) == 0 {
+		page, err := p.tables.SettledBy(ctx, p.cutoff)
+		if err != nil || len(page) == 0 {
 			return err
 		}
-		var expired, restored []any
+		rows, err := p.ask(ctx, page, func(fencesql.Row) api.Decision { return api.DecisionUnknown })
+		if err != nil {
+			return err
+		}
+		var expired []fencesql.Row
+		var restored []string
 		for _, row := range rows {
 			if row.code == api.CodeTxNotFound || row.decided() && row.answer.DecidedAt.Before(p.cutoff) {
-				expired = append(expired, row.TxID)
+				expired = append(expired, row.Row)
 			} else {
 				restored = append(restored, row.TxID)
 			}
 		}
-		if err := errors.Join(p.updateRows(ctx, restored, setSettled, 0), p.updateRows(ctx, expired, "DELETE FROM {prefix}_fence WHERE tx_id")); err != nil {
+		if err := errors.Join(p.tables.Unsettle(ctx, restored), p.tables.Delete(ctx, expired)); err != nil {
 			return err
 		}
 		p.FenceRows += len(expired)
@@ -134,43 +134,24 @@ func (p *purge) deleteSettled(ctx context.Context) error {
 }
 
 func (p *purge) deleteHandled(ctx context.Context) error {
-	var groups [][2]string
-	failures := p.query(ctx, func(row *sql.Rows) error {
-		var group [2]string
-		err := row.Scan(&group[0], &group[1])
-		groups = append(groups, group)
-		return err
-	}, "SELECT DISTINCT topic, consumer_group FROM {prefix}_inbox")
+	groups, failures := p.tables.Groups(ctx)
 	for _, group := range groups {
-		if err := p.deleteHandledBy(ctx, group[0], group[1]); err != nil {
-			failures = errors.Join(failures, fmt.Errorf("purge the inbox of group %q on topic %q: %w", group[1], group[0], err))
+		if err := p.deleteHandledBy(ctx, group); err != nil {
+			failures = errors.Join(failures, fmt.Errorf("purge the inbox of group %q on topic %q: %w", group.Name, group.Topic, err))
 		}
 	}
 	return failures
 }
 
-func (p *purge) deleteHandledBy(ctx context.Context, topic, group string) error {
-	cutoff, err := p.inboxCutoff(ctx, topic, group)
+func (p *purge) deleteHandledBy(ctx context.Context, group fencesql.Group) error {
+	cutoff, err := p.inboxCutoff(ctx, group.Topic, group.Name)
 	if client.Code(err) == api.CodeGroupNotFound || client.Code(err) == api.CodeTopicNotFound {
 		return nil // if the group comes back, it may be offered everything again
+	} else if err != nil {
+		return err
 	}
-	const old = " FROM {prefix}_inbox WHERE topic = ? AND consumer_group = ? AND handled_at < ?"
-	for err == nil {
-		var ids []any
-		args := []any{topic, group, cutoff.UnixMicro()}
-		err = p.query(ctx, func(row *sql.Rows) error {
-			var id string
-			err := row.Scan(&id)
-			ids = append(ids, id)
-			return err
-		}, "SELECT message_id"+old+" LIMIT ?", append(args, pageRows)...)
-		if err != nil || len(ids) == 0 {
-			break
-		}
-		if err = p.updateRows(ctx, ids, "DELETE"+old+" AND message_id", args...); err == nil {
-			p.InboxRows += len(ids)
-		}
-	}
+	deleted, err := p.tables.DeleteHandled(ctx, group, cutoff)
+	p.InboxRows += deleted
 	return err
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"sync"
@@ -91,7 +92,7 @@ func testPurgeFence(t *testing.T, db database) {
 	s.place("forgotten")
 	_, err = s.Outcome(t.Context(), "never-sent")
 	require.NoError(t, err)
-	_, err = s.db.Exec(`INSERT INTO halfway_fence (tx_id, outcome, settled_at, relay_at, messages) VALUES ('carried', 'commit', 1, 9000000000000000, '{}')`)
+	_, err = s.db.Exec(`INSERT INTO halfway_fence (tx_id, outcome, retry_at, half) VALUES ('carried', 'commit', 9000000000000000, '{}')`)
 	require.NoError(t, err)
 
 	purged, err := s.Purge(t.Context(), keep)
@@ -99,11 +100,13 @@ func testPurgeFence(t *testing.T, db database) {
 	require.Equal(t, fence.Purged{Unproven: 1}, purged)
 	require.Zero(t, s.purgeAt(time.Now().Add(keep-time.Hour)).FenceRows)
 
+	forgotten := s.column("SELECT max(created_at) FROM halfway_fence WHERE settled_at > 0")
 	s.gateway.Stop()
 	s.gateway.Data = backup
 	s.gateway.Start()
 	require.Equal(t, fence.Purged{FenceRows: 2, Unproven: 1}, s.purgeAt(time.Now().Add(keep)))
-	require.ElementsMatch(t, []string{reopened.TxID, "never-sent", "carried"}, s.column("SELECT tx_id FROM halfway_fence"))
+	require.ElementsMatch(t, []string{reopened.TxID, "never-sent", "carried", "(purged)"}, s.column("SELECT tx_id FROM halfway_fence"))
+	require.Equal(t, forgotten, []string{fmt.Sprint(s.purgedThrough().UnixMicro())}, "the table remembers its newest purged row")
 
 	// The next purge decides the reopened half, and its row waits a whole keep again.
 	later := time.Now().Add(keep)

@@ -2,7 +2,6 @@ package fence
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"net/http"
@@ -17,8 +16,6 @@ import (
 )
 
 const (
-	pageRows  = 500
-	pageBytes = 8 << 20
 	// relayPeriod is how often the relay looks for rows that other processes left.
 	relayPeriod = time.Second
 	// refusedPause keeps a row that the gateway refuses out of the others' way.
@@ -26,10 +23,7 @@ const (
 )
 
 // Carried counts the transactions whose messages wait for the relay. Alert if it stays above zero.
-func (f *Fence) Carried(ctx context.Context) (count int, err error) {
-	err = f.query(ctx, func(row *sql.Rows) error { return row.Scan(&count) }, "SELECT count(*) FROM {prefix}_fence WHERE relay_at IS NOT NULL")
-	return count, err
-}
+func (f *Fence) Carried(ctx context.Context) (int, error) { return f.tables.CountCarried(ctx) }
 
 func (f *Fence) wakeRelay() {
 	select {
@@ -61,8 +55,8 @@ func (f *Fence) relay(ctx context.Context) {
 	}
 }
 
-// parcel is a row that carries messages.
-type parcel struct {
+// carriedHalf is a row that the relay is publishing.
+type carriedHalf struct {
 	id        string
 	half      api.Half
 	done      chan struct{}
@@ -70,79 +64,56 @@ type parcel struct {
 	refusal   error
 }
 
-// relayPage publishes the oldest rows. It always reads from the start, since a
-// cursor would pass over a row that commits late.
+// relayPage publishes the first carried rows.
 func (f *Fence) relayPage(ctx context.Context) (found bool, err error) {
-	parcels, err := f.loadParcels(ctx)
-	if err != nil || len(parcels) == 0 {
+	rows, err := f.tables.NextCarried(ctx, time.Now())
+	if err != nil || len(rows) == 0 {
 		return false, err
 	}
-	outage := f.publishInOrder(ctx, parcels)
-	var delivered []any
-	for _, p := range parcels {
-		if p.delivered {
-			delivered = append(delivered, p.id)
-		} else if p.refusal != nil && err == nil {
-			f.client.Logger().Error("halfway: the gateway refuses a carried message, which is kept and tried each minute", "txId", p.id, "error", p.refusal)
-			err = f.exec(ctx, "UPDATE {prefix}_fence SET relay_at = ? WHERE tx_id = ? AND relay_at IS NOT NULL", time.Now().Add(refusedPause).UnixMicro(), p.id)
+	var halves []*carriedHalf
+	for _, row := range rows {
+		h := &carriedHalf{id: row.TxID, done: make(chan struct{})}
+		h.refusal = json.Unmarshal(row.Half, &h.half)
+		h.half.TxID = &h.id
+		halves = append(halves, h)
+	}
+	outage := f.publishInOrder(ctx, halves)
+	var delivered []string
+	for _, h := range halves {
+		if h.delivered {
+			delivered = append(delivered, h.id)
+		} else if h.refusal != nil && err == nil {
+			f.client.Logger().Error("halfway: the gateway refuses a carried message, which is kept and tried each minute", "txId", h.id, "error", h.refusal)
+			err = f.tables.Refuse(ctx, h.id, h.refusal.Error(), time.Now().Add(refusedPause))
 		}
 	}
-	return true, errors.Join(outage, err, f.updateRows(ctx, delivered, "UPDATE {prefix}_fence SET relay_at = NULL, messages = NULL WHERE tx_id"))
+	return true, errors.Join(outage, err, f.tables.Settle(ctx, delivered, time.Now()))
 }
 
-func (f *Fence) loadParcels(ctx context.Context) (parcels []*parcel, err error) {
-	var ids []any
-	total := 0
-	err = f.query(ctx, func(row *sql.Rows) error {
-		var id string
-		var size int
-		err := row.Scan(&id, &size)
-		if total += size; len(ids) == 0 || total <= pageBytes {
-			ids = append(ids, id)
-		}
-		return err
-	}, "SELECT tx_id, length(messages) FROM {prefix}_fence WHERE relay_at <= ? AND messages IS NOT NULL ORDER BY relay_at LIMIT ?", time.Now().UnixMicro(), pageRows)
-	if err != nil || len(ids) == 0 {
-		return nil, err
-	}
-	err = f.query(ctx, func(row *sql.Rows) error {
-		p := &parcel{done: make(chan struct{})}
-		var messages []byte
-		if err := row.Scan(&p.id, &messages); err != nil {
-			return err
-		}
-		p.refusal = json.Unmarshal(messages, &p.half)
-		p.half.TxID = &p.id
-		parcels = append(parcels, p)
-		return nil
-	}, "SELECT tx_id, messages FROM {prefix}_fence WHERE messages IS NOT NULL AND tx_id"+among(len(ids))+" ORDER BY relay_at", ids...)
-	return parcels, err
-}
-
-// publishInOrder publishes all at once, except that each parcel waits for the
-// earlier ones with its ordering keys. It stops at a failure that is not one parcel's own.
-func (f *Fence) publishInOrder(ctx context.Context, parcels []*parcel) error {
+// publishInOrder publishes all at once, except that each half waits for the
+// earlier ones with its ordering keys. It stops at a failure that is not one half's own.
+func (f *Fence) publishInOrder(ctx context.Context, halves []*carriedHalf) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var all sync.WaitGroup
-	latest := map[[2]string]*parcel{}
-	for _, p := range parcels {
-		var earlier []*parcel
-		for _, message := range wire.Messages(&p.half) {
-			if key := [2]string{message.Topic, message.OrderingKey}; message.OrderingKey != "" && latest[key] != p {
+	latest := map[[2]string]*carriedHalf{}
+	for _, h := range halves {
+		var earlier []*carriedHalf
+		for _, message := range wire.Messages(&h.half) {
+			if key := [2]string{message.Topic, message.OrderingKey}; message.OrderingKey != "" && latest[key] != h {
 				if latest[key] != nil {
 					earlier = append(earlier, latest[key])
 				}
-				latest[key] = p
+				latest[key] = h
 			}
 		}
 		all.Go(func() {
-			defer close(p.done)
+			defer close(h.done)
 			for _, other := range earlier {
 				<-other.done
 			}
-			if p.refusal == nil && ctx.Err() == nil {
-				if err := f.publish(ctx, p); err != nil {
+			if h.refusal == nil && ctx.Err() == nil {
+				if err := f.publish(ctx, h); err != nil {
 					stop(err)
 				}
 			}
@@ -152,21 +123,21 @@ func (f *Fence) publishInOrder(ctx context.Context, parcels []*parcel) error {
 	return context.Cause(ctx)
 }
 
-func (f *Fence) publish(ctx context.Context, p *parcel) error {
-	_, err := f.client.Publish(ctx, p.half)
+func (f *Fence) publish(ctx context.Context, h *carriedHalf) error {
+	_, err := f.client.Publish(ctx, h.half)
 	problem, answered := errors.AsType[*api.Problem](err)
 	switch {
 	case err == nil:
-		p.delivered = true
+		h.delivered = true
 	case !answered || isOutage(err) || problem.Status == http.StatusUnauthorized ||
 		problem.Code == client.CodeUnexpectedAnswer && problem.Status != http.StatusRequestEntityTooLarge:
-		return fmt.Errorf("publish %s: %w", p.id, err)
+		return fmt.Errorf("publish %s: %w", h.id, err)
 	case problem.Code == api.CodeAlreadyDecided:
 		// The gateway now holds the bodies, and a conflict, until an operator acts.
-		f.client.Logger().Error("halfway: a committed transaction was rolled back at the gateway, so repair it there", "txId", p.id, "error", err)
-		p.delivered = true
+		f.client.Logger().Error("halfway: a committed transaction was rolled back at the gateway, so repair it there", "txId", h.id, "error", err)
+		h.delivered = true
 	default:
-		p.refusal = err
+		h.refusal = err
 	}
 	return nil
 }

@@ -46,25 +46,25 @@ func testOutage(t *testing.T, db database) {
 		require.Equal(t, messageIDs[n], message.ID, "in order, under the txId that Send returned")
 		require.Equal(t, string(order("").Body), string(message.Body))
 	}
-	require.Empty(t, s.column("SELECT tx_id FROM halfway_fence WHERE messages IS NOT NULL"))
+	require.GreaterOrEqual(t, len(s.column("SELECT tx_id FROM halfway_fence WHERE half IS NOT NULL")), 40, "a half stays until its row is purged")
 }
 
 func testOutageOrder(t *testing.T, db database) {
 	s := openShop(t, db, outage)
 	s.gateway.Kill()
 	s.Close() // so that one page of a later relay holds every row
-	send := func(id string) error {
+	sendWith := func(id string, work fence.Work) error {
 		half := order(id)
 		half.OrderingKey = "customer"
-		_, err := s.Send(t.Context(), half, insert(id))
+		_, err := s.Send(t.Context(), half, work)
 		return err
 	}
-	// The transaction that begins first is held up, as by a lock, and commits second.
-	s.beforeExec.Store(new(func(string) error {
-		s.beforeExec.Store(nil)
-		return send("first")
-	}))
-	require.NoError(t, send("second"))
+	send := func(id string) error { return sendWith(id, insert(id)) }
+	if db.dialect == fence.SQLite { // which runs one transaction at a time
+		require.NoError(t, errors.Join(send("first"), send("second")))
+	} else { // the transaction that begins first is held up, as by a lock, and commits second
+		require.NoError(t, sendWith("second", insertThen("second", func() error { return send("first") })))
+	}
 	var all sync.WaitGroup
 	for range 4 {
 		all.Go(func() {
@@ -77,6 +77,19 @@ func testOutageOrder(t *testing.T, db database) {
 	s.gateway.Start()
 	s.open(outage)
 	require.Equal(t, []string{"first", "second", "later"}, slices.Compact(keysOf(s.messages())))
+}
+
+func testOutageText(t *testing.T, db database) {
+	s := openShop(t, db, outage)
+	s.gateway.Kill()
+	half := api.Half{Topic: "orders", Key: "注文\x00🎁", Body: []byte(`{ "é🎁": "\u0000\\'?" }`)}
+	_, err := s.Send(t.Context(), half, insert("a"))
+	require.NoError(t, err)
+	s.gateway.Start()
+	messages := s.messages()
+	require.Len(t, messages, 1)
+	require.Equal(t, half.Key, messages[0].Key)
+	require.Equal(t, string(half.Body), string(messages[0].Body))
 }
 
 func testOutageBehindProxy(t *testing.T, db database) {
@@ -210,13 +223,14 @@ func testUnsentCommit(t *testing.T, db database) {
 
 func testRefusedRow(t *testing.T, db database) {
 	s := openShop(t, db, outage)
-	_, err := s.db.Exec(`INSERT INTO halfway_fence (tx_id, outcome, relay_at, messages) VALUES
-		('damaged', 'commit', 1, '{'), ('refused', 'commit', 2, '{"producer":"gone","topic":"orders","body":1}'),
-		('fine', 'commit', 3, '{"topic":"orders","key":"fine","body":1}')`)
+	_, err := s.db.Exec(`INSERT INTO halfway_fence (tx_id, outcome, half) VALUES
+		('damaged', 'commit', '{'), ('refused', 'commit', '{"producer":"gone","topic":"orders","body":1}'),
+		('fine', 'commit', '{"topic":"orders","key":"fine","body":1}')`)
 	require.NoError(t, err)
 	s.latest("fine", committed)
 	s.awaitCarried(2)
-	require.ElementsMatch(t, []string{"damaged", "refused"}, s.column("SELECT tx_id FROM halfway_fence WHERE relay_at > 3 AND messages IS NOT NULL"))
+	require.ElementsMatch(t, []string{"damaged", "refused"}, s.column("SELECT tx_id FROM halfway_fence WHERE retry_at > 0 AND half IS NOT NULL"))
+	require.Contains(t, s.column("SELECT refusal FROM halfway_fence WHERE tx_id = 'refused'")[0], "gone")
 }
 
 func TestOutageModeAcceptsExactlyWhatTheGatewayWould(t *testing.T) {

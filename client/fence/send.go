@@ -65,7 +65,6 @@ type attempt struct {
 	half     api.Half
 	id       string
 	messages []byte // set if the row carries them
-	relayAt  int64  // the row's place in the relay's order
 
 	began, committing bool // work has been called; it has succeeded
 	overtaken         bool // rolled back before work began, so a new txId may try
@@ -80,7 +79,7 @@ func (a *attempt) run(ctx context.Context, work Work) error {
 	if err := a.announce(bounded); err != nil {
 		return err
 	}
-	err := a.transact(bounded, a.options.TxOptions, func(tx *sql.Tx) error { return a.local(bounded, tx, work, deadline.Round(0)) })
+	err := a.tables.Transact(bounded, a.options.TxOptions, func(tx *sql.Tx) error { return a.local(bounded, tx, work, deadline.Round(0)) })
 	if err == nil {
 		return a.commit(ctx)
 	}
@@ -150,13 +149,11 @@ func (a *attempt) ordered() bool {
 }
 
 // mustQueue keeps a message with an ordering key from overtaking those that rows still carry.
-func (a *attempt) mustQueue(ctx context.Context) (queued bool, err error) {
+func (a *attempt) mustQueue(ctx context.Context) (bool, error) {
 	if !a.ordered() {
 		return false, nil
 	}
-	err = a.query(ctx, func(*sql.Rows) error { queued = true; return nil },
-		"SELECT relay_at FROM {prefix}_fence WHERE relay_at IS NOT NULL ORDER BY relay_at LIMIT 1")
-	return queued, err
+	return a.tables.AnyCarried(ctx)
 }
 
 // isOutage tells the gateway's trouble, a full disk included, from its refusal of a message.
@@ -170,12 +167,11 @@ func isOutage(err error) bool {
 }
 
 func (a *attempt) local(ctx context.Context, tx *sql.Tx, work Work, deadline time.Time) error {
-	var relayAt, messages any
-	if a.relayAt = time.Now().UnixMicro(); a.messages != nil {
-		relayAt, messages = a.relayAt, a.messages
+	var key string
+	if messages := wire.Messages(&a.half); len(messages) > 0 {
+		key = messages[0].Key
 	}
-	const insert = "INSERT INTO {prefix}_fence (tx_id, outcome, relay_at, messages) VALUES (?, 'commit', ?, ?)"
-	if _, err := tx.ExecContext(ctx, a.sql(insert), a.id, relayAt, messages); err != nil {
+	if err := a.tables.Claim(ctx, tx, a.id, key, a.messages); err != nil {
 		return fmt.Errorf("insert the fence row: %w", err)
 	}
 	a.began = true
@@ -183,16 +179,12 @@ func (a *attempt) local(ctx context.Context, tx *sql.Tx, work Work, deadline tim
 		return err
 	}
 	a.committing = true
-	// After a deadlock MySQL has rolled back, yet takes more statements and a COMMIT without complaint.
-	if a.dialect == MySQL {
-		var outcome api.Decision
-		if err := tx.QueryRowContext(ctx, a.sql(selectOutcome), a.id).Scan(&outcome); err != nil || outcome != api.DecisionCommit {
-			return errors.Join(errors.New("the transaction ended before its commit: work must return the errors of its statements"), err)
-		}
+	if err := a.tables.CheckClaimed(ctx, tx, a.id); err != nil {
+		return err
 	}
-	// Work holds all its locks now, so transactions that waited for each other get their places in the order of their commits.
-	if a.relayAt = time.Now().UnixMicro(); a.messages != nil && a.ordered() {
-		if _, err := tx.ExecContext(ctx, a.sql(a.dialect.setOwnRelayAt()), a.relayAt, a.id); err != nil {
+	// Work holds all its locks now. A row that carries nothing needs its place too, in case its commit cannot be sent.
+	if a.ordered() {
+		if err := a.tables.MoveLast(ctx, tx, a.id); err != nil {
 			return fmt.Errorf("update the fence row: %w", err)
 		}
 	}
@@ -238,7 +230,7 @@ func (a *attempt) carry(ctx context.Context) error {
 	defer cancel()
 	defer a.wakeRelay()
 	messages, _ := wire.Half(&a.half) // it has been encoded once already
-	return a.exec(ctx, "UPDATE {prefix}_fence SET relay_at = ?, messages = ? WHERE tx_id = ?", a.relayAt, messages, a.id)
+	return a.tables.Carry(ctx, a.id, messages)
 }
 
 // tell sends a decision. It tries for Patience even if the caller has gone, and

@@ -237,7 +237,7 @@ func TestOpenNamesWhatIsWrong(t *testing.T) {
 		"SetMaxOpenConns": {":memory:?_pragma=busy_timeout(1)", fence.SQLite, fence.Options{}},
 		"dialect":         {sqlite.create(t), "oracle", fence.Options{}},
 		"TablePrefix":     {sqlite.create(t), fence.SQLite, fence.Options{TablePrefix: "a; DROP"}},
-		"Dialect.Schema":  {sqlite.create(t) + "&_pragma=query_only(1)", fence.SQLite, fence.Options{}},
+		"CREATE TABLE":    {sqlite.create(t) + "&_pragma=query_only(1)", fence.SQLite, fence.Options{}},
 	} {
 		db, err := sql.Open("sqlite", test.source)
 		require.NoError(t, err)

@@ -19,6 +19,8 @@ const (
 	JavaLibraries = "java"
 	TypeScript    = "typescript/node_modules/.bin/tsc"
 	NodeTypes     = "typescript/node_modules/@types"
+	NodePostgres  = "postgres-driver/node_modules"
+	MySQLServer   = "mysql/env/bin/mysqld"
 	Compose       = "compose/env/bin/docker-compose"
 	Promtool      = "prometheus/usr/bin/promtool"
 )

@@ -1,0 +1,124 @@
+// Package fencesql is every SQL statement of the fence, for PostgreSQL, MySQL, MariaDB and
+// SQLite. It knows no gateway and no driver, so that a client and a gateway can share it.
+// Services use [github.com/halfway/halfway/client/fence] instead.
+//
+// A check that answers "no order row, so roll back" loses a message whenever the
+// order's transaction is only slow. Here the check takes part in the race instead.
+// The business transaction first inserts (txId, 'commit') into a table, and the
+// check inserts (txId, 'rollback'). The primary key lets one of them win for good.
+package fencesql
+
+import (
+	"cmp"
+	"database/sql"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// PageRows is the most rows that one call returns.
+const PageRows = 500
+
+const defaultPrefix = "halfway"
+
+var validPrefix = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,39}$`)
+
+// Dialect is a kind of database. Bring your own driver for it.
+type Dialect string
+
+// The supported databases.
+const (
+	Postgres Dialect = "postgres"
+	MySQL    Dialect = "mysql" // and MariaDB, with InnoDB
+	SQLite   Dialect = "sqlite"
+)
+
+// Tables is PREFIX_fence and PREFIX_inbox in one database. Once prepared, it is safe for concurrent use.
+type Tables struct {
+	db      *sql.DB
+	dialect Dialect
+	prefix  string
+	words   *strings.Replacer
+	// hasOldRelay says that the fence table has the columns relay_at and messages. See adoptOldRows.
+	hasOldRelay bool
+}
+
+// New does not touch the database, which must be the primary. An empty prefix means "halfway".
+func New(db *sql.DB, dialect Dialect, prefix string) (*Tables, error) {
+	prefix = cmp.Or(prefix, defaultPrefix)
+	switch {
+	case dialect != Postgres && dialect != MySQL && dialect != SQLite:
+		return nil, fmt.Errorf("the dialect is %q: give %q, %q or %q", dialect, Postgres, MySQL, SQLite)
+	case !validPrefix.MatchString(prefix):
+		return nil, fmt.Errorf("TablePrefix is %q: give a letter, then up to 39 letters, digits and underscores", prefix)
+	}
+	return &Tables{db: db, dialect: dialect, prefix: prefix, words: dialect.words(prefix)}, nil
+}
+
+// words spells out the parts of a statement that differ among the dialects.
+func (d Dialect) words(prefix string) *strings.Replacer {
+	words := []string{"{fence}", prefix + "_fence", "{inbox}", prefix + "_inbox"}
+	if d == MySQL {
+		return strings.NewReplacer(append(words,
+			"{key}", "`key`",
+			"{carried}", "carried = 1",
+			// Text travels as bytes, so that the connection's character set cannot change it.
+			"{text}", "CONVERT(CONVERT(? USING binary) USING utf8mb4)",
+			"{half}", "CAST(half AS BINARY)",
+			"{halfBytes}", "length(half)",
+		)...)
+	}
+	halfBytes := "octet_length(half)"
+	if d == SQLite {
+		halfBytes = "length(CAST(half AS blob))"
+	}
+	return strings.NewReplacer(append(words,
+		"{key}", "key",
+		"{carried}", "half IS NOT NULL AND settled_at = 0",
+		"{text}", "?",
+		"{half}", "half",
+		"{halfBytes}", halfBytes,
+	)...)
+}
+
+// sql fills in the dialect's words and placeholders.
+func (t *Tables) sql(statement string) string {
+	statement = t.words.Replace(statement)
+	if t.dialect != Postgres {
+		return statement
+	}
+	var numbered strings.Builder
+	for i, part := range strings.Split(statement, "?") {
+		if i > 0 {
+			numbered.WriteString("$" + strconv.Itoa(i))
+		}
+		numbered.WriteString(part)
+	}
+	return numbered.String()
+}
+
+// insertIfAbsent makes an insert wait for an open transaction that has the same
+// key, and then affect no row if that one committed.
+func (d Dialect) insertIfAbsent(into string) string {
+	if d == MySQL {
+		return "INSERT IGNORE INTO " + into
+	}
+	return "INSERT INTO " + into + " ON CONFLICT DO NOTHING"
+}
+
+// among is the end of a WHERE clause that takes the values, and all the arguments of its statement.
+func among(values []string, before ...any) (clause string, args []any) {
+	for _, value := range values {
+		before = append(before, value)
+	}
+	return " IN (?" + strings.Repeat(", ?", len(values)-1) + ")", before
+}
+
+// text is the argument for a text column. It is NULL if empty, and has nothing in it that a database would refuse.
+func text(value string) any {
+	if value == "" {
+		return nil
+	}
+	return strings.ToValidUTF8(strings.ReplaceAll(value, "\x00", "\uFFFD"), "\uFFFD")
+}

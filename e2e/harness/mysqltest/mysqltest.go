@@ -1,0 +1,87 @@
+//go:build unix
+
+// Package mysqltest runs a real MySQL or MariaDB for tests, in a temporary directory and
+// on a socket there, with no network port. It fails the test if the server is not installed.
+package mysqltest
+
+import (
+	"database/sql"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	_ "github.com/go-sql-driver/mysql" // the "mysql" driver
+	"github.com/stretchr/testify/require"
+
+	"github.com/halfway/halfway/e2e/harness/testtools"
+)
+
+// Server is one server, which runs until its test ends.
+type Server struct {
+	source    string
+	db        *sql.DB
+	databases atomic.Int64
+}
+
+// MySQL starts the server that .ci/install-tools installs.
+func MySQL(t testing.TB) *Server {
+	t.Helper()
+	program := testtools.Path(t, testtools.MySQLServer)
+	// The X plugin would listen on every address.
+	return start(t, []string{program, "--initialize-insecure"}, program, "--mysqlx=OFF", "--performance-schema=OFF", "--innodb-redo-log-capacity=32M")
+}
+
+// MariaDB starts the system's server.
+func MariaDB(t testing.TB) *Server {
+	t.Helper()
+	program, err := exec.LookPath("mariadbd")
+	if err != nil {
+		program = "/usr/sbin/mariadbd" // not on a Debian user's PATH
+	}
+	return start(t, []string{"mariadb-install-db", "--auth-root-authentication-method=normal", "--skip-test-db"}, program, "--innodb-log-file-size=8M")
+}
+
+func start(t testing.TB, install []string, program string, flags ...string) *Server {
+	t.Helper()
+	me, err := user.Current()
+	require.NoError(t, err)
+	// Not t.TempDir, whose path may be too long for a socket.
+	dir, err := os.MkdirTemp("", "mysqltest")
+	require.NoError(t, err)
+	socket, log := filepath.Join(dir, "socket"), filepath.Join(dir, "server.err")
+	t.Cleanup(func() {
+		if logged, _ := os.ReadFile(log); t.Failed() {
+			t.Logf("the end of the server's log:\n%s", logged[max(0, len(logged)-2000):])
+		}
+		_ = os.RemoveAll(dir)
+	})
+	flags = append([]string{
+		"--no-defaults", "--datadir=" + filepath.Join(dir, "data"), "--tmpdir=" + dir, "--user=" + me.Username,
+		"--skip-networking", "--socket=" + socket, "--log-error=" + log,
+	}, flags...)
+	testtools.Run(t, dir, nil, install[0], append(flags, install[1:]...)...)
+	server := exec.CommandContext(t.Context(), program, flags...)
+	require.NoError(t, server.Start())
+	t.Cleanup(func() { _ = server.Wait() })
+
+	s := &Server{source: "root@unix(" + socket + ")/"}
+	s.db, err = sql.Open("mysql", s.source)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = s.db.Close() })
+	require.Eventually(t, func() bool { return s.db.PingContext(t.Context()) == nil }, time.Minute, 50*time.Millisecond, "the server did not start")
+	return s
+}
+
+// NewDatabase makes an empty database, and returns its data source name.
+func (s *Server) NewDatabase(t testing.TB) string {
+	t.Helper()
+	name := fmt.Sprint("test", s.databases.Add(1))
+	_, err := s.db.ExecContext(t.Context(), "CREATE DATABASE "+name)
+	require.NoError(t, err)
+	return s.source + name
+}
