@@ -43,7 +43,10 @@ func (f *Fence) Once(ctx context.Context, group string, message api.Delivery, ha
 		} else if !first {
 			return nil
 		}
-		return handle(ctx, tx, message)
+		if err := handle(ctx, tx, message); err != nil {
+			return err
+		}
+		return f.tables.CheckRecorded(ctx, tx, row)
 	})
 	return first && err == nil, err
 }

@@ -56,6 +56,7 @@ func runSuite(t *testing.T, db database) {
 		"outage keeps text as it is":            testOutageText,
 		"older tables are migrated":             testMigration,
 		"a plain INSERT is enough":              testPlainInsert,
+		"the documented recipe":                 testRecipe,
 		"outage behind a proxy":                 testOutageBehindProxy,
 		"gateway has lost the half":             testLostHalf,
 		"commit cannot be sent":                 testUnsentCommit,

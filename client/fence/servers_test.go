@@ -3,14 +3,10 @@
 package fence_test
 
 import (
-	"context"
-	"database/sql"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/halfway/halfway/client/fence"
 	"github.com/halfway/halfway/e2e/harness/mysqltest"
@@ -26,6 +22,7 @@ func TestPostgreSQL(t *testing.T) {
 			}})
 		})
 	}
+	t.Run("the documented recipe on node-postgres", func(t *testing.T) { testRecipeOnNodePostgres(t, server.NewDatabase(t)) })
 	t.Run("instances start together", func(t *testing.T) {
 		s := openShop(t, database{fence.Postgres, "pgx", func(t *testing.T) string { return server.NewDatabase(t) }}, fence.Options{})
 		var all sync.WaitGroup
@@ -53,17 +50,15 @@ func runMySQLSuite(t *testing.T, server *mysqltest.Server, isolationVariable str
 			runSuite(t, database{fence.MySQL, "mysql", func(t *testing.T) string { return create(t) + settings }})
 		})
 	}
-	t.Run("work hides that the server rolled back", func(t *testing.T) {
-		s := openShop(t, database{fence.MySQL, "mysql", create}, fence.Options{CheckWait: time.Minute})
-		s.answerChecks(s.Check)
-		half := order("a")
-		half.CheckAfter = new("1s")
-		_, err := s.Send(t.Context(), half, func(ctx context.Context, tx *sql.Tx) error {
-			require.NoError(t, insert("a")(ctx, tx))
-			_, err := tx.ExecContext(ctx, "ROLLBACK") // as a deadlock does
-			return err
+	for name, test := range map[string]func(*testing.T, database){
+		"work hides that the server rolled back": testHiddenRollback,
+		"a check that gave up stops waiting":     testAbandonedCheck,
+		"pooled connections keep their settings": testSessionIsLeftAlone,
+		"purge waits for no open transaction":    testPurgeBesideOpenWork,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, database{fence.MySQL, "mysql", create})
 		})
-		require.ErrorContains(t, err, "ended before its commit")
-		s.wantBoth()
-	})
+	}
 }

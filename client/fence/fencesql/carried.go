@@ -84,7 +84,7 @@ func (t *Tables) NextCarried(ctx context.Context, now time.Time) ([]Carried, err
 		}
 	}
 	in, args := among(ids)
-	return read(ctx, t, func(row *Carried) []any { return []any{&row.TxID, &row.Half} },
+	return readDurable(ctx, t, func(row *Carried) []any { return []any{&row.TxID, &row.Half} },
 		"SELECT tx_id, {half} FROM {fence} WHERE half IS NOT NULL AND tx_id"+in+" ORDER BY seq", args...)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -17,7 +18,7 @@ type Handled struct {
 	At        time.Time
 }
 
-const whereHandled = " WHERE topic = ? AND consumer_group = ? AND message_id = ?"
+const sameMessage = "topic = ? AND consumer_group = ? AND message_id = ?"
 
 func (h Handled) args() []any { return []any{h.At.UnixMicro(), h.Topic, h.Name, h.MessageID} }
 
@@ -50,7 +51,7 @@ func (t *Tables) PrepareInbox(ctx context.Context) error {
 // Record inserts an inbox row in the transaction that does the message's work, and
 // reports whether it is new. It waits for an open transaction that has the same message.
 func (t *Tables) Record(ctx context.Context, tx *sql.Tx, row Handled) (first bool, err error) {
-	insert := t.dialect.insertIfAbsent("{inbox} (handled_at, topic, consumer_group, message_id) VALUES (?, ?, ?, ?)")
+	insert := t.dialect.insertIfAbsent("{inbox} (handled_at, topic, consumer_group, message_id) VALUES (?, ?, ?, ?)") + "{durably}"
 	result, err := tx.ExecContext(ctx, t.sql(insert), row.args()...)
 	if err != nil {
 		return false, err
@@ -59,7 +60,12 @@ func (t *Tables) Record(ctx context.Context, tx *sql.Tx, row Handled) (first boo
 		return err == nil, err
 	}
 	// A gateway backup from just before now still owes the message, so the row's age starts again.
-	return false, t.exec(ctx, tx, "UPDATE {inbox} SET handled_at = ?"+whereHandled, row.args()...)
+	return false, t.exec(ctx, tx, "UPDATE {inbox} SET handled_at = ? WHERE "+sameMessage+"{durably}", row.args()...)
+}
+
+// CheckRecorded fails if the transaction that recorded the row has ended. Call it just before the commit.
+func (t *Tables) CheckRecorded(ctx context.Context, tx *sql.Tx, row Handled) error {
+	return t.checkOpen(ctx, tx, "SELECT 1 FROM {inbox} WHERE handled_at = ? AND "+sameMessage, row.args()...)
 }
 
 // Groups lists the groups that have rows in the inbox.
@@ -69,16 +75,31 @@ func (t *Tables) Groups(ctx context.Context) ([]Group, error) {
 
 // DeleteHandled removes a group's rows that are older than the cutoff, a page at a time.
 func (t *Tables) DeleteHandled(ctx context.Context, group Group, cutoff time.Time) (deleted int, err error) {
-	const old = " WHERE topic = ? AND consumer_group = ? AND handled_at < ?"
 	for {
-		ids, err := read(ctx, t, oneColumn[string], "SELECT message_id FROM {inbox}"+old+" LIMIT ?", group.Topic, group.Name, cutoff.UnixMicro(), PageRows)
+		ids, err := read(ctx, t, oneColumn[string], "SELECT message_id FROM {inbox} WHERE topic = ? AND consumer_group = ? AND handled_at < ? LIMIT ?",
+			group.Topic, group.Name, cutoff.UnixMicro(), PageRows)
 		if err != nil || len(ids) == 0 {
 			return deleted, err
 		}
-		in, args := among(ids, group.Topic, group.Name, cutoff.UnixMicro())
-		if err := t.writeOne(ctx, "DELETE FROM {inbox}"+old+" AND message_id"+in, args...); err != nil {
+		if err := t.write(ctx, func(tx *sql.Tx) error { return t.deleteEach(ctx, tx, group, ids, cutoff) }); err != nil {
 			return deleted, err
 		}
 		deleted += len(ids)
 	}
+}
+
+// deleteEach deletes the rows that are still older than the cutoff.
+func (t *Tables) deleteEach(ctx context.Context, tx *sql.Tx, group Group, ids []string, cutoff time.Time) error {
+	// Given a list, InnoDB may scan all of the group's rows, and wait for those of open transactions.
+	size := len(ids)
+	if t.dialect == MySQL {
+		size = 1
+	}
+	for some := range slices.Chunk(ids, size) {
+		in, args := among(some, cutoff.UnixMicro(), group.Topic, group.Name)
+		if err := t.exec(ctx, tx, "DELETE FROM {inbox} WHERE handled_at < ? AND topic = ? AND consumer_group = ? AND message_id"+in, args...); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"time"
 
 	"github.com/halfway/halfway/api"
 )
@@ -13,7 +14,7 @@ const selectOutcome = "SELECT outcome FROM {fence} WHERE tx_id = ?"
 // Claim inserts the row of a business transaction, as its first statement. It fails if a
 // check came first. Key may be empty, and so may half, the JSON that a relay is to publish.
 func (t *Tables) Claim(ctx context.Context, tx *sql.Tx, txID, key string, half []byte) error {
-	return t.exec(ctx, tx, "INSERT INTO {fence} (tx_id, outcome, {key}, half) VALUES (?, 'commit', {text}, {text})", txID, text(key), text(string(half)))
+	return t.exec(ctx, tx, "INSERT INTO {fence} (tx_id, outcome, {key}, half) VALUES (?, 'commit', {text}, {text}){durably}", txID, text(key), text(string(half)))
 }
 
 // CheckClaimed fails if the transaction that made the claim has ended. Call it just before the commit.
@@ -35,7 +36,7 @@ func (t *Tables) checkOpen(ctx context.Context, tx *sql.Tx, ownRow string, args 
 }
 
 // Decide says whether a transaction committed, and makes the answer final: after a
-// rollback it can no longer commit. It waits for one that is open. With an error nothing is known.
+// rollback it can no longer commit. It waits for one that is open, until ctx ends. With an error nothing is known.
 func (t *Tables) Decide(ctx context.Context, txID string) (api.Decision, error) {
 	winner, err := t.race(ctx, txID)
 	// When a transaction rolls back under two that wait for its key, InnoDB fails one of them as a deadlock.
@@ -50,12 +51,19 @@ func (t *Tables) Decide(ctx context.Context, txID string) (api.Decision, error) 
 
 // race reads the winner while it holds the row's lock. The answer counts once the transaction has committed.
 func (t *Tables) race(ctx context.Context, txID string) (winner api.Decision, err error) {
-	err = t.write(ctx, func(tx *sql.Tx) error {
-		if err := t.exec(ctx, tx, t.dialect.insertIfAbsent("{fence} (tx_id, outcome) VALUES (?, 'rollback')"), txID); err != nil {
+	run := func(tx *sql.Tx) error {
+		if err := t.exec(ctx, tx, t.dialect.insertDurably("{fence} (tx_id, outcome) VALUES (?, 'rollback')"), txID); err != nil {
 			return err
 		}
 		return tx.QueryRowContext(ctx, t.sql(selectOutcome), txID).Scan(&winner)
-	})
+	}
+	if deadline, bounded := ctx.Deadline(); bounded && t.dialect == MySQL {
+		// The server does not notice that a client has given up, so it needs a limit of its own, in whole seconds.
+		seconds := int(max(time.Until(deadline), 0)/time.Second) + 1
+		err = t.transactWithSetting(ctx, "innodb_lock_wait_timeout", seconds, t.dialect.readCommitted(false), run)
+	} else {
+		err = t.write(ctx, run)
+	}
 	if err == nil && winner != api.DecisionCommit && winner != api.DecisionRollback {
 		err = errors.New("the outcome in the fence row is neither 'commit' nor 'rollback'")
 	}

@@ -31,7 +31,7 @@ func rowFields(row *Row) []any { return []any{&row.TxID, &row.Outcome, &row.crea
 // Unsettled returns a page, in order of txId, of the rows that the gateway has not
 // been seen to decide. It leaves carried rows to the relay, which keeps their order.
 func (t *Tables) Unsettled(ctx context.Context, afterTxID string) ([]Row, error) {
-	return read(ctx, t, rowFields, selectRows+" WHERE settled_at = 0 AND tx_id > ? AND half IS NULL ORDER BY tx_id LIMIT ?", afterTxID, PageRows)
+	return readDurable(ctx, t, rowFields, selectRows+" WHERE settled_at = 0 AND tx_id > ? AND half IS NULL ORDER BY tx_id LIMIT ?", afterTxID, PageRows)
 }
 
 // SettledBy returns a page of the rows that were settled first, at the cutoff or before.
@@ -54,7 +54,7 @@ func (t *Tables) setSettledAt(ctx context.Context, txIDs []string, at int64) err
 		return nil
 	}
 	in, args := among(txIDs, at)
-	return t.writeOne(ctx, "UPDATE {fence} SET settled_at = ?, refusal = NULL WHERE tx_id"+in, args...)
+	return t.writeOne(ctx, "UPDATE {fence}{byKey} SET settled_at = ?, refusal = NULL WHERE tx_id"+in, args...)
 }
 
 // Delete removes settled rows, and moves the purge mark past them.
@@ -72,7 +72,7 @@ func (t *Tables) Delete(ctx context.Context, rows []Row) error {
 			return err
 		}
 		in, args := among(ids)
-		return t.exec(ctx, tx, "DELETE FROM {fence} WHERE settled_at > 0 AND tx_id"+in, args...)
+		return t.exec(ctx, tx, "{deleteFence} WHERE settled_at > 0 AND tx_id"+in, args...)
 	})
 }
 

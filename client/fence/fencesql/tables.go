@@ -58,27 +58,30 @@ func New(db *sql.DB, dialect Dialect, prefix string) (*Tables, error) {
 
 // words spells out the parts of a statement that differ among the dialects.
 func (d Dialect) words(prefix string) *strings.Replacer {
-	words := []string{"{fence}", prefix + "_fence", "{inbox}", prefix + "_inbox"}
-	if d == MySQL {
-		return strings.NewReplacer(append(words,
+	words := map[Dialect][]string{
+		Postgres: {
+			"{halfBytes}", "octet_length(half)",
+			// With synchronous_commit off, a crash could undo a commit that the gateway has been told of.
+			"{durably}", " RETURNING CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END",
+		},
+		MySQL: {
 			"{key}", "`key`",
 			"{carried}", "carried = 1",
 			// Text travels as bytes, so that the connection's character set cannot change it.
 			"{text}", "CONVERT(CONVERT(? USING binary) USING utf8mb4)",
 			"{half}", "CAST(half AS BINARY)",
-			"{halfBytes}", "length(half)",
-		)...)
-	}
-	halfBytes := "octet_length(half)"
-	if d == SQLite {
-		halfBytes = "length(CAST(half AS blob))"
-	}
+			// InnoDB locks every row that a write scans, and would wait for other transactions' rows.
+			"{byKey}", " FORCE INDEX (PRIMARY)",
+			"{deleteFence}", "DELETE " + prefix + "_fence FROM " + prefix + "_fence FORCE INDEX (PRIMARY)",
+		},
+		SQLite: {"{halfBytes}", "length(CAST(half AS blob))"},
+	}[d]
+	// The first spelling of a word is the one that counts, so these are the defaults.
 	return strings.NewReplacer(append(words,
-		"{key}", "key",
+		"{fence}", prefix+"_fence", "{inbox}", prefix+"_inbox",
+		"{key}", "key", "{text}", "?", "{half}", "half", "{halfBytes}", "length(half)",
 		"{carried}", "half IS NOT NULL AND settled_at = 0",
-		"{text}", "?",
-		"{half}", "half",
-		"{halfBytes}", halfBytes,
+		"{durably}", "", "{byKey}", "", "{deleteFence}", "DELETE FROM "+prefix+"_fence",
 	)...)
 }
 
@@ -105,6 +108,15 @@ func (d Dialect) insertIfAbsent(into string) string {
 		return "INSERT IGNORE INTO " + into
 	}
 	return "INSERT INTO " + into + " ON CONFLICT DO NOTHING"
+}
+
+// insertDurably is insertIfAbsent for the fence table, with a commit that waits for PostgreSQL's
+// synchronous standby even if the row was there. DO NOTHING writes nothing, and so waits for nothing.
+func (d Dialect) insertDurably(into string) string {
+	if d == Postgres {
+		return "INSERT INTO " + into + " ON CONFLICT (tx_id) DO UPDATE SET outcome = {fence}.outcome{durably}"
+	}
+	return d.insertIfAbsent(into)
 }
 
 // among is the end of a WHERE clause that takes the values, and all the arguments of its statement.

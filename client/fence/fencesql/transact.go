@@ -3,10 +3,20 @@ package fencesql
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
+	"fmt"
 )
 
-// Transact runs work in a transaction, and commits unless it fails.
+// Transact runs a user's work in a transaction, and commits unless it fails.
 func (t *Tables) Transact(ctx context.Context, options *sql.TxOptions, work func(*sql.Tx) error) error {
+	if t.dialect == MySQL {
+		// After a deadlock has rolled back, autocommit would make each further statement of the work permanent.
+		return t.transactWithSetting(ctx, "autocommit", 0, options, work)
+	}
+	return t.transact(ctx, options, work)
+}
+
+func (t *Tables) transact(ctx context.Context, options *sql.TxOptions, work func(*sql.Tx) error) error {
 	tx, err := t.db.BeginTx(ctx, options)
 	if err != nil {
 		return err
@@ -15,7 +25,45 @@ func (t *Tables) Transact(ctx context.Context, options *sql.TxOptions, work func
 	if err := work(tx); err != nil {
 		return err
 	}
-	return tx.Commit()
+	if err := tx.Commit(); err != nil || t.dialect != Postgres {
+		return err
+	}
+	// Some drivers cancel a COMMIT when its context ends. PostgreSQL then stops waiting for its standby, and reports success.
+	return ctx.Err()
+}
+
+// transactWithSetting changes one of MySQL's session variables for one transaction. The
+// connection goes back to the user's pool as it was, or else is closed.
+func (t *Tables) transactWithSetting(ctx context.Context, variable string, value int, options *sql.TxOptions, work func(*sql.Tx) error) error {
+	conn, err := t.db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	// Turning autocommit back on commits an open transaction, so this one must be known to have ended.
+	ended := false
+	defer func() {
+		if ended {
+			if _, err := conn.ExecContext(ctx, "SET SESSION "+variable+" = @halfway_saved"); err == nil {
+				return
+			}
+		}
+		_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // which takes it out of the pool
+	}()
+	if _, err := conn.ExecContext(ctx, fmt.Sprintf("SET @halfway_saved = @@SESSION.%s, SESSION %[1]s = %d", variable, value)); err != nil {
+		return err
+	}
+	tx, err := conn.BeginTx(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer func() { ended = ended || tx.Rollback() == nil }()
+	if err := work(tx); err != nil {
+		return err
+	}
+	err = tx.Commit()
+	ended = err == nil
+	return err
 }
 
 // readCommitted overrides a session's default, which could show uncommitted rows
@@ -29,7 +77,7 @@ func (d Dialect) readCommitted(readOnly bool) *sql.TxOptions {
 
 // write runs the fence's own statements in a transaction, whatever the session's autocommit.
 func (t *Tables) write(ctx context.Context, work func(*sql.Tx) error) error {
-	return t.Transact(ctx, t.dialect.readCommitted(false), work)
+	return t.transact(ctx, t.dialect.readCommitted(false), work)
 }
 
 func (t *Tables) writeOne(ctx context.Context, statement string, args ...any) error {
@@ -43,11 +91,29 @@ func (t *Tables) exec(ctx context.Context, tx *sql.Tx, statement string, args ..
 
 // read returns committed rows. Fields says where in a T each column goes.
 func read[T any](ctx context.Context, t *Tables, fields func(*T) []any, statement string, args ...any) (rows []T, err error) {
-	err = t.Transact(ctx, t.dialect.readCommitted(true), func(tx *sql.Tx) (err error) {
+	err = t.transact(ctx, t.dialect.readCommitted(true), func(tx *sql.Tx) (err error) {
 		rows, err = scan(ctx, tx, fields, t.sql(statement), args...)
 		return err
 	})
 	return rows, err
+}
+
+// readDurable is read for rows that the gateway will be told of. PostgreSQL shows a row whose commit
+// gave up waiting for the standby, so this transaction writes too, and its commit waits in that one's place.
+func readDurable[T any](ctx context.Context, t *Tables, fields func(*T) []any, statement string, args ...any) (rows []T, err error) {
+	if t.dialect != Postgres {
+		return read(ctx, t, fields, statement, args...)
+	}
+	err = t.write(ctx, func(tx *sql.Tx) (err error) {
+		if rows, err = scan(ctx, tx, fields, t.sql(statement), args...); err != nil || len(rows) == 0 {
+			return err
+		}
+		return t.exec(ctx, tx, t.dialect.insertDurably(purgeMarkRow))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return rows, nil
 }
 
 func scan[T any](ctx context.Context, tx *sql.Tx, fields func(*T) []any, statement string, args ...any) (all []T, err error) {
