@@ -177,6 +177,23 @@ type BatchResults struct {
 	Results []Result `json:"results"`
 }
 
+// Caller The rights are those of a `Grant`. With no login, a caller without a token is `root`.
+type Caller struct {
+	Admin   bool     `json:"admin,omitempty,omitzero"`
+	Consume []string `json:"consume,omitempty,omitzero"`
+
+	// ID The token's id. The root admin token has none.
+	ID        string   `json:"id,omitempty,omitzero"`
+	Name      string   `json:"name"`
+	Namespace string   `json:"namespace"`
+	Producer  string   `json:"producer,omitempty,omitzero"`
+	Publish   []string `json:"publish,omitempty,omitzero"`
+
+	// Root It is the root admin token, which also manages namespaces.
+	Root   bool `json:"root,omitempty,omitzero"`
+	Viewer bool `json:"viewer,omitempty,omitzero"`
+}
+
 // CheckAnswer Other fields are ignored. The bare word will do too.
 //
 // Example: {"decision":"commit"}
@@ -317,7 +334,9 @@ type Disk struct {
 
 // Event defines model for Event.
 type Event struct {
-	At time.Time `json:"at"`
+	// Actor The name of the token behind an operator's action. The root admin token's is `root`.
+	Actor string    `json:"actor,omitempty,omitzero"`
+	At    time.Time `json:"at"`
 
 	// Attempt Of a check or probe.
 	Attempt int `json:"attempt,omitempty,omitzero"`
@@ -579,6 +598,9 @@ type Ownership struct {
 	Term int64 `json:"term,omitempty,omitzero"`
 }
 
+// Patch A JSON merge patch (RFC 7396) of the settings that the `PUT` takes, up to 256 KiB. A field that is left out stays as it is, `null` brings back its default, an object is merged and an array is replaced.
+type Patch map[string]any
+
 // Problem An RFC 9457 problem. Each response lists its codes.
 type Problem struct {
 	// Code Stable: branch on this.
@@ -634,7 +656,7 @@ type Producer struct {
 	// RecentChecks The latest 10 calls since the gateway started, newest first.
 	RecentChecks []CheckResult `json:"recentChecks"`
 
-	// Secret Signs check calls. Only the answer to a PUT has it.
+	// Secret Signs check calls. Only the answer to a PUT or a PATCH has it.
 	Secret string `json:"secret,omitempty,omitzero"`
 }
 
@@ -733,6 +755,9 @@ type Removal struct {
 type Repair struct {
 	// Overturn Commit it even though it has no conflict.
 	Overturn bool `json:"overturn,omitempty,omitzero"`
+
+	// Reason Kept in the history. Cut to its first 1 KiB.
+	Reason string `json:"reason,omitempty,omitzero"`
 }
 
 // Resolve defines model for Resolve.
@@ -758,6 +783,11 @@ type Result struct {
 	//
 	// Example: {"checks":0,"conflict":false,"createdAt":"2027-01-02T09:30:00.123Z","producer":"default","state":"pending","txId":"01KDXR5Z8Q3M7V2B9C4N6T1HGA"}
 	Transaction *Transaction `json:"transaction,omitempty"`
+}
+
+// Secret defines model for Secret.
+type Secret struct {
+	Secret string `json:"secret"`
 }
 
 // Seek Example: {"from":"earliest"}
@@ -1079,6 +1109,12 @@ type ListTopicsParams struct {
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
 
+// PatchTopicParams defines parameters for PatchTopic.
+type PatchTopicParams struct {
+	// DryRun Change nothing, and answer with `wouldRemove`.
+	DryRun bool `form:"dryRun,omitempty" json:"dryRun,omitempty,omitzero"`
+}
+
 // PutTopicParams defines parameters for PutTopic.
 type PutTopicParams struct {
 	// DryRun Change nothing, and answer with `wouldRemove`.
@@ -1148,6 +1184,12 @@ type ListTransactionsParams struct {
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
 
+// DismissConflictParams defines parameters for DismissConflict.
+type DismissConflictParams struct {
+	// Reason Kept in the history. Cut to its first 1 KiB.
+	Reason string `form:"reason,omitempty" json:"reason,omitempty,omitzero"`
+}
+
 // SubscribeParams defines parameters for Subscribe.
 type SubscribeParams struct {
 	// Topic The topic to read.
@@ -1193,6 +1235,9 @@ type BatchJSONRequestBody = Batch
 // CreateHalfJSONRequestBody defines body for CreateHalf for application/json ContentType.
 type CreateHalfJSONRequestBody = Half
 
+// PatchProducerApplicationMergePatchPlusJSONRequestBody defines body for PatchProducer for application/merge-patch+json ContentType.
+type PatchProducerApplicationMergePatchPlusJSONRequestBody = Patch
+
 // PutProducerJSONRequestBody defines body for PutProducer for application/json ContentType.
 type PutProducerJSONRequestBody = ProducerSettings
 
@@ -1205,8 +1250,14 @@ type CreateTicketJSONRequestBody = TicketRequest
 // CreateTokenJSONRequestBody defines body for CreateToken for application/json ContentType.
 type CreateTokenJSONRequestBody = Grant
 
+// PatchTopicApplicationMergePatchPlusJSONRequestBody defines body for PatchTopic for application/merge-patch+json ContentType.
+type PatchTopicApplicationMergePatchPlusJSONRequestBody = Patch
+
 // PutTopicJSONRequestBody defines body for PutTopic for application/json ContentType.
 type PutTopicJSONRequestBody = TopicSettings
+
+// PatchGroupApplicationMergePatchPlusJSONRequestBody defines body for PatchGroup for application/merge-patch+json ContentType.
+type PatchGroupApplicationMergePatchPlusJSONRequestBody = Patch
 
 // PutGroupJSONRequestBody defines body for PutGroup for application/json ContentType.
 type PutGroupJSONRequestBody = GroupSettings

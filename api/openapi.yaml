@@ -12,10 +12,11 @@ info:
     - An unknown or repeated field or query parameter is a 400 that names it. `null` in an optional field means absent.
     - Durations are strings such as `500ms`, `6s`, `1h30m` or `7d`. Times are RFC 3339 in UTC. Offsets count from 1, with no holes.
     - A `PUT` of settings replaces them: omitted fields take their defaults, and the answer to a `GET` can be sent back.
+      A `PATCH` changes only the fields sent.
     - Every 2xx is sent after its write has been synced to disk.
     - An operation's `x-access` lists who may call it besides an `admin`: a `viewer`; a token with a `producer`, or with the
       `named-producer` of the path; a `consumer` of the stream asked for, or of the path's topic (`tail`) or `group`; a `monitor`,
-      which is a viewer in the `default` namespace; or, if it is `public`, anyone. `root` admits the root admin token alone.
+      which is a viewer in the `default` namespace; `any` token; or, if it is `public`, anyone. `root` admits the root admin token alone.
 servers:
   - url: http://127.0.0.1:8080
 security:
@@ -277,6 +278,11 @@ paths:
       operationId: dismissConflict
       x-access: [admin]
       summary: Dismiss a conflict, keeping the decision
+      parameters:
+        - name: reason
+          in: query
+          description: Kept in the history. Cut to its first 1 KiB.
+          schema: {type: string}
       responses:
         '204':
           description: Done, and durable.
@@ -383,6 +389,29 @@ paths:
                   content:
                     application/json:
                       schema: {$ref: '#/components/schemas/CheckAnswer'}
+    patch:
+      tags: [producers]
+      operationId: patchProducer
+      x-access: [admin]
+      summary: Change some of a producer's settings
+      requestBody:
+        required: true
+        content:
+          application/merge-patch+json:
+            schema: {$ref: '#/components/schemas/Patch'}
+      responses:
+        '200':
+          description: With its secret.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Producer'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
     delete:
       tags: [producers]
       operationId: deleteProducer
@@ -396,6 +425,26 @@ paths:
         '403': {$ref: '#/components/responses/Forbidden'}
         '404': {$ref: '#/components/responses/NotFound'}
         '409': {$ref: '#/components/responses/Conflict'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /producers/{name}/secret:
+    parameters:
+      - {$ref: '#/components/parameters/ProducerName'}
+    get:
+      tags: [producers]
+      operationId: getProducerSecret
+      x-access: [admin]
+      summary: Show a producer's signing secret
+      responses:
+        '200':
+          description: The secret.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Secret'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
         '503': {$ref: '#/components/responses/Unavailable'}
         default: {$ref: '#/components/responses/Failure'}
   /producers/{name}/recheck:
@@ -543,6 +592,34 @@ paths:
         '413': {$ref: '#/components/responses/TooLarge'}
         '503': {$ref: '#/components/responses/Unavailable'}
         default: {$ref: '#/components/responses/Failure'}
+    patch:
+      tags: [topics]
+      operationId: patchTopic
+      x-access: [admin]
+      summary: Change some of a topic's settings
+      parameters:
+        - name: dryRun
+          in: query
+          description: Change nothing, and answer with `wouldRemove`.
+          schema: {type: boolean}
+      requestBody:
+        required: true
+        content:
+          application/merge-patch+json:
+            schema: {$ref: '#/components/schemas/Patch'}
+      responses:
+        '200':
+          description: The topic.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Topic'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
     delete:
       tags: [topics]
       operationId: deleteTopic
@@ -668,6 +745,29 @@ paths:
         '400': {$ref: '#/components/responses/BadRequest'}
         '401': {$ref: '#/components/responses/Unauthorized'}
         '403': {$ref: '#/components/responses/Forbidden'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+    patch:
+      tags: [topics]
+      operationId: patchGroup
+      x-access: [admin]
+      summary: Change some of a group's settings
+      requestBody:
+        required: true
+        content:
+          application/merge-patch+json:
+            schema: {$ref: '#/components/schemas/Patch'}
+      responses:
+        '200':
+          description: The group.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Group'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
         '413': {$ref: '#/components/responses/TooLarge'}
         '503': {$ref: '#/components/responses/Unavailable'}
         default: {$ref: '#/components/responses/Failure'}
@@ -885,6 +985,23 @@ paths:
         '403': {$ref: '#/components/responses/Forbidden'}
         '404': {$ref: '#/components/responses/NotFound'}
         '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /me:
+    get:
+      tags: [access]
+      operationId: getMe
+      x-access: [any]
+      summary: Show the caller's name and rights
+      responses:
+        '200':
+          description: The caller.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Caller'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
         '503': {$ref: '#/components/responses/Unavailable'}
         default: {$ref: '#/components/responses/Failure'}
   /tokens:
@@ -1404,6 +1521,9 @@ components:
         overturn:
           type: boolean
           description: Commit it even though it has no conflict.
+        reason:
+          type: string
+          description: Kept in the history. Cut to its first 1 KiB.
       example:
         overturn: true
     Verdict:
@@ -1554,6 +1674,9 @@ components:
           description: Why the call decided nothing.
         decision: {$ref: '#/components/schemas/Decision'}
         by: {$ref: '#/components/schemas/DecidedBy'}
+        actor:
+          type: string
+          description: The name of the token behind an operator's action. The root admin token's is `root`.
         reason: {type: string}
     TransactionMessage:
       type: object
@@ -1615,6 +1738,16 @@ components:
         nextCursor:
           type: string
           description: Pass as `cursor` for the next page. Absent on the last.
+    Patch:
+      type: object
+      description: A JSON merge patch (RFC 7396) of the settings that the `PUT` takes, up to 256 KiB. A field that is left out
+        stays as it is, `null` brings back its default, an object is merged and an array is replaced.
+      additionalProperties: true
+    Secret:
+      type: object
+      required: [secret]
+      properties:
+        secret: {type: string}
     ProducerSettings:
       type: object
       description: The other fields of `Producer` are ignored.
@@ -1674,7 +1807,7 @@ components:
           maxLength: 2048
         secret:
           type: string
-          description: Signs check calls. Only the answer to a PUT has it.
+          description: Signs check calls. Only the answer to a PUT or a PATCH has it.
         checkAfter:
           type: string
           description: Age of a half at its first check. Default `--check-after`.
@@ -2368,6 +2501,28 @@ components:
         token:
           type: string
           description: The secret. Only the answer to `POST /tokens` has it.
+    Caller:
+      type: object
+      description: The rights are those of a `Grant`. With no login, a caller without a token is `root`.
+      required: [name, namespace]
+      properties:
+        id:
+          type: string
+          description: The token's id. The root admin token has none.
+        name: {type: string}
+        namespace: {type: string}
+        producer: {type: string}
+        publish:
+          type: array
+          items: {type: string}
+        consume:
+          type: array
+          items: {type: string}
+        viewer: {type: boolean}
+        admin: {type: boolean}
+        root:
+          type: boolean
+          description: It is the root admin token, which also manages namespaces.
     TokenList:
       type: object
       required: [items]

@@ -43,12 +43,15 @@ var routeCalls = []call{
 	route("GET /producers", "", 0),
 	route("GET /producers/{name}", "", 0),
 	route("PUT /producers/{name}", `{"checkMax":3}`, byAdmin, spare),
+	route("PATCH /producers/{name}", `{"checkMax":3}`, byAdmin, spare),
+	route("GET /producers/{name}/secret", "", byAdmin),
 	route("DELETE /producers/{name}", "", byAdmin, spare),
 	route("POST /producers/{name}/recheck", "", 0, pending),
 
 	route("GET /topics", "", 0),
 	route("GET /topics/{topic}", "", 0),
 	route("PUT /topics/{topic}", `{"retention":"24h"}`, byAdmin, spare),
+	route("PATCH /topics/{topic}", `{"retention":"24h"}`, byAdmin, spare),
 	route("DELETE /topics/{topic}", "", byAdmin, spare, owed),
 	route("GET /topics/{topic}/messages?from={offset}", "", sized, owed).then(answers("{body}")),
 
@@ -56,6 +59,7 @@ var routeCalls = []call{
 	route("GET /topics/{topic}/groups", "", 0),
 	route("GET "+ofGroup, "", 0),
 	route("PUT "+ofGroup, `{"maxAttempts":3}`, byAdmin, spare),
+	route("PATCH "+ofGroup, `{"maxAttempts":3}`, byAdmin, spare),
 	route("DELETE "+ofGroup, "", byAdmin, spare, owed),
 	route("POST "+ofGroup+"/pull", "{}", sized, owed).then(answers("{body}")),
 	route("POST "+ofGroup+"/ack", "{"+receipts+"}", 0, leased),
@@ -67,6 +71,7 @@ var routeCalls = []call{
 	route("POST "+ofGroup+"/redrive", "{}", byAdmin, dead).then(answers(`"redriven":1,`)),
 
 	route("POST /tokens", viewerGrant, byAdmin),
+	route("GET /me", "", 0),
 	route("GET /tokens", "", 0),
 	route("DELETE /tokens/{id}", "", byAdmin, issued),
 	route("POST /tickets", `{"topic":"{topic}","key":"k"}`, 0),

@@ -200,7 +200,7 @@ func (r *rig) readEverything() {
 	failures := []error{
 		errorOf(r.Stats()), errorOf(r.Producers(page)), errorOf(r.Topics(page)), errorOf(r.AllGroups(page)),
 		errorOf(r.Browse(ctx, billing.Topic, queue.Earliest, page)), errorOf(r.DeadLetters(ctx, billing, page)),
-		errorOf(r.Redrive(billing, nil)), errorOf(r.Repair("disputed", false)),
+		errorOf(r.Redrive(billing, nil)), errorOf(r.Repair("disputed", false, txn.Action{})),
 	}
 	for _, filter := range []txn.Filter{{}, {Key: "k"}, {Topic: billing.Topic}, {State: api.StateRolledBack}, {Conflict: new(true)}} {
 		failures = append(failures, errorOf(r.Search(filter, page)))

@@ -10,14 +10,24 @@ import (
 
 // PutProducer registers a producer, or replaces its settings.
 func (b *Broker) PutProducer(name string, sent api.ProducerSettings) (api.Producer, error) {
+	put, err := b.putProducer(name, sent)
+	return query(b, err, put)
+}
+
+func (b *Broker) putProducer(name string, sent api.ProducerSettings) (command[api.Producer], error) {
 	settings, err := txn.ParseProducerSettings(sent)
 	if err == nil && settings.CheckURL != "" {
 		err = b.config.Guard.JudgeURL("checkUrl", settings.CheckURL)
 	}
 	secret := txn.NewSecret()
-	return query(b, cmp.Or(api.CheckName("name", name), err), func(batch *writer.Batch) (api.Producer, error) {
+	return func(batch *writer.Batch) (api.Producer, error) {
 		return b.ledger.PutProducer(batch, name, settings, secret)
-	})
+	}, cmp.Or(api.CheckName("name", name), err)
+}
+
+// ProducerSecret shows what a producer's checks are signed with.
+func (b *Broker) ProducerSecret(name string) (api.Secret, error) {
+	return query(b, api.CheckName("name", name), func(*writer.Batch) (api.Secret, error) { return b.ledger.ProducerSecret(name) })
 }
 
 // Producer describes a producer, without its secret.

@@ -201,7 +201,7 @@ func (w *world) repair(t *tx) {
 	overturn := w.oneIn(2)
 	w.launch(&request{
 		name: fmt.Sprint("repair ", t.id, ", overturn ", overturn),
-		send: func() error { return errorOf(w.broker.Repair(t.id, overturn)) },
+		send: func() error { return errorOf(w.broker.Repair(t.id, overturn, txn.Action{})) },
 		apply: func() string {
 			switch {
 			case t.state == absent:
@@ -222,7 +222,7 @@ func (w *world) dismiss(t *tx) {
 	t.retired = t.state >= committed && time.Since(t.decidedAt) >= w.retention
 	w.launch(&request{
 		name: "dismiss " + t.id,
-		send: func() error { return w.broker.DismissConflict(t.id) },
+		send: func() error { return w.broker.DismissConflict(t.id, txn.Action{}) },
 		apply: func() string {
 			t.conflict = false
 			return map[txState]string{absent: api.CodeTxNotFound}[t.state]

@@ -13,10 +13,15 @@ import (
 
 // PutTopic creates a topic, or replaces its settings.
 func (b *Broker) PutTopic(name string, sent api.TopicSettings) (api.Topic, error) {
+	put, err := b.putTopic(name, sent)
+	return query(b, err, put)
+}
+
+func (b *Broker) putTopic(name string, sent api.TopicSettings) (command[api.Topic], error) {
 	settings, err := queue.ParseTopicSettings(sent)
-	return query(b, cmp.Or(api.CheckName("topic", name), err), func(batch *writer.Batch) (api.Topic, error) {
+	return func(batch *writer.Batch) (api.Topic, error) {
 		return b.ledger.Queue.PutTopic(batch, name, settings)
-	})
+	}, cmp.Or(api.CheckName("topic", name), err)
 }
 
 // PreviewTopic answers as PutTopic would, with what the settings would remove, and changes nothing.
@@ -59,10 +64,15 @@ func (b *Broker) DeleteTopic(name string) error {
 
 // PutGroup creates a group, or replaces its settings.
 func (b *Broker) PutGroup(address queue.Address, sent api.GroupSettings) (api.Group, error) {
+	put, err := b.putGroup(address, sent)
+	return query(b, err, put)
+}
+
+func (b *Broker) putGroup(address queue.Address, sent api.GroupSettings) (command[api.Group], error) {
 	settings, err := queue.ParseGroupSettings(sent)
-	return query(b, cmp.Or(address.Check(), err), func(batch *writer.Batch) (api.Group, error) {
+	return func(batch *writer.Batch) (api.Group, error) {
 		return b.ledger.Queue.PutGroup(batch, address, settings)
-	})
+	}, cmp.Or(address.Check(), err)
 }
 
 // Group describes a group.

@@ -106,13 +106,13 @@ func (b *Broker) Recheck(id, owner string) (api.Transaction, error) {
 }
 
 // Repair commits a rolled-back transaction that has a conflict or, with overturn, any.
-func (b *Broker) Repair(id string, overturn bool) (api.Transaction, error) {
+func (b *Broker) Repair(id string, overturn bool, action txn.Action) (api.Transaction, error) {
 	return query(b, api.CheckTxID("txId", id), func(batch *writer.Batch) (api.Transaction, error) {
-		return b.ledger.Repair(batch, id, overturn)
+		return b.ledger.Repair(batch, id, overturn, action)
 	})
 }
 
 // DismissConflict lets a disputed decision stand.
-func (b *Broker) DismissConflict(id string) error {
-	return b.change(api.CheckTxID("txId", id), func(batch *writer.Batch) error { return b.ledger.Dismiss(batch, id) })
+func (b *Broker) DismissConflict(id string, action txn.Action) error {
+	return b.change(api.CheckTxID("txId", id), func(batch *writer.Batch) error { return b.ledger.Dismiss(batch, id, action) })
 }

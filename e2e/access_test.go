@@ -62,6 +62,9 @@ func TestEveryOperationAgainstEveryKindOfToken(t *testing.T) {
 
 		"repair": "", "dismissConflict": "", "putProducer": "", "deleteProducer": "", "putTopic": "", "deleteTopic": "",
 		"putGroup": "", "deleteGroup": "", "seek": "", "deleteDeadLetters": "", "redrive": "",
+		"patchProducer": "", "patchTopic": "", "patchGroup": "", "getProducerSecret": "",
+		"getMe": "viewer nothing producer other-producer tail member other-consumer",
+
 		"createToken": "", "deleteToken": "", "backup": "", "putNamespace": rootAlone,
 	}
 	valid := map[string]string{"root": rootToken}

@@ -32,6 +32,22 @@ func (s *server) PutProducer(c echo.Context, name string) error {
 	return answer(c, producer, err)
 }
 
+func (s *server) PatchProducer(c echo.Context, name string) error {
+	patch, err := s.decodePatch(c)
+	if err != nil {
+		return err
+	}
+	producer, err := brokerOf(c).PatchProducer(name, func(current api.Producer) (api.ProducerSettings, error) {
+		return patched[api.ProducerSettings, api.Producer](current, patch)
+	})
+	return answer(c, producer, err)
+}
+
+func (s *server) GetProducerSecret(c echo.Context, name string) error {
+	secret, err := brokerOf(c).ProducerSecret(name)
+	return answer(noStore(c), secret, err)
+}
+
 func (s *server) DeleteProducer(c echo.Context, name string) error {
 	return answerDone(c, brokerOf(c).DeleteProducer(name))
 }

@@ -177,18 +177,6 @@ func (s *server) decodeIfAny(c echo.Context, into any) error {
 	})
 }
 
-// decodeSettings also takes the other fields of Shown, and ignores them, so that
-// the answer to a GET can be sent back.
-func decodeSettings[Settings, Shown any](s *server, c echo.Context) (sent Settings, err error) {
-	err = s.withBody(c, false, func(body []byte) error {
-		if err := strictjson.Decode(body, new(Shown)); err != nil {
-			return err
-		}
-		return strictjson.DecodeKnown(body, &sent)
-	})
-	return sent, err
-}
-
 // caller is whose share of the gateway's budgets the request draws on.
 func (c *call) caller() capacity.Caller {
 	return capacity.Caller{Namespace: c.namespace, Name: c.rights.TokenID()}

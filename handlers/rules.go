@@ -25,6 +25,7 @@ var rules = map[string]struct {
 	ruleMonitor: {needs: "admin or viewer, in the default namespace"},
 	ruleRoot:    {needs: "the root admin token"},
 	"admin":     {admits: func(c *call) bool { return c.rights.Admin() }},
+	"any":       {admits: func(*call) bool { return true }},
 	"viewer":    {"viewer", func(c *call) bool { return c.rights.Viewer() }},
 	// The handler goes on to judge the topics, and to hide other producers' transactions.
 	"producer": {"a producer", func(c *call) bool { return c.rights.Producer() != "" }},

@@ -32,6 +32,9 @@ type ServerInterface interface {
 	// GetHealth Is the process alive?
 	// (GET /healthz)
 	GetHealth(ctx echo.Context) error
+	// GetMe Show the caller's name and rights
+	// (GET /me)
+	GetMe(ctx echo.Context) error
 	// GetMetrics Metrics for Prometheus
 	// (GET /metrics)
 	GetMetrics(ctx echo.Context) error
@@ -47,12 +50,18 @@ type ServerInterface interface {
 	// GetProducer Show a producer
 	// (GET /producers/{name})
 	GetProducer(ctx echo.Context, name ProducerName) error
+	// PatchProducer Change some of a producer's settings
+	// (PATCH /producers/{name})
+	PatchProducer(ctx echo.Context, name ProducerName) error
 	// PutProducer Register a producer, or replace its settings
 	// (PUT /producers/{name})
 	PutProducer(ctx echo.Context, name ProducerName) error
 	// RecheckProducer Ask now about all its undecided halves
 	// (POST /producers/{name}/recheck)
 	RecheckProducer(ctx echo.Context, name ProducerName) error
+	// GetProducerSecret Show a producer's signing secret
+	// (GET /producers/{name}/secret)
+	GetProducerSecret(ctx echo.Context, name ProducerName) error
 	// Publish Store and commit at once
 	// (POST /publish)
 	Publish(ctx echo.Context) error
@@ -83,6 +92,9 @@ type ServerInterface interface {
 	// GetTopic Show a topic
 	// (GET /topics/{topic})
 	GetTopic(ctx echo.Context, topic TopicName) error
+	// PatchTopic Change some of a topic's settings
+	// (PATCH /topics/{topic})
+	PatchTopic(ctx echo.Context, topic TopicName, params PatchTopicParams) error
 	// PutTopic Create a topic, or replace its settings
 	// (PUT /topics/{topic})
 	PutTopic(ctx echo.Context, topic TopicName, params PutTopicParams) error
@@ -95,6 +107,9 @@ type ServerInterface interface {
 	// GetGroup Show a group
 	// (GET /topics/{topic}/groups/{group})
 	GetGroup(ctx echo.Context, topic TopicName, group GroupName) error
+	// PatchGroup Change some of a group's settings
+	// (PATCH /topics/{topic}/groups/{group})
+	PatchGroup(ctx echo.Context, topic TopicName, group GroupName) error
 	// PutGroup Create a group, or replace its settings
 	// (PUT /topics/{topic}/groups/{group})
 	PutGroup(ctx echo.Context, topic TopicName, group GroupName) error
@@ -136,11 +151,11 @@ type ServerInterface interface {
 	Decide(ctx echo.Context, id TxID) error
 	// DismissConflict Dismiss a conflict, keeping the decision
 	// (DELETE /tx/{id}/conflict)
-	DismissConflict(ctx echo.Context, id TxID) error
+	DismissConflict(ctx echo.Context, id TxID, params DismissConflictParams) error
 	// RecheckTransaction Ask the producer now
 	// (POST /tx/{id}/recheck)
 	RecheckTransaction(ctx echo.Context, id TxID) error
-	// Repair Commit a rolled-back transaction that has a conflict
+	// Repair Commit a rolled-back transaction
 	// (POST /tx/{id}/repair)
 	Repair(ctx echo.Context, id TxID) error
 	// Subscribe Consume over WebSocket
@@ -220,6 +235,15 @@ func (w *ServerInterfaceWrapper) GetHealth(ctx echo.Context) error {
 
 	// Invoke the callback with all the unmarshaled arguments
 	err = w.Handler.GetHealth(ctx)
+	return err
+}
+
+// GetMe converts echo context to params.
+func (w *ServerInterfaceWrapper) GetMe(ctx echo.Context) error {
+	var err error
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.GetMe(ctx)
 	return err
 }
 
@@ -305,6 +329,22 @@ func (w *ServerInterfaceWrapper) GetProducer(ctx echo.Context) error {
 	return err
 }
 
+// PatchProducer converts echo context to params.
+func (w *ServerInterfaceWrapper) PatchProducer(ctx echo.Context) error {
+	var err error
+	// ------------- Path parameter "name" -------------
+	var name ProducerName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", ctx.Param("name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: ctx.Request().URL.RawPath == ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter name: %s", err))
+	}
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.PatchProducer(ctx, name)
+	return err
+}
+
 // PutProducer converts echo context to params.
 func (w *ServerInterfaceWrapper) PutProducer(ctx echo.Context) error {
 	var err error
@@ -334,6 +374,22 @@ func (w *ServerInterfaceWrapper) RecheckProducer(ctx echo.Context) error {
 
 	// Invoke the callback with all the unmarshaled arguments
 	err = w.Handler.RecheckProducer(ctx, name)
+	return err
+}
+
+// GetProducerSecret converts echo context to params.
+func (w *ServerInterfaceWrapper) GetProducerSecret(ctx echo.Context) error {
+	var err error
+	// ------------- Path parameter "name" -------------
+	var name ProducerName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", ctx.Param("name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: ctx.Request().URL.RawPath == ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter name: %s", err))
+	}
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.GetProducerSecret(ctx, name)
 	return err
 }
 
@@ -480,6 +536,31 @@ func (w *ServerInterfaceWrapper) GetTopic(ctx echo.Context) error {
 	return err
 }
 
+// PatchTopic converts echo context to params.
+func (w *ServerInterfaceWrapper) PatchTopic(ctx echo.Context) error {
+	var err error
+	// ------------- Path parameter "topic" -------------
+	var topic TopicName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "topic", ctx.Param("topic"), &topic, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: ctx.Request().URL.RawPath == ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter topic: %s", err))
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params PatchTopicParams
+	// ------------- Optional query parameter "dryRun" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "dryRun", ctx.QueryParams(), &params.DryRun, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter dryRun: %s", err))
+	}
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.PatchTopic(ctx, topic, params)
+	return err
+}
+
 // PutTopic converts echo context to params.
 func (w *ServerInterfaceWrapper) PutTopic(ctx echo.Context) error {
 	var err error
@@ -582,6 +663,30 @@ func (w *ServerInterfaceWrapper) GetGroup(ctx echo.Context) error {
 
 	// Invoke the callback with all the unmarshaled arguments
 	err = w.Handler.GetGroup(ctx, topic, group)
+	return err
+}
+
+// PatchGroup converts echo context to params.
+func (w *ServerInterfaceWrapper) PatchGroup(ctx echo.Context) error {
+	var err error
+	// ------------- Path parameter "topic" -------------
+	var topic TopicName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "topic", ctx.Param("topic"), &topic, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: ctx.Request().URL.RawPath == ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter topic: %s", err))
+	}
+
+	// ------------- Path parameter "group" -------------
+	var group GroupName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "group", ctx.Param("group"), &group, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: ctx.Request().URL.RawPath == ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter group: %s", err))
+	}
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.PatchGroup(ctx, topic, group)
 	return err
 }
 
@@ -975,8 +1080,17 @@ func (w *ServerInterfaceWrapper) DismissConflict(ctx echo.Context) error {
 		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter id: %s", err))
 	}
 
+	// Parameter object where we will unmarshal all parameters from the context
+	var params DismissConflictParams
+	// ------------- Optional query parameter "reason" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "reason", ctx.QueryParams(), &params.Reason, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter reason: %s", err))
+	}
+
 	// Invoke the callback with all the unmarshaled arguments
-	err = w.Handler.DismissConflict(ctx, id)
+	err = w.Handler.DismissConflict(ctx, id, params)
 	return err
 }
 
@@ -1138,18 +1252,22 @@ func RegisterHandlersWithOptions(router EchoRouter, si ServerInterface, options 
 	router.GET(options.BaseURL+"/producers", wrapper.ListProducers, options.OperationMiddlewares["listProducers"]...)
 	router.DELETE(options.BaseURL+"/producers/:name", wrapper.DeleteProducer, options.OperationMiddlewares["deleteProducer"]...)
 	router.GET(options.BaseURL+"/producers/:name", wrapper.GetProducer, options.OperationMiddlewares["getProducer"]...)
+	router.PATCH(options.BaseURL+"/producers/:name", wrapper.PatchProducer, options.OperationMiddlewares["patchProducer"]...)
 	router.PUT(options.BaseURL+"/producers/:name", wrapper.PutProducer, options.OperationMiddlewares["putProducer"]...)
+	router.GET(options.BaseURL+"/producers/:name/secret", wrapper.GetProducerSecret, options.OperationMiddlewares["getProducerSecret"]...)
 	router.POST(options.BaseURL+"/producers/:name/recheck", wrapper.RecheckProducer, options.OperationMiddlewares["recheckProducer"]...)
 	router.GET(options.BaseURL+"/ws", wrapper.Subscribe, options.OperationMiddlewares["subscribe"]...)
 	router.GET(options.BaseURL+"/topics", wrapper.ListTopics, options.OperationMiddlewares["listTopics"]...)
 	router.DELETE(options.BaseURL+"/topics/:topic", wrapper.DeleteTopic, options.OperationMiddlewares["deleteTopic"]...)
 	router.GET(options.BaseURL+"/topics/:topic", wrapper.GetTopic, options.OperationMiddlewares["getTopic"]...)
+	router.PATCH(options.BaseURL+"/topics/:topic", wrapper.PatchTopic, options.OperationMiddlewares["patchTopic"]...)
 	router.PUT(options.BaseURL+"/topics/:topic", wrapper.PutTopic, options.OperationMiddlewares["putTopic"]...)
 	router.GET(options.BaseURL+"/topics/:topic/messages", wrapper.Browse, options.OperationMiddlewares["browse"]...)
 	router.GET(options.BaseURL+"/groups", wrapper.ListAllGroups, options.OperationMiddlewares["listAllGroups"]...)
 	router.GET(options.BaseURL+"/topics/:topic/groups", wrapper.ListGroups, options.OperationMiddlewares["listGroups"]...)
 	router.DELETE(options.BaseURL+"/topics/:topic/groups/:group", wrapper.DeleteGroup, options.OperationMiddlewares["deleteGroup"]...)
 	router.GET(options.BaseURL+"/topics/:topic/groups/:group", wrapper.GetGroup, options.OperationMiddlewares["getGroup"]...)
+	router.PATCH(options.BaseURL+"/topics/:topic/groups/:group", wrapper.PatchGroup, options.OperationMiddlewares["patchGroup"]...)
 	router.PUT(options.BaseURL+"/topics/:topic/groups/:group", wrapper.PutGroup, options.OperationMiddlewares["putGroup"]...)
 	router.POST(options.BaseURL+"/topics/:topic/groups/:group/pull", wrapper.Pull, options.OperationMiddlewares["pull"]...)
 	router.POST(options.BaseURL+"/topics/:topic/groups/:group/ack", wrapper.Ack, options.OperationMiddlewares["ack"]...)
@@ -1159,6 +1277,7 @@ func RegisterHandlersWithOptions(router EchoRouter, si ServerInterface, options 
 	router.DELETE(options.BaseURL+"/topics/:topic/groups/:group/dead", wrapper.DeleteDeadLetters, options.OperationMiddlewares["deleteDeadLetters"]...)
 	router.GET(options.BaseURL+"/topics/:topic/groups/:group/dead", wrapper.ListDeadLetters, options.OperationMiddlewares["listDeadLetters"]...)
 	router.POST(options.BaseURL+"/topics/:topic/groups/:group/redrive", wrapper.Redrive, options.OperationMiddlewares["redrive"]...)
+	router.GET(options.BaseURL+"/me", wrapper.GetMe, options.OperationMiddlewares["getMe"]...)
 	router.GET(options.BaseURL+"/tokens", wrapper.ListTokens, options.OperationMiddlewares["listTokens"]...)
 	router.POST(options.BaseURL+"/tokens", wrapper.CreateToken, options.OperationMiddlewares["createToken"]...)
 	router.DELETE(options.BaseURL+"/tokens/:id", wrapper.DeleteToken, options.OperationMiddlewares["deleteToken"]...)

@@ -61,7 +61,7 @@ func New(config Config) (http.Handler, error) {
 	router.Pre(guardOrigin(config.AllowOrigins))
 	middlewares := map[string][]echo.MiddlewareFunc{}
 	for _, operation := range operations {
-		middlewares[operation.ID] = []echo.MiddlewareFunc{s.timed(operation.ID), s.guard(operation), operation.checkQuery}
+		middlewares[operation.ID] = []echo.MiddlewareFunc{s.timed(operation.ID), s.guard(operation), operation.checkQuery, s.audited(operation)}
 	}
 	RegisterHandlersWithOptions(router, s, RegisterHandlersOptions{OperationMiddlewares: middlewares})
 	mountPages(router)

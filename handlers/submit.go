@@ -14,6 +14,7 @@ func (c *call) operation(sent *api.Operation) broker.Operation {
 	}
 	if operation.Resolution != nil {
 		operation.Resolution.Owner = c.rights.Decides()
+		operation.Resolution.NameOperator(c.rights.Name())
 	}
 	return operation
 }

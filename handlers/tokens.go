@@ -8,6 +8,10 @@ import (
 	"github.com/halfway/halfway/api"
 )
 
+func (s *server) GetMe(c echo.Context) error {
+	return answer(noStore(c), callOf(c).rights.Describe(callOf(c).namespace), nil)
+}
+
 func (s *server) ListTokens(c echo.Context, params api.ListTokensParams) error {
 	return answerPage(c, params.Limit, params.Cursor, brokerOf(c).Tokens)
 }
@@ -40,6 +44,10 @@ func answerSecret(c echo.Context, value any, err error) error {
 	if err != nil {
 		return err
 	}
+	return sendJSON(noStore(c), http.StatusCreated, echo.MIMEApplicationJSON, value)
+}
+
+func noStore(c echo.Context) echo.Context {
 	c.Response().Header().Set(echo.HeaderCacheControl, "no-store")
-	return sendJSON(c, http.StatusCreated, echo.MIMEApplicationJSON, value)
+	return c
 }

@@ -33,6 +33,11 @@ type (
 	maxBytes int64
 )
 
+func (s sentTopicSettings) settings() api.TopicSettings {
+	s.TopicSettings.MaxBytes = (*int64)(s.MaxBytes)
+	return s.TopicSettings
+}
+
 func (m *maxBytes) UnmarshalJSON(value []byte) error {
 	var text string
 	if json.Unmarshal(value, &text) != nil {
@@ -52,8 +57,23 @@ func (s *server) PutTopic(c echo.Context, topic string, params api.PutTopicParam
 	if params.DryRun {
 		put = brokerOf(c).PreviewTopic
 	}
-	sent.TopicSettings.MaxBytes = (*int64)(sent.MaxBytes)
-	described, err := put(topic, sent.TopicSettings)
+	described, err := put(topic, sent.settings())
+	return answer(c, described, err)
+}
+
+func (s *server) PatchTopic(c echo.Context, topic string, params api.PatchTopicParams) error {
+	patch, err := s.decodePatch(c)
+	if err != nil {
+		return err
+	}
+	apply := brokerOf(c).PatchTopic
+	if params.DryRun {
+		apply = brokerOf(c).PreviewPatchTopic
+	}
+	described, err := apply(topic, func(current api.Topic) (api.TopicSettings, error) {
+		sent, err := patched[sentTopicSettings, sentTopic](current, patch)
+		return sent.settings(), err
+	})
 	return answer(c, described, err)
 }
 
@@ -80,6 +100,17 @@ func (s *server) PutGroup(c echo.Context, topic, group string) error {
 		return err
 	}
 	described, err := brokerOf(c).PutGroup(address(topic, group), sent)
+	return answer(c, described, err)
+}
+
+func (s *server) PatchGroup(c echo.Context, topic, group string) error {
+	patch, err := s.decodePatch(c)
+	if err != nil {
+		return err
+	}
+	described, err := brokerOf(c).PatchGroup(address(topic, group), func(current api.Group) (api.GroupSettings, error) {
+		return patched[api.GroupSettings, api.Group](current, patch)
+	})
 	return answer(c, described, err)
 }
 

@@ -59,6 +59,7 @@ func (s *server) submit(c echo.Context, sent *api.Operation) error {
 	if results[0].Problem != nil {
 		return results[0].Problem
 	}
+	s.auditDecision(callOf(c), sent)
 	return sendJSON(c, statusOf(&results[0]), echo.MIMEApplicationJSON, &results[0].Transaction)
 }
 
@@ -75,7 +76,7 @@ func statusOf(result *broker.Result) int {
 func (s *server) Batch(c echo.Context) error {
 	var results []broker.Result
 	err := s.withBody(c, true, func(body []byte) (err error) {
-		results, err = callOf(c).runBatch(body)
+		results, err = s.runBatch(callOf(c), body)
 		return err
 	})
 	shown := make([]api.Result, len(results))
@@ -90,7 +91,7 @@ func (s *server) Batch(c echo.Context) error {
 	return answer(c, &api.BatchResults{Results: shown}, err)
 }
 
-func (c *call) runBatch(body []byte) ([]broker.Result, error) {
+func (s *server) runBatch(c *call, body []byte) ([]broker.Result, error) {
 	var sent api.Batch
 	if err := strictjson.Decode(body, &sent); err != nil {
 		return nil, err
@@ -102,7 +103,13 @@ func (c *call) runBatch(body []byte) ([]broker.Result, error) {
 	for i := range operations {
 		operations[i] = c.operation(&sent.Operations[i])
 	}
-	return c.submit(operations...)
+	results, err := c.submit(operations...)
+	for i := range results {
+		if results[i].Problem == nil {
+			s.auditDecision(c, &sent.Operations[i])
+		}
+	}
+	return results, err
 }
 
 func (s *server) GetTransaction(c echo.Context, id string) error {
@@ -161,10 +168,10 @@ func (s *server) Repair(c echo.Context, id string) error {
 	if err := s.decodeIfAny(c, &sent); err != nil {
 		return err
 	}
-	transaction, err := brokerOf(c).Repair(id, sent.Overturn)
+	transaction, err := brokerOf(c).Repair(id, sent.Overturn, txn.NewAction(callOf(c).rights.Name(), sent.Reason))
 	return answer(c, transaction, err)
 }
 
-func (s *server) DismissConflict(c echo.Context, id string) error {
-	return answerDone(c, brokerOf(c).DismissConflict(id))
+func (s *server) DismissConflict(c echo.Context, id string, params api.DismissConflictParams) error {
+	return answerDone(c, brokerOf(c).DismissConflict(id, txn.NewAction(callOf(c).rights.Name(), params.Reason)))
 }

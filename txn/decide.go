@@ -13,6 +13,7 @@ type verdict struct {
 	decision api.Decision
 	by       actor
 	reason   string
+	operator string // the name of an operator's token
 }
 
 // Resolution is a valid decision on one transaction.
@@ -39,6 +40,13 @@ func ParseResolution(sent *api.Resolve) (*Resolution, error) {
 	return resolution, nil
 }
 
+// NameOperator gives the history the name of the token that sent it, if it is an operator's decision.
+func (r *Resolution) NameOperator(name string) {
+	if r.by == byOperator {
+		r.operator = name
+	}
+}
+
 // Resolve applies a commit, a rollback or an unknown.
 func (l *Ledger) Resolve(b *writer.Batch, resolution *Resolution) (api.Transaction, error) {
 	tx, err := l.find(b, resolution.ID, resolution.Owner)
@@ -54,7 +62,7 @@ func (l *Ledger) decide(b *writer.Batch, tx *Tx, v verdict) error {
 	switch {
 	case v.decision == api.DecisionUnknown:
 		if tx.state.open() {
-			tx.note(b, event{kind: eventUnknown, decision: v.decision, by: v.by, reason: v.reason})
+			tx.note(b, event{kind: eventUnknown, decision: v.decision, by: v.by, reason: v.reason, operator: v.operator})
 			tx.save(b)
 		}
 	case tx.state.open():
@@ -128,6 +136,7 @@ func (l *Ledger) conclude(b *writer.Batch, tx *Tx, v verdict) {
 		b.Put(bitmap.SingleKey(rolledBackIndex, tx.seq), bitmap.Single)
 		l.awaitExpiry(b, tx)
 	}
+	tx.noteOperator(b, v.operator)
 	tx.save(b)
 }
 
@@ -140,7 +149,7 @@ func (l *Ledger) append(b *writer.Batch, tx *Tx, index int, p part, now int64) {
 
 // Repair commits a rolled-back transaction that has a conflict or, with overturn,
 // one that has none. It is safe to repeat.
-func (l *Ledger) Repair(b *writer.Batch, id string, overturn bool) (api.Transaction, error) {
+func (l *Ledger) Repair(b *writer.Batch, id string, overturn bool, action Action) (api.Transaction, error) {
 	tx, err := l.find(b, id, "")
 	switch {
 	case err != nil:
@@ -152,7 +161,7 @@ func (l *Ledger) Repair(b *writer.Batch, id string, overturn bool) (api.Transact
 		l.indexes.conflicts.Remove(b, tx.seq)
 		b.Delete(bitmap.SingleKey(rolledBackIndex, tx.seq))
 		b.Delete(expiryKey(tx))
-		l.conclude(b, tx, verdict{decision: api.DecisionCommit, by: byOperator})
+		l.conclude(b, tx, verdict{decision: api.DecisionCommit, by: byOperator, reason: action.reason, operator: action.operator})
 	default:
 		problem := api.Problemf(api.CodeNotRepairable, "transaction %q is %s: %s", id, stateNames[tx.state], repairAdvice[tx.state])
 		problem.State, problem.DecidedBy = stateNames[tx.state], actorNames[tx.decidedBy]
@@ -169,14 +178,14 @@ var repairAdvice = map[state]string{
 }
 
 // Dismiss clears a conflict, and lets the decision stand.
-func (l *Ledger) Dismiss(b *writer.Batch, id string) error {
+func (l *Ledger) Dismiss(b *writer.Batch, id string, action Action) error {
 	tx, err := l.find(b, id, "")
 	if err != nil || !tx.conflict {
 		return err
 	}
 	tx.conflict = false
 	l.indexes.conflicts.Remove(b, tx.seq)
-	tx.note(b, event{kind: eventDismissed, by: byOperator})
+	tx.note(b, action.event(eventDismissed))
 	tx.save(b)
 	if !tx.stored() {
 		l.awaitExpiry(b, tx)

@@ -46,6 +46,19 @@ type event struct {
 	decision api.Decision
 	by       actor
 	reason   string
+	operator string // the name of the token behind an operator's action
+}
+
+// Action is what the history keeps of an operator's action: who took it, and why.
+type Action struct{ operator, reason string }
+
+// NewAction takes a token's name, and the reason as it was sent.
+func NewAction(operator, reason string) Action {
+	return Action{operator: operator, reason: api.Shorten(reason, api.MaxReasonBytes)}
+}
+
+func (a Action) event(kind eventKind) event {
+	return event{kind: kind, by: byOperator, reason: a.reason, operator: a.operator}
 }
 
 func (tx *Tx) eventKey(number uint32) string {
@@ -71,7 +84,7 @@ func (tx *Tx) note(b *writer.Batch, e event) {
 	}
 	b.Put(tx.eventKey(tx.events-1), record.NewValue(32+len(e.failure)+len(e.reason)).
 		Uint(uint64(e.kind)).Int(e.at).Count(e.attempt).Count(e.status).Text(e.failure).
-		Text(string(e.decision)).Uint(uint64(e.by)).Text(e.reason))
+		Text(string(e.decision)).Uint(uint64(e.by)).Text(e.reason).Text(e.operator))
 }
 
 func decodeEvent(key string, value []byte) (event, error) {
@@ -80,6 +93,9 @@ func decodeEvent(key string, value []byte) (event, error) {
 		kind: eventKind(fields.Count(len(eventNames) - 1)), at: fields.Int(),
 		attempt: fields.Count(math.MaxInt32), status: fields.Count(math.MaxInt32), failure: fields.Text(),
 		decision: api.Decision(fields.Text()), by: actor(fields.Count(int(byOperator))), reason: fields.Text(),
+	}
+	if fields.More() {
+		e.operator = fields.Text()
 	}
 	return e, fields.Close("a line of history", key)
 }
@@ -90,6 +106,16 @@ func (tx *Tx) decisionEvent() event {
 		e.kind = eventRepair
 	}
 	return e
+}
+
+// noteOperator stores the standing decision as an event after all, because the
+// transaction's record has no room for the operator's name.
+func (tx *Tx) noteOperator(b *writer.Batch, operator string) {
+	if operator != "" {
+		e := tx.decisionEvent()
+		e.operator = operator
+		tx.note(b, e)
+	}
 }
 
 func (tx *Tx) history(from store.Reader) ([]api.Event, error) {
@@ -107,12 +133,17 @@ func (tx *Tx) history(from store.Reader) ([]api.Event, error) {
 	if !tx.state.open() {
 		events = append(events, tx.decisionEvent())
 	}
-	slices.SortFunc(events, func(a, b event) int { return cmp.Compare(a.at, b.at) })
+	slices.SortFunc(events, func(a, b event) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(b.operator, a.operator)) })
+	// An operator's decision is there twice. The copy with the name sorts first, and stays.
+	events = slices.CompactFunc(events, func(a, b event) bool {
+		a.operator, b.operator = "", ""
+		return a == b
+	})
 	history := []api.Event{{Type: api.EventTypeHalf, At: writer.Time(tx.createdAt)}}
 	for _, e := range events {
 		history = append(history, api.Event{
 			Type: eventNames[e.kind], At: writer.Time(e.at), Attempt: e.attempt, Status: e.status,
-			Error: e.failure, Decision: e.decision, By: actorNames[e.by], Reason: e.reason,
+			Error: e.failure, Decision: e.decision, By: actorNames[e.by], Actor: e.operator, Reason: e.reason,
 		})
 	}
 	return history, nil

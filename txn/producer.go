@@ -124,6 +124,15 @@ func (l *Ledger) Producer(name string) (api.Producer, error) {
 	return p.describe(), nil
 }
 
+// ProducerSecret shows what a producer's checks are signed with.
+func (l *Ledger) ProducerSecret(name string) (api.Secret, error) {
+	p, err := l.findProducer(name)
+	if err != nil {
+		return api.Secret{}, err
+	}
+	return api.Secret{Secret: p.secret}, nil
+}
+
 // ProducerNames lists the producers in order.
 func (l *Ledger) ProducerNames() []string { return slices.Sorted(maps.Keys(l.producers)) }
 

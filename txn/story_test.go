@@ -105,9 +105,9 @@ func (s *story) runOnWriter(b *writer.Batch, verb, id, argument string) (string,
 		require.NoError(s.t, err)
 		return stateOf(l.Resolve(b, resolution))
 	case "repair", "overturn":
-		return stateOf(l.Repair(b, id, verb == "overturn"))
+		return stateOf(l.Repair(b, id, verb == "overturn", txn.Action{}))
 	case "dismiss":
-		return "", l.Dismiss(b, id)
+		return "", l.Dismiss(b, id, txn.Action{})
 	case "recheck":
 		return stateOf(l.Recheck(b, id, ""))
 	case "show":

@@ -26,10 +26,22 @@ type Rights struct {
 }
 
 // Everything is the rights of the root admin token, and of anyone when there is no login.
-var Everything = &Rights{grant: api.Grant{Admin: true}, valid: context.Background()}
+var Everything = &Rights{grant: api.Grant{Name: "root", Admin: true}, valid: context.Background()}
 
 // TokenID names the token, or a ticket's. It is empty for the root admin token.
 func (r *Rights) TokenID() string { return r.id }
+
+// Name is the token's name, by which logs and histories say who did something.
+func (r *Rights) Name() string { return r.grant.Name }
+
+// Describe is what a caller is told of itself.
+func (r *Rights) Describe(namespace string) api.Caller {
+	g := r.grant
+	return api.Caller{
+		ID: r.id, Namespace: namespace, Root: r == Everything,
+		Name: g.Name, Producer: g.Producer, Publish: g.Publish, Consume: g.Consume, Viewer: g.Viewer, Admin: g.Admin,
+	}
+}
 
 // Admin reports whether it may do everything.
 func (r *Rights) Admin() bool { return r.grant.Admin }
