@@ -37,6 +37,7 @@ channels:
       messages: {$ref: '#/components/messages/messages'}
       heartbeat: {$ref: '#/components/messages/heartbeat'}
       gap: {$ref: '#/components/messages/gap'}
+      unjudged: {$ref: '#/components/messages/unjudged'}
       error: {$ref: '#/components/messages/error'}
       done: {$ref: '#/components/messages/done'}
       ack: {$ref: '#/components/messages/ack'}
@@ -53,6 +54,7 @@ operations:
       - {$ref: '#/channels/socket/messages/messages'}
       - {$ref: '#/channels/socket/messages/heartbeat'}
       - {$ref: '#/channels/socket/messages/gap'}
+      - {$ref: '#/channels/socket/messages/unjudged'}
       - {$ref: '#/channels/socket/messages/error'}
       - {$ref: '#/channels/socket/messages/done'}
   settle:
@@ -97,6 +99,11 @@ components:
       payload: {$ref: '#/components/schemas/GapFrame'}
       examples:
         - payload: {type: gap, reason: retention, next: 1200}
+    unjudged:
+      summary: A tail's filter cannot judge a message. The tail goes on after it.
+      payload: {$ref: '#/components/schemas/UnjudgedFrame'}
+      examples:
+        - payload: {type: unjudged, offset: 17, reason: 'the filter cannot judge this message: division by zero'}
     error:
       summary: A frame was refused and changed nothing, a message is unreadable, or the socket is about to close.
       payload: {$ref: '#/components/schemas/ErrorFrame'}
@@ -185,6 +192,13 @@ components:
           type: integer
           description: The offset that the tail goes on from.
           minimum: 1
+    UnjudgedFrame:
+      type: object
+      required: [type, offset, reason]
+      properties:
+        type: {type: string, enum: [unjudged]}
+        offset: {type: integer, minimum: 1}
+        reason: {type: string}
     ErrorFrame:
       type: object
       required: [type, code, detail]

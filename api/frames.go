@@ -6,6 +6,7 @@ const (
 	FrameMessages  = "messages"
 	FrameHeartbeat = "heartbeat"
 	FrameGap       = "gap"
+	FrameUnjudged  = "unjudged"
 	FrameError     = "error"
 	FrameDone      = "done"
 
@@ -31,6 +32,7 @@ type GatewayFrame struct {
 	Epoch    string     `json:"epoch,omitzero"`
 	Reason   string     `json:"reason,omitzero"`
 	Next     int64      `json:"next,omitzero"`
+	Offset   int64      `json:"offset,omitzero"`
 	Messages []Delivery `json:"messages,omitzero"`
 	Code     string     `json:"code,omitzero"`
 	Detail   string     `json:"detail,omitzero"`

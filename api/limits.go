@@ -8,6 +8,7 @@ const (
 	MaxBodyBytes    = 4 << 20
 	MaxKeyBytes     = 1 << 10
 	MaxTagBytes     = 128
+	MaxFilterBytes  = 4 << 10
 	MaxReasonBytes  = 1 << 10
 	MaxHeaderBytes  = 32 << 10
 	MaxHeaders      = 128

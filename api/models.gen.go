@@ -267,7 +267,7 @@ type DeadLetter struct {
 	Offset      int64   `json:"offset"`
 	OrderingKey string  `json:"orderingKey,omitempty,omitzero"`
 
-	// Reason Why the last attempt failed.
+	// Reason Why the last attempt failed, or why the group's filter could not judge it.
 	Reason string `json:"reason"`
 	Tag    string `json:"tag,omitempty,omitzero"`
 	Topic  string `json:"topic"`
@@ -320,6 +320,9 @@ type DeliveryList struct {
 
 	// NextCursor Pass as `cursor` for the next page. Absent on the last.
 	NextCursor string `json:"nextCursor,omitempty,omitzero"`
+
+	// Unjudged The messages on this page that `filter` could not judge.
+	Unjudged []Unjudged `json:"unjudged,omitempty,omitzero"`
 }
 
 // Disk defines model for Disk.
@@ -393,11 +396,14 @@ type Group struct {
 	Blocked bool  `json:"blocked"`
 	Dead    int64 `json:"dead"`
 
+	// Filter The expression that its messages match. Absent if it has none.
+	Filter string `json:"filter,omitempty,omitzero"`
+
 	// From Where the group starts, at creation only: `earliest`, `latest`, an inclusive offset, or an RFC 3339 time. Default `earliest`.
 	From     string `json:"from"`
 	InFlight int    `json:"inFlight"`
 
-	// Lag Unsettled and unread messages. Unread ones count whatever their tag.
+	// Lag Unsettled and unread messages. Unread ones count whatever its tags and filter.
 	Lag int64 `json:"lag"`
 
 	// MaxAttempts Attempts before a message is a dead letter. Default 17.
@@ -445,6 +451,9 @@ type GroupList struct {
 type GroupSettings struct {
 	// AckTimeout The lease. Default `60s`.
 	AckTimeout *string `json:"ackTimeout,omitempty"`
+
+	// Filter A CEL expression of up to 4 KiB over `body`, `headers`, `key` and `tag`, such as `body.amount > 100`. The group passes over what it does not match. A message that it cannot judge becomes a dead letter.
+	Filter string `json:"filter,omitempty,omitzero"`
 
 	// From Where the group starts, at creation only: `earliest`, `latest`, an inclusive offset, or an RFC 3339 time. Default `earliest`.
 	From *string `json:"from,omitempty"`
@@ -806,11 +815,11 @@ type Standing struct {
 	Reason  string    `json:"reason,omitempty,omitzero"`
 	RetryAt time.Time `json:"retryAt,omitempty,omitzero"`
 
-	// State `waiting`: not offered yet. `skipped`: passed over by the group's tags, its start or a seek. `discarded`: a dead letter that was given up.
+	// State `waiting`: not offered yet. `skipped`: passed over by the group's tags or filter, its start or a seek. `discarded`: a dead letter that was given up.
 	State StandingState `json:"state"`
 }
 
-// StandingState `waiting`: not offered yet. `skipped`: passed over by the group's tags, its start or a seek. `discarded`: a dead letter that was given up.
+// StandingState `waiting`: not offered yet. `skipped`: passed over by the group's tags or filter, its start or a seek. `discarded`: a dead letter that was given up.
 type StandingState string
 
 // State A parked transaction ran out of checks. It is kept, and still takes a decision.
@@ -818,19 +827,25 @@ type State string
 
 // Stats Counters run from `startedAt`.
 type Stats struct {
-	Acks              int64     `json:"acks"`
-	Checks            int64     `json:"checks"`
-	Commits           int64     `json:"commits"`
-	Conflicts         int       `json:"conflicts"`
-	Deliveries        int64     `json:"deliveries"`
-	Disk              *Disk     `json:"disk,omitempty"`
+	Acks       int64 `json:"acks"`
+	Checks     int64 `json:"checks"`
+	Commits    int64 `json:"commits"`
+	Conflicts  int   `json:"conflicts"`
+	Deliveries int64 `json:"deliveries"`
+	Disk       *Disk `json:"disk,omitempty"`
+
+	// FilteredOut Messages that a group with a filter passed over. Absent if none.
+	FilteredOut       int64     `json:"filteredOut,omitempty,omitzero"`
 	Halves            int64     `json:"halves"`
 	OldestUndecidedAt time.Time `json:"oldestUndecidedAt,omitempty,omitzero"`
 	Parked            int       `json:"parked"`
 	Pending           int       `json:"pending"`
 	Rollbacks         int64     `json:"rollbacks"`
 	StartedAt         time.Time `json:"startedAt"`
-	Version           string    `json:"version"`
+
+	// Unjudged Messages that a group's filter could not judge. Absent if none.
+	Unjudged int64  `json:"unjudged,omitempty,omitzero"`
+	Version  string `json:"version"`
 }
 
 // Ticket defines model for Ticket.
@@ -1013,6 +1028,12 @@ type TransactionMessage struct {
 	Topic   string `json:"topic"`
 }
 
+// Unjudged defines model for Unjudged.
+type Unjudged struct {
+	Offset int64  `json:"offset"`
+	Reason string `json:"reason"`
+}
+
 // Verdict Example: {"decision":"commit"}
 type Verdict struct {
 	// Decision Read in any letter case.
@@ -1150,6 +1171,9 @@ type BrowseParams struct {
 	// From `earliest`, `latest`, an inclusive offset, or an RFC 3339 time. Default `earliest`.
 	From *string `form:"from,omitempty" json:"from,omitempty"`
 
+	// Filter Just the messages that this expression matches, as a group's `filter`.
+	Filter string `form:"filter,omitempty" json:"filter,omitempty,omitzero"`
+
 	// Limit Most items to return.
 	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
 
@@ -1212,6 +1236,9 @@ type SubscribeParams struct {
 
 	// Tag Tails only: just this tag, or any of `a || b`. `*` is every message.
 	Tag *string `form:"tag,omitempty" json:"tag,omitempty"`
+
+	// Filter Tails only: just the messages that this expression matches, as a group's `filter`. It narrows `key` and `tag`.
+	Filter *string `form:"filter,omitempty" json:"filter,omitempty"`
 
 	// Ticket From `POST /tickets`, in place of a token. It supplies its `group` and `key`.
 	Ticket *string `form:"ticket,omitempty" json:"ticket,omitempty"`

@@ -511,6 +511,11 @@ paths:
           description: 'Tails only: just this tag, or any of `a || b`. `*` is every message.'
           schema: {type: string}
           x-go-type-skip-optional-pointer: false
+        - name: filter
+          in: query
+          description: 'Tails only: just the messages that this expression matches, as a group''s `filter`. It narrows `key` and `tag`.'
+          schema: {type: string}
+          x-go-type-skip-optional-pointer: false
         - name: ticket
           in: query
           description: From `POST /tickets`, in place of a token. It supplies its `group` and `key`.
@@ -648,11 +653,16 @@ paths:
           description: '`earliest`, `latest`, an inclusive offset, or an RFC 3339 time. Default `earliest`.'
           schema: {type: string}
           x-go-type-skip-optional-pointer: false
+        - name: filter
+          in: query
+          description: Just the messages that this expression matches, as a group's `filter`.
+          schema: {type: string}
         - {$ref: '#/components/parameters/Limit'}
         - {$ref: '#/components/parameters/Cursor'}
       responses:
         '200':
-          description: In log order. A page also stops at about 4 MiB.
+          description: In log order. A page also stops at about 4 MiB. With `filter` it looks at about 10,000 messages, so it
+            may be empty and still have a `nextCursor`.
           content:
             application/json:
               schema: {$ref: '#/components/schemas/DeliveryList'}
@@ -1711,7 +1721,7 @@ components:
           items: {$ref: '#/components/schemas/Standing'}
     StandingState:
       type: string
-      description: '`waiting`: not offered yet. `skipped`: passed over by the group''s tags, its start or a seek. `discarded`: a dead
+      description: '`waiting`: not offered yet. `skipped`: passed over by the group''s tags or filter, its start or a seek. `discarded`: a dead
         letter that was given up.'
       enum: [waiting, in_flight, retrying, acked, dead, skipped, discarded]
     Standing:
@@ -1988,9 +1998,19 @@ components:
         items:
           type: array
           items: {$ref: '#/components/schemas/Delivery'}
+        unjudged:
+          type: array
+          description: The messages on this page that `filter` could not judge.
+          items: {$ref: '#/components/schemas/Unjudged'}
         nextCursor:
           type: string
           description: Pass as `cursor` for the next page. Absent on the last.
+    Unjudged:
+      type: object
+      required: [offset, reason]
+      properties:
+        offset: {type: integer, format: int64}
+        reason: {type: string}
     TopicSettings:
       type: object
       description: The other fields of `Topic` are ignored.
@@ -2089,6 +2109,10 @@ components:
           description: The tags that it takes, of up to 128 bytes each. Empty or `*` means all, and `a || b` is two tags.
           items: {type: string, minLength: 1}
           maxItems: 128
+        filter:
+          type: string
+          description: A CEL expression of up to 4 KiB over `body`, `headers`, `key` and `tag`, such as `body.amount > 100`.
+            The group passes over what it does not match. A message that it cannot judge becomes a dead letter.
         ackTimeout:
           type: string
           description: The lease. Default `60s`.
@@ -2129,6 +2153,9 @@ components:
           description: The tags that it takes. Empty means all.
           items: {type: string, minLength: 1, maxLength: 128}
           maxItems: 128
+        filter:
+          type: string
+          description: The expression that its messages match. Absent if it has none.
         ackTimeout:
           type: string
           description: The lease. Default `60s`.
@@ -2157,7 +2184,7 @@ components:
           format: int64
         lag:
           type: integer
-          description: Unsettled and unread messages. Unread ones count whatever their tag.
+          description: Unsettled and unread messages. Unread ones count whatever its tags and filter.
           format: int64
         inFlight: {type: integer}
         retrying: {type: integer}
@@ -2306,7 +2333,7 @@ components:
         attempts: {type: integer}
         reason:
           type: string
-          description: Why the last attempt failed.
+          description: Why the last attempt failed, or why the group's filter could not judge it.
         deadAt: {type: string, format: date-time}
     DeadLetterList:
       type: object
@@ -2355,6 +2382,14 @@ components:
         checks: {type: integer, format: int64}
         deliveries: {type: integer, format: int64}
         acks: {type: integer, format: int64}
+        filteredOut:
+          type: integer
+          description: Messages that a group with a filter passed over. Absent if none.
+          format: int64
+        unjudged:
+          type: integer
+          description: Messages that a group's filter could not judge. Absent if none.
+          format: int64
         pending: {type: integer}
         parked: {type: integer}
         conflicts: {type: integer}

@@ -156,6 +156,9 @@ func (l *load) appendHalf(dst []byte, seq uint64) []byte {
 	if l.fields != nil {
 		dst = l.fields(dst, seq)
 	}
+	if l.asOrder {
+		return append(l.appendBody(append(dst, `"body":{"amount":150.25,"region":"eu","note":`...), seq), "}}"...)
+	}
 	return append(l.appendBody(append(dst, `"body":`...), seq), '}')
 }
 

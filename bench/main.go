@@ -38,6 +38,8 @@ var suites = []suite{
 	{"stuck-key", stuckKeySuite},
 	{"checkback", checkbackSuite},
 	{"fanout", fanoutSuite},
+	{"keyed-tails", keyedTailsSuite},
+	{"filter", filterSuite},
 	{"memory", memorySuite},
 	{"reads", readsSuite},
 	{"calls", callsSuite},

@@ -37,12 +37,12 @@ type options struct {
 	PID        int      `group:"Gateway" name:"pid" help:"The process behind --url, for CPU and memory."`
 
 	Baseline         string        `group:"Suites" type:"existingfile" help:"baseline: another build of the gateway."`
-	Drain            int           `group:"Suites" default:"2000000" help:"drain: messages stored."`
+	Drain            int           `group:"Suites" default:"2000000" help:"drain, filter: messages stored."`
 	Backlog          int           `group:"Suites" default:"20000000" help:"backlog: the large backlog; the small one is a tenth."`
 	StuckPercent     float64       `group:"Suites" default:"1" help:"stuck-key: that key's share of the traffic."`
 	Overdue          int           `group:"Suites" default:"100000" help:"checkback: halves to resolve."`
 	CheckConcurrency int           `group:"Suites" default:"16" help:"checkback: the producer's checkConcurrency."`
-	Sockets          int           `group:"Suites" default:"5000" help:"fanout, memory: WebSockets to open."`
+	Sockets          int           `group:"Suites" default:"5000" help:"fanout, keyed-tails, memory: WebSockets to open."`
 	Broadcasts       int           `group:"Suites" default:"500" help:"fanout: messages sent to every tail."`
 	Undecided        int           `group:"Suites" default:"900000" help:"memory: halves left undecided."`
 	Stored           int           `group:"Suites" default:"1000000" help:"reads: the large history. A hundredth of it is the small one, and that of calls."`

@@ -33,6 +33,7 @@ type shape struct {
 	fields   func(dst []byte, seq uint64) []byte // appends more `"name":value,` to a half
 	decision func(seq uint64) string             // nil commits all; "" leaves a half undecided
 	stuck    func(seq uint64) bool               // the messages behind one that is never acknowledged
+	asOrder  bool                                // the body is an order, an object with the usual string as its note
 	dead     func(seq uint64) bool               // the messages that the consumer on a socket makes dead letters
 }
 

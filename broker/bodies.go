@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/halfway/halfway/queue"
@@ -42,6 +43,21 @@ func (c *bodyCache) put(message cacheKey, body []byte) {
 // bodies reads stored messages, with nil for one that is not there.
 func (b *Broker) bodies(messages []queue.Ref) ([][]byte, error) {
 	return b.bodiesOf(len(messages), func(i int) queue.Ref { return messages[i] })
+}
+
+// leadingBodies reads messages up to the first that cannot be read, and fails only if that is the first.
+func (b *Broker) leadingBodies(count int, message func(i int) queue.Ref) ([][]byte, error) {
+	bodies, err := b.bodiesOf(count, message)
+	if err != nil && count > 1 {
+		bodies, err = b.bodiesOf(1, message) // the fault may lie further on
+	}
+	switch missing := slices.IndexFunc(bodies, func(body []byte) bool { return body == nil }); {
+	case missing == 0:
+		return nil, missingBody(message(0))
+	case missing > 0:
+		return bodies[:missing], nil
+	}
+	return bodies, err
 }
 
 func (b *Broker) bodiesOf(count int, message func(i int) queue.Ref) ([][]byte, error) {

@@ -106,8 +106,10 @@ func (b *Broker) load(batch *writer.Batch) error {
 	}
 	if err != nil {
 		batch.StopTimers() // they would work on half a state
+		return err
 	}
-	return err
+	b.ledger.Queue.Judge = b.judgeForGroup
+	return nil
 }
 
 // Drain begins a shutdown: checks stop, waiting pulls return, and the sockets

@@ -210,7 +210,7 @@ func (b *Broker) Pull(ctx context.Context, address queue.Address, most int, wait
 	if err != nil {
 		return nil, err
 	}
-	if !c.await(ctx, wait) {
+	if !c.await(ctx, wait) && !c.awaitVerdicts(ctx) {
 		if err := c.withdraw(); err != nil {
 			return nil, err
 		}

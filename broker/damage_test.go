@@ -101,7 +101,7 @@ func TestADamagedLogEntryHaltsAGroupUntilASeek(t *testing.T) {
 		require.Equal(t, []string{api.CodeCorruptData}, problems)
 		r.settle(ack, deliveries...)
 		require.ErrorContains(t, errorOf(r.pull(10)), "seek the group to 3")
-		r.expectCorrupt(errorOf(r.Browse(t.Context(), billing.Topic, queue.Earliest, broker.Page{Limit: 10})))
+		r.expectCorrupt(errorOf(r.Browse(t.Context(), billing.Topic, queue.Earliest, nil, broker.Page{Limit: 10})))
 		require.EqualValues(t, 2, must(r.Group(billing)).Lag)
 
 		must(r.Seek(billing, "3"))
@@ -199,8 +199,8 @@ func (r *rig) readEverything() {
 	ctx, page := r.t.Context(), broker.Page{Limit: 10}
 	failures := []error{
 		errorOf(r.Stats()), errorOf(r.Producers(page)), errorOf(r.Topics(page)), errorOf(r.AllGroups(page)),
-		errorOf(r.Browse(ctx, billing.Topic, queue.Earliest, page)), errorOf(r.DeadLetters(ctx, billing, page)),
-		errorOf(r.Redrive(billing, nil)), errorOf(r.Repair("disputed", false, txn.Action{})),
+		errorOf(r.Browse(ctx, billing.Topic, queue.Earliest, nil, page)), errorOf(r.DeadLetters(ctx, billing, page)),
+		errorOf(r.Redrive(ctx, billing, nil)), errorOf(r.Repair("disputed", false, txn.Action{})),
 	}
 	for _, filter := range []txn.Filter{{}, {Key: "k"}, {Topic: billing.Topic}, {State: api.StateRolledBack}, {Conflict: new(true)}} {
 		failures = append(failures, errorOf(r.Search(filter, page)))

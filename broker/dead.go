@@ -48,7 +48,7 @@ func (b *Broker) DeleteDeadLetters(address queue.Address, id *string) error {
 }
 
 // Redrive offers a group the dead letters with the given message ids again, or with nil all of them.
-func (b *Broker) Redrive(address queue.Address, ids []string) (api.Redriven, error) {
+func (b *Broker) Redrive(ctx context.Context, address queue.Address, ids []string) (api.Redriven, error) {
 	if err := address.Check(); err != nil {
 		return api.Redriven{}, err
 	}
@@ -59,8 +59,15 @@ func (b *Broker) Redrive(address queue.Address, ids []string) (api.Redriven, err
 			return api.Redriven{}, err
 		}
 	}
-	err := b.steps(func(batch *writer.Batch) (bool, error) { return b.ledger.Queue.Redrive(batch, &redrive) })
-	return redrive.Result, err
+	for {
+		err := b.steps(func(batch *writer.Batch) (bool, error) { return b.ledger.Queue.Redrive(batch, &redrive) })
+		if err != nil || len(redrive.Unjudged) == 0 {
+			return redrive.Result, err
+		}
+		if err := b.judgeAgain(ctx, &redrive); err != nil {
+			return redrive.Result, err
+		}
+	}
 }
 
 func (b *Broker) locate(ids []string) (places []queue.Place, err error) {

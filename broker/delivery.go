@@ -31,7 +31,9 @@ type Delivery struct {
 	AckTimeout time.Duration
 	// Next, in a page of a list, is the offset at which the next page starts, if there is one.
 	Next int64
-	// Notice is a gap, or an error that does not end the stream.
+	// Unjudged, in a page of a log, lists the messages that its filter could not judge.
+	Unjudged []api.Unjudged
+	// Notice is a gap, an unjudged message, or an error that does not end the stream.
 	Notice *api.GatewayFrame
 
 	reservation
@@ -108,19 +110,12 @@ func (b *Broker) loadMessages(ctx context.Context, request loadRequest) (_ *Deli
 	for i := range messages {
 		messages[i] = request.message(i)
 	}
-	ref := func(i int) queue.Ref { return messages[i].Ref }
-	bodies, err := b.bodiesOf(count, ref)
-	if err != nil && count > 1 {
-		bodies, err = b.bodiesOf(1, ref) // the fault may lie further on
-	}
-	if err == nil && count > 0 && bodies[0] == nil {
-		err = missingBody(ref(0))
-	}
+	bodies, err := b.leadingBodies(count, func(i int) queue.Ref { return messages[i].Ref })
 	if err != nil {
 		delivery.Release()
 		return nil, err
 	}
-	for i := 0; i < len(bodies) && bodies[i] != nil; i++ {
+	for i := range bodies {
 		messages[i].Stored, delivery.Messages = bodies[i], messages[:i+1]
 	}
 	return delivery, nil

@@ -35,7 +35,7 @@ func TestUnreadBrowsesHoldUpNoPull(t *testing.T) {
 			require.NoError(t, r.publish(&api.Half{Topic: billing.Topic, Body: textOf(4_000_000)}))
 			for range 32 { // none is ever released
 				go func() {
-					_, _ = r.Browse(capacity.WithCaller(t.Context(), browser), "large", queue.Earliest, broker.Page{Limit: 1})
+					_, _ = r.Browse(capacity.WithCaller(t.Context(), browser), "large", queue.Earliest, nil, broker.Page{Limit: 1})
 				}()
 			}
 			synctest.Wait()

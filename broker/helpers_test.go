@@ -50,7 +50,7 @@ func decode[T any](delivery *broker.Delivery, err error) (decoded T, _ error) {
 	case api.GatewayFrame, api.Pulled:
 		text = wire.Frame(delivery.Messages, delivery.Receipts, delivery.AckTimeout).JSON
 	default:
-		text = wire.Page(delivery.Messages, delivery.Next).JSON
+		text = wire.Page(delivery.Messages, delivery.Unjudged, delivery.Next).JSON
 	}
 	if delivery.Notice != nil {
 		text = must(json.Marshal(delivery.Notice))

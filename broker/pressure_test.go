@@ -148,7 +148,7 @@ func TestTheLargestRequestsFitTheStoresBatches(t *testing.T) {
 			r.settle(bury, pullAll()...)
 			r.wait(3 * time.Second)
 			require.Zero(t, must(r.Topic(billing.Topic)).Messages, "dead letters do not hold the log back")
-			require.Equal(t, api.Redriven{Redriven: api.MaxWindow}, must(r.Redrive(billing, nil)))
+			require.Equal(t, api.Redriven{Redriven: api.MaxWindow}, must(r.Redrive(t.Context(), billing, nil)))
 			pullAll()
 			r.wait(time.Minute + time.Second)
 			require.NoError(t, r.reopen())

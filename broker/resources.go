@@ -14,6 +14,7 @@ type Resources struct {
 	halves    *capacity.Budget // submitted and not yet durable
 	outbound  *capacity.Budget // bytes of messages on their way to readers
 	comparing *capacity.Budget
+	judging   *capacity.Budget // turns at running filters
 	calls     *capacity.Budget
 	callBytes *capacity.Budget
 	webhooks  *webhook.Client
@@ -26,6 +27,7 @@ func NewResources(guard webhook.Guard, sockets int) *Resources {
 	return &Resources{
 		halves: capacity.NewBudget(maxHalvesInFlight), outbound: capacity.NewBudget(outboundBytes), comparing: capacity.NewBudget(comparingBytes),
 		calls: capacity.NewBudget(int64(calls)), callBytes: capacity.NewBudget(largeCallBytes),
+		judging:  capacity.NewBudget(judgeSlots),
 		webhooks: webhook.NewClient(guard, calls),
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/halfway/halfway/queue"
 )
 
-// redGroup is the one group that has tags.
+// redGroup is the one group that has tags or a filter.
 const redGroup = "red"
 
 // tagChoices are tags as users write them, and what they mean.
@@ -99,15 +99,18 @@ func (w *world) putGroup(address queue.Address, paused bool) {
 	if address.Group == redGroup {
 		choice := pick(w, tagChoices...)
 		sent.Tags, tags = choice.sent, choice.meant
+		s.filter = pick(w, filterChoices...)
+		sent.Filter = s.filter
 	}
 	w.launch(&request{
 		name: fmt.Sprint("put group ", address, " from ", *sent.From, s, sent.Tags),
 		send: func() error { return errorOf(w.broker.PutGroup(address, sent)) },
 		apply: func() string {
 			g := w.ensureGroup(address, tags, *sent.From == "latest")
-			if g.groupSettings = s; !slices.Equal(g.tags, tags) {
+			changed := !slices.Equal(g.tags, tags) || g.filter != s.filter
+			if g.groupSettings = s; changed {
 				w.seen["change of tags"]++
-				g.retag(tags, unread)
+				g.retag(tags, cmp.Or(unread, g.startedAt))
 			}
 			return ""
 		},
@@ -339,6 +342,7 @@ func (w *world) seek(address queue.Address) {
 		for _, d := range before {
 			if offset <= d.offset && d.offset < g.topic.first {
 				w.seen["redriven message older than the log, and a seek"]++
+				g.unjudged[d.offset] = false
 				w.redrive(g, d.offset, g.topic.first)
 			}
 		}
@@ -348,7 +352,7 @@ func (w *world) seek(address queue.Address) {
 
 func (w *world) redriveAll(address queue.Address) {
 	unread := w.unread(address)
-	w.change("redrive", address, func() error { return errorOf(w.broker.Redrive(address, nil)) }, func(g *group) string {
+	w.change("redrive", address, func() error { return errorOf(w.broker.Redrive(context.Background(), address, nil)) }, func(g *group) string {
 		for offset := range g.dead {
 			w.redrive(g, offset, unread)
 		}
@@ -365,7 +369,7 @@ func (w *world) treatDeadLetter(address queue.Address) {
 	}
 	m := g.topic.log[pick(w, slices.Sorted(maps.Keys(g.dead))...)-1]
 	if unread := w.unread(address); w.oneIn(2) {
-		w.change("redrive "+m.id, address, func() error { return errorOf(w.broker.Redrive(address, []string{m.id})) },
+		w.change("redrive "+m.id, address, func() error { return errorOf(w.broker.Redrive(context.Background(), address, []string{m.id})) },
 			func(g *group) string { w.redrive(g, m.offset, unread); return "" })
 	} else {
 		w.change("delete dead "+m.id, address, func() error { return w.broker.DeleteDeadLetters(address, &m.id) },
@@ -426,7 +430,7 @@ func (w *world) auditGroup(g *group) {
 	w.expect(got.StartedAt == g.startedAt, "%v began at %d, not %d", g.address, got.StartedAt, g.startedAt)
 	// A filtered group's lag also counts what it has yet to pass over.
 	w.expect(got.InFlight == len(g.leased()) && got.Dead == int64(len(g.dead)) && got.Paused == g.paused &&
-		(got.Lag == int64(len(g.owed)) || len(g.tags) > 0 && got.Lag > int64(len(g.owed))),
+		(got.Lag == int64(len(g.owed)) || (len(g.tags) > 0 || g.filter != "") && got.Lag > int64(len(g.owed))),
 		"%v has lag %d, %d in flight and %d dead, not %d, %d and %d", g.address, got.Lag, got.InFlight, got.Dead, len(g.owed), len(g.leased()), len(g.dead))
 	letters, err := decode[api.DeadLetterList](w.broker.DeadLetters(context.Background(), g.address, broker.Page{Limit: api.MaxPageItems}))
 	w.expect(err == nil && len(letters.Items) == len(g.dead), "%v lists %d dead letters, not %d: %v", g.address, len(letters.Items), len(g.dead), err)

@@ -61,10 +61,12 @@ type group struct {
 	address    queue.Address
 	topic      *topic
 	tags       []string
+	cursor     int64 // known only while it has a filter
 	startedAt  int64
 	generation int
 	owed       map[int64]*debt
 	dead       map[int64]bool
+	unjudged   map[int64]bool              // of the dead letters, those that its filter made
 	outcomes   map[int64]api.StandingState // the latest, of each message that was acked or discarded
 	deleted    bool
 }
@@ -74,6 +76,7 @@ type groupSettings struct {
 	retryDelays []time.Duration
 	maxAttempts int
 	paused      bool
+	filter      string
 }
 
 var defaultGroup = groupSettings{ackTimeout: time.Minute, maxAttempts: 17, retryDelays: []time.Duration{
@@ -85,6 +88,7 @@ type debt struct {
 	*message
 	spent, lapses int
 	notBefore     time.Time
+	unjudgeable   bool // so it becomes a dead letter when the group reads it
 	redriven      bool // so it may follow a later message of its key
 	lease         *lease
 }
@@ -190,7 +194,7 @@ func (w *world) findGroup(address queue.Address) (g *group, code string) {
 func (w *world) ensureGroup(address queue.Address, tags []string, latest bool) *group {
 	t := w.ensureTopic(address.Topic)
 	if t.groups[address.Group] == nil {
-		g := &group{groupSettings: defaultGroup, address: address, topic: t, tags: tags, startedAt: t.first}
+		g := &group{groupSettings: defaultGroup, address: address, topic: t, tags: tags, startedAt: t.first, unjudged: map[int64]bool{}}
 		if g.dead, g.outcomes = map[int64]bool{}, map[int64]api.StandingState{}; latest {
 			g.startedAt = t.next()
 		}
@@ -203,8 +207,8 @@ func (w *world) ensureGroup(address queue.Address, tags []string, latest bool) *
 func (g *group) takes(m *message) bool { return len(g.tags) == 0 || slices.Contains(g.tags, m.Tag) }
 
 func (g *group) owe(m *message) {
-	if g.takes(m) {
-		g.owed[m.offset] = &debt{message: m}
+	if verdict := judge(g.filter, m); g.takes(m) && verdict != doesNotMatch {
+		g.owed[m.offset] = &debt{message: m, unjudgeable: verdict == cannotBeJudged}
 	}
 }
 
@@ -216,7 +220,7 @@ func (g *group) seek(offset int64) {
 	}
 }
 
-// retag applies new tags to the messages that the group has not read.
+// retag applies new tags, and the filter, to the messages that the group has not read.
 func (g *group) retag(tags []string, unread int64) {
 	g.tags = tags
 	for _, m := range g.topic.log[unread-1:] {
@@ -243,6 +247,8 @@ func (g *group) standing(m *message) []api.StandingState {
 		return []api.StandingState{api.StandingStateWaiting}
 	case g.dead[m.offset]:
 		return []api.StandingState{api.StandingStateDead}
+	case g.filter != "" && m.offset >= g.cursor && g.takes(m): // the verdict comes when it is read
+		return []api.StandingState{api.StandingStateWaiting}
 	}
 	return []api.StandingState{cmp.Or(g.outcomes[m.offset], api.StandingStateSkipped)}
 }
@@ -271,13 +277,23 @@ func (w *world) spendAttempt(g *group, d *debt, delay time.Duration, dead bool) 
 	if dead || d.spent >= g.maxAttempts {
 		w.seen["dead letter"]++
 		delete(g.owed, d.offset)
-		g.dead[d.offset], d.unclaimed = true, false
+		g.dead[d.offset], g.unjudged[d.offset], d.unclaimed = true, false, false
 	}
 }
 
 func (w *world) redrive(g *group, offset, unread int64) {
-	if offset >= unread && !g.takes(g.topic.log[offset-1]) {
+	m := g.topic.log[offset-1]
+	if offset >= unread && (!g.takes(m) || g.filter != "") {
 		return
+	}
+	if g.dead[offset] && g.unjudged[offset] && g.filter != "" {
+		w.seen["judged again"]++
+		if verdict := judge(g.filter, m); verdict == doesNotMatch {
+			g.discard(offset)
+			return
+		} else if verdict == cannotBeJudged {
+			return
+		}
 	}
 	w.seen["redrive"]++
 	g.discard(offset) // unless it is acked after all
@@ -303,6 +319,7 @@ func (w *world) passTimers() {
 			}
 		}
 	}
+	w.followCursors()
 	w.followRetention()
 }
 
@@ -345,6 +362,8 @@ func (g *group) obstacle(d *debt, to *member) string {
 	switch {
 	case g.paused:
 		return "the group is paused"
+	case d.unjudgeable:
+		return "the filter cannot judge it"
 	case d.lease != nil:
 		return "it is leased"
 	case time.Now().Before(d.notBefore):
@@ -353,7 +372,7 @@ func (g *group) obstacle(d *debt, to *member) string {
 	holds := 0
 	for _, other := range g.owed {
 		sameKey := d.OrderingKey != "" && other.OrderingKey == d.OrderingKey
-		if sameKey && (other.lease != nil || other.offset < d.offset && !other.redriven) {
+		if sameKey && (other.lease != nil || other.offset < d.offset && !other.redriven && !other.unjudgeable) {
 			return "another message of its ordering key goes first"
 		}
 		if other.lease != nil && other.lease.member == to {

@@ -115,7 +115,7 @@ func (w *world) newHalf() {
 		m.Message = api.Message{
 			Topic: pick(w, topicNames[0], topicNames[0], topicNames[1]), Key: pick(w, "", "k1", "k2"),
 			OrderingKey: pick(w, "", "", "a", "a", "b"), Tag: pick(w, "", "red", "blue"),
-			Body: fmt.Appendf(nil, `{"of": %q}`, m.id),
+			Body: fmt.Appendf(nil, `{"of": %q, "n": %s}`, m.id, pick(w, bodyValues...)),
 		}
 		if m.delay != 0 {
 			m.Delay = new(m.delay.String())

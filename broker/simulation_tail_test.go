@@ -8,6 +8,7 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/internal/filter"
 	"github.com/halfway/halfway/queue"
 )
 
@@ -20,13 +21,18 @@ type tail struct {
 	next   int64 // the first offset that it has neither got nor been told it missed
 }
 
+// takes includes what its filter cannot judge, of which it must be told.
 func (t *tail) takes(m *message) bool {
+	if judge(t.Filter.String(), m) == doesNotMatch {
+		return false
+	}
 	return (t.Key == "" || t.Key == m.Key) && (t.Tag == "" || t.Tag == "*" || m.Tag != "" && strings.Contains(t.Tag, m.Tag))
 }
 
 func (w *world) openTail() {
 	w.connect(&tail{name: pick(w, topicNames...), TailOptions: broker.TailOptions{
 		From: pick(w, queue.Earliest, queue.Latest), Key: pick(w, "", "", "k1"), Tag: pick(w, "", "*", "red", "red || blue"),
+		Filter: filter.Restore(pick(w, filterChoices...)),
 	}})
 }
 
@@ -98,12 +104,19 @@ func (w *world) readTail(t *tail, frames int) {
 				"a tail of %s at %d got a gap (%s) to %d, and the log starts at %d", t.name, t.next, frame.Reason, frame.Next, t.topic.first)
 			t.next = frame.Next
 		}
+		if frame.Type == api.FrameUnjudged {
+			w.seen["unjudged in a tail"]++
+			w.passOver(t, frame.Offset)
+			m := t.topic.log[frame.Offset-1]
+			w.expect(t.takes(m) && judge(t.Filter.String(), m) == cannotBeJudged, "a tail was told that %s cannot be judged", m.id)
+			t.next++
+		}
 		for _, got := range frame.Messages {
 			w.seen["tail message"]++
 			w.expect(got.Offset >= t.next && got.Offset < t.topic.next(), "a tail of %s got %s out of turn, or before it was durable", t.name, got.ID)
 			w.passOver(t, got.Offset)
 			m := t.topic.log[got.Offset-1]
-			w.expect(t.takes(m), "a tail got %s, which its filter rejects", m.id)
+			w.expect(t.takes(m) && judge(t.Filter.String(), m) == matches, "a tail got %s, which its filter rejects", m.id)
 			w.expectMessage(m, got)
 			t.next++
 		}

@@ -47,6 +47,7 @@ func TestSimulation(t *testing.T) {
 		"tail message", "gap", "lost request", "unanswered request kept",
 		"unclaimed message kept", "change of tags", "standing acked", "standing skipped", "standing discarded", "operator too late", "overturn",
 		"delayed message of a deleted topic", "redriven message older than the log, and a seek", "heartbeat past other keys",
+		"unjudged dead letter", "judged again", "unjudged in a tail",
 	} {
 		require.Positive(t, seen[situation], "the simulation never met this: %s", situation)
 	}
@@ -352,7 +353,7 @@ func (w *world) heal() {
 }
 
 func (w *world) healGroup(g *group) {
-	if g.paused {
+	if g.paused || g.filter != "" && len(g.dead) > 0 { // until it draws a filter that can judge them
 		w.putGroup(g.address, false)
 	}
 	if len(g.dead) > 0 {

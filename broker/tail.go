@@ -3,9 +3,9 @@ package broker
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/filter"
 	"github.com/halfway/halfway/queue"
 	"github.com/halfway/halfway/store/writer"
 )
@@ -23,6 +23,7 @@ var always = func() chan struct{} {
 type TailOptions struct {
 	From            queue.Position
 	Epoch, Key, Tag string
+	Filter          *filter.Filter
 	// MustExist is for a reader who may not create the topic.
 	MustExist bool
 }
@@ -35,7 +36,8 @@ type tail struct {
 	feed   *queue.Feed
 	hello  api.GatewayFrame
 	next   int64
-	gap    string // why it is not where it asked to be, until it has been told
+	watch  *queue.Watch // set while a tail by key waits, and next may then lag
+	gap    string       // why it is not where it asked to be, until it has been told
 }
 
 // Tail follows a topic, creating it if need be.
@@ -74,16 +76,37 @@ func (t *tail) Heartbeat() api.GatewayFrame {
 	if t.gap != "" { // resuming from here would hide the gap
 		return api.GatewayFrame{Type: api.FrameHeartbeat}
 	}
+	t.followWatch()
 	return api.GatewayFrame{Type: api.FrameHeartbeat, Next: t.next}
+}
+
+// followWatch moves the tail over the other keys' messages that came while it waited.
+func (t *tail) followWatch() {
+	if t.watch != nil {
+		t.next = max(t.next, t.watch.Reached())
+	}
 }
 
 func (t *tail) Drain() error {
 	return api.Problemf(api.CodeInvalidRequest, "a tail holds nothing, so it has nothing to drain: close the socket")
 }
 
-func (t *tail) Close() {}
+func (t *tail) Close() { t.endWatch() }
+
+func (t *tail) endWatch() {
+	if t.followWatch(); t.watch != nil {
+		t.watch.Cancel()
+		t.watch = nil
+	}
+}
 
 func (t *tail) Wake() <-chan struct{} {
+	if t.watch == nil && t.Key != "" && t.gap == "" {
+		t.watch = t.feed.Watch(t.Key, t.next)
+	}
+	if t.watch != nil {
+		return t.watch.Fired
+	}
 	log, outdated := t.feed.Latest()
 	if t.gap != "" || t.next < log.Next || log.Deleted {
 		return always
@@ -92,6 +115,7 @@ func (t *tail) Wake() <-chan struct{} {
 }
 
 func (t *tail) Next(ctx context.Context) (*Delivery, error) {
+	t.endWatch()
 	log, _ := t.feed.Latest()
 	if log.Deleted {
 		return nil, topicDeleted(log.Name)
@@ -119,14 +143,20 @@ func (t *tail) read(ctx context.Context, log *queue.Log) (*Delivery, error) {
 		return nil, err
 	}
 	end := entries[len(entries)-1].Offset + 1
-	if t.Key != "" || len(t.tags) > 0 {
-		entries = slices.Collect(func(yield func(queue.Entry) bool) {
-			for _, entry := range entries {
-				if (t.Key == "" || t.Key == entry.Key) && t.tags.Takes(entry.Tag) && !yield(entry) {
-					return
-				}
+	// The key comes first: it may be a ticket's, and the filter must see no other key's messages.
+	if entries = selectEntries(entries, t.Key, t.tags); len(entries) > 0 && t.Filter != nil {
+		t.next = entries[0].Offset
+		found, err := t.broker.sift(ctx, t.Filter, entries, end, 1)
+		if err != nil {
+			return nil, err
+		}
+		if entries, end = found.matches, found.next; len(found.unjudged) > 0 {
+			first := found.unjudged[0]
+			if end = first.Offset; len(entries) == 0 {
+				t.next = end + 1
+				return &Delivery{Notice: &api.GatewayFrame{Type: api.FrameUnjudged, Offset: first.Offset, Reason: first.Reason}}, nil
 			}
-		})
+		}
 	}
 	if len(entries) == 0 {
 		t.next = end
@@ -141,6 +171,19 @@ func (t *tail) read(ctx context.Context, log *queue.Log) (*Delivery, error) {
 		t.next = entries[len(delivery.Messages)].Offset
 	}
 	return delivery, nil
+}
+
+// selectEntries keeps those with a key, if one is given, and one of the tags.
+func selectEntries(entries []queue.Entry, key string, tags queue.Tags) (selected []queue.Entry) {
+	if key == "" && len(tags) == 0 {
+		return entries
+	}
+	for i := range entries {
+		if (key == "" || key == entries[i].Key) && tags.Takes(entries[i].Tag) {
+			selected = append(selected, entries[i])
+		}
+	}
+	return selected
 }
 
 // explain tells a read that lost a race with retention, which is a gap, from damage.
@@ -164,39 +207,4 @@ func topicDeleted(name string) error {
 
 func (b *Broker) log(topic string) (queue.Log, error) {
 	return query(b, api.CheckName("topic", topic), func(*writer.Batch) (queue.Log, error) { return b.ledger.Queue.Log(topic) })
-}
-
-// Browse lists a topic's messages. A cursor takes the place of from.
-func (b *Broker) Browse(ctx context.Context, topic string, from queue.Position, page Page) (*Delivery, error) {
-	cursor, err := page.number()
-	if err != nil {
-		return nil, err
-	}
-	if cursor != 0 {
-		from = queue.Position{Offset: cursor}
-	}
-	return retryIfRemoved(func() (*Delivery, error) {
-		log, err := b.log(topic)
-		if err != nil {
-			return nil, err
-		}
-		next, err := log.Locate(b.store, from)
-		var entries []queue.Entry
-		for err == nil && next < log.Next && len(entries) < page.Limit {
-			var more []queue.Entry
-			more, err = log.Read(b.store, next, page.Limit-len(entries))
-			entries, next = append(entries, more...), next+int64(len(more))
-		}
-		if err != nil {
-			return nil, err
-		}
-		delivery, err := b.loadMessages(ctx, entriesUpTo(answerBytes, entries))
-		if err != nil {
-			return nil, err
-		}
-		if next -= int64(len(entries) - len(delivery.Messages)); next < log.Next {
-			delivery.Next = next
-		}
-		return delivery, nil
-	})
 }

@@ -19,6 +19,11 @@ type TailOptions struct {
 	Epoch string
 	// Key and Tag, if set, keep only the messages that have them.
 	Key, Tag string
+	// Filter, if set, keeps only the messages that match it, as in `body.amount > 100`.
+	Filter string
+	// OnUnjudged hears of a message that Filter cannot judge, and returns nil to go
+	// on. Without it such a message ends the tail, with the *Unjudged as its error.
+	OnUnjudged func(*Unjudged) error
 	// OnGap hears that the tail has had to jump, and returns nil to go on.
 	// Without it a gap ends the tail, with the *Gap as its error.
 	OnGap func(*Gap) error
@@ -46,9 +51,18 @@ func (g *Gap) Error() string {
 	return fmt.Sprintf("the tail cannot resume where it was (%s): it can go on from offset %d in epoch %s", g.Reason, g.Next, g.Epoch)
 }
 
+// Unjudged is a message that a tail's filter could not judge.
+type Unjudged struct {
+	Epoch  string
+	Offset int64
+	Reason string
+}
+
+func (u *Unjudged) Error() string { return fmt.Sprintf("offset %d: %s", u.Offset, u.Reason) }
+
 // Tail calls handle for each message of a topic, one at a time and in log order.
 // It reconnects and resumes by itself. It returns nil when the context ends, and
-// otherwise handle's error, a gap or the gateway's refusal.
+// otherwise handle's error, a gap, an unjudged message or the gateway's refusal.
 func (c *Client) Tail(ctx context.Context, options TailOptions, handle func(context.Context, Entry) error) error {
 	t := &tail{TailOptions: options, handle: handle}
 	return c.stream(ctx, t.query, func(s *socket) error {
@@ -64,7 +78,7 @@ type tail struct {
 }
 
 func (t *tail) query() url.Values {
-	return queryOf("topic", t.Topic, "from", t.From, "epoch", t.Epoch, "key", t.Key, "tag", t.Tag)
+	return queryOf("topic", t.Topic, "from", t.From, "epoch", t.Epoch, "key", t.Key, "tag", t.Tag, "filter", t.Filter)
 }
 
 func (t *tail) moveTo(epoch string, next int64) { t.Epoch, t.From = epoch, strconv.FormatInt(next, 10) }
@@ -89,6 +103,15 @@ func (t *tail) serve(ctx context.Context, s *socket) error {
 				return err
 			}
 			t.moveTo(epoch, frame.Next)
+		}
+		if frame.Type == api.FrameUnjudged {
+			unjudged := &Unjudged{Epoch: epoch, Offset: frame.Offset, Reason: frame.Reason}
+			if t.OnUnjudged == nil {
+				return unjudged
+			} else if err := t.OnUnjudged(unjudged); err != nil {
+				return err
+			}
+			t.moveTo(epoch, frame.Offset+1)
 		}
 		if frame.Type == api.FrameHeartbeat && frame.Next != 0 {
 			if t.moveTo(epoch, frame.Next); t.OnIdle != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/halfway/halfway/broker"
 	"github.com/halfway/halfway/broker/wire"
 	"github.com/halfway/halfway/internal/capacity"
+	"github.com/halfway/halfway/internal/filter"
 	"github.com/halfway/halfway/queue"
 )
 
@@ -87,9 +88,10 @@ func (s *server) settle(c echo.Context, group queue.Address, frame api.ConsumerF
 func (s *server) Browse(c echo.Context, topic string, params api.BrowseParams) error {
 	from, badFrom := queue.ParsePosition(params.From, queue.Earliest)
 	page, badPage := broker.ParsePage(params.Limit, params.Cursor)
-	if err := cmp.Or(badFrom, badPage); err != nil {
+	by, badFilter := filter.Parse(params.Filter)
+	if err := cmp.Or(badFrom, badPage, badFilter); err != nil {
 		return err
 	}
-	delivery, err := brokerOf(c).Browse(readerContext(c), topic, from, page)
+	delivery, err := brokerOf(c).Browse(readerContext(c), topic, from, by, page)
 	return answerMessages(c, delivery, err)
 }

@@ -52,7 +52,7 @@ func answerMessages(c echo.Context, page *broker.Delivery, err error) error {
 		return err
 	}
 	defer page.Release()
-	return sendEncoded(c, wire.Page(page.Messages, page.Next))
+	return sendEncoded(c, wire.Page(page.Messages, page.Unjudged, page.Next))
 }
 
 func sendEncoded(c echo.Context, encoded wire.EncodedMessages) error {

@@ -145,6 +145,6 @@ func (s *server) Redrive(c echo.Context, topic, group string) error {
 	if err != nil {
 		return err
 	}
-	redriven, err := brokerOf(c).Redrive(address(topic, group), sent.Ids)
+	redriven, err := brokerOf(c).Redrive(readerContext(c), address(topic, group), sent.Ids)
 	return answer(c, redriven, err)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/filter"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/record"
 	"github.com/halfway/halfway/store/writer"
@@ -15,11 +16,14 @@ type DeadLetter struct {
 	Attempts int
 	Reason   string
 	DeadAt   int64
+
+	unjudged bool // the group's filter could not judge it
 }
 
 func decodeDeadLetter(key string, value []byte) (DeadLetter, error) {
 	fields := record.Read(value)
 	letter := DeadLetter{Entry: readEntry(&fields, key), Attempts: fields.Count(mostAttempts), Reason: fields.Text(), DeadAt: fields.Int()}
+	letter.unjudged = fields.More() && fields.Bool()
 	return letter, fields.Close("a dead letter", key)
 }
 
@@ -34,8 +38,13 @@ func (g *group) bury(b *writer.Batch, it *item) {
 	if earlier, err := g.findDead(b, it.Offset); earlier == nil && err == nil {
 		g.dead++
 	}
-	b.Put(g.deadKey(it.Offset), it.appendTo(record.NewValue(128)).Count(it.spent).Text(it.reason).Int(b.Stamp()))
+	g.putDead(b, DeadLetter{Entry: it.Entry, Attempts: it.spent, Reason: it.reason})
 	g.forget(b, it)
+}
+
+func (g *group) putDead(b *writer.Batch, letter DeadLetter) {
+	value := letter.appendTo(record.NewValue(128)).Count(letter.Attempts).Text(letter.Reason).Int(b.Stamp())
+	b.Put(g.deadKey(letter.Offset), value.Bool(letter.unjudged))
 }
 
 func (g *group) findDead(from store.Reader, offset int64) (*DeadLetter, error) {
@@ -86,8 +95,40 @@ type Redrive struct {
 	// Discard gives the dead letters up instead.
 	Discard bool
 	Result  api.Redriven
+	// Unjudged, when a step is done, lists dead letters that Filter has to judge
+	// before the redrive can go on. Add their verdicts, and call again.
+	Unjudged []Entry
+	Filter   *filter.Filter
 
+	verdicts  map[int64]Verdict
 	next, end int64
+}
+
+// Add gives the verdicts on the first of r.Unjudged.
+func (r *Redrive) Add(verdicts []Verdict) {
+	for _, verdict := range verdicts {
+		r.verdicts[r.Unjudged[0].Offset], r.Unjudged = verdict, r.Unjudged[1:]
+	}
+}
+
+// needsVerdicts fills r.Unjudged, unless it has all the verdicts for a step. What
+// a filter could not judge has to pass the present one, or a redrive would bypass it.
+func (r *Redrive) needsVerdicts(b *writer.Batch, g *group, step []Place) bool {
+	if g.Filter == nil || r.Discard {
+		return false
+	}
+	var unjudged []Entry
+	known := true
+	for _, place := range step {
+		if letter, _ := g.findDead(b, place.Offset); letter != nil && letter.unjudged { // take reports an error
+			_, has := r.verdicts[place.Offset]
+			unjudged, known = append(unjudged, letter.Entry), known && has && r.Filter == g.Filter
+		}
+	}
+	if !known {
+		r.Unjudged, r.Filter, r.verdicts = unjudged, g.Filter, map[int64]Verdict{}
+	}
+	return !known
 }
 
 // Redrive offers dead letters again, with no attempt spent, until the group holds
@@ -107,6 +148,9 @@ func (q *Queue) Redrive(b *writer.Batch, r *Redrive) (done bool, err error) {
 		b.Want(g.deadKey(place.Offset))
 	}
 	b.Fetch()
+	if r.needsVerdicts(b, g, step) {
+		return true, nil
+	}
 	full := func() bool { return !r.Discard && (len(g.items) >= maxActive || g.blocked()) }
 	for _, place := range step {
 		if full() || b.Full() {
@@ -144,13 +188,25 @@ func (r *Redrive) take(b *writer.Batch, g *group, offset int64) error {
 		return err
 	}
 	// After a seek back the cursor has yet to reach the message, and offering it now
-	// would break its key's order. If the tags would pass over it, it stays dead until then.
+	// would break its key's order. If the group may pass over it, it stays dead until then.
 	unread := offset >= g.cursor
-	if !r.Discard && unread && !g.Tags.Takes(letter.Tag) {
+	if !r.Discard && unread && (!g.Tags.Takes(letter.Tag) || g.Filter != nil) {
+		return nil
+	}
+	verdict := Verdict{Matches: true}
+	if letter.unjudged && g.Filter != nil && !r.Discard {
+		verdict = r.verdicts[offset]
+	}
+	if verdict.Fault != "" {
+		letter.Reason = verdict.Fault
+		g.putDead(b, *letter)
 		return nil
 	}
 	g.removeDead(b, offset)
 	g.noteDiscard(b, letter.Entry)
+	if !verdict.Matches {
+		return nil
+	}
 	r.Result.Redriven++
 	if !r.Discard && !unread && !g.offsets.Has(uint64(offset)) {
 		g.admit(b, letter.Entry)

@@ -61,7 +61,7 @@ func (q *Queue) Consuming() bool {
 
 func (g *group) describe(b *writer.Batch) (api.Group, error) {
 	described := api.Group{
-		Topic: g.topic.Name, Name: g.name, From: g.From.Text, Tags: append([]string{}, g.Tags...),
+		Topic: g.topic.Name, Name: g.name, From: g.From.Text, Tags: append([]string{}, g.Tags...), Filter: g.Filter.String(),
 		AckTimeout: api.FormatDuration(g.AckTimeout), MaxAttempts: g.MaxAttempts, Paused: g.Paused,
 		StartedAt: g.startedAt, Next: g.cursor, Lag: g.lag(), InFlight: g.leased.Len(), Retrying: g.retrying.Len(),
 		Dead: g.dead, Blocked: g.blocked(), Members: len(g.joined),

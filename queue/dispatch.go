@@ -52,6 +52,8 @@ type dispatch struct {
 	outOfTurn bool // it has more to read, and must wait for another go
 	fed       []*Member
 	err       error
+	// rejectedUpTo is past the last message that the filter rejected in this round.
+	rejectedUpTo int64
 }
 
 // feedMembers deals the messages out in turn.
@@ -100,14 +102,17 @@ func (d *dispatch) nextFor(member *Member) *item {
 	return d.ready.First()
 }
 
-// mayPass reports that the group's tags may reject the message at its cursor.
+// mayPass reports that the group's tags or filter may reject the message at its cursor.
 func (g *group) mayPass() bool {
-	return len(g.Tags) > 0 && g.cursor < g.topic.Next && g.cursor != g.lastTaken
+	return (len(g.Tags) > 0 || g.Filter != nil) && g.cursor < g.topic.Next && g.cursor != g.lastTaken
 }
 
 // findTaken moves the cursor over what the group's tags reject, and reports
 // whether it stands at an entry that they take, which is then d.ahead[0].
 func (d *dispatch) findTaken() bool {
+	if d.Filter != nil {
+		return d.findMatch()
+	}
 	for d.readAhead() {
 		if d.Tags.Takes(d.ahead[0].Tag) {
 			d.lastTaken = d.cursor
@@ -169,6 +174,10 @@ func (d *dispatch) finish() {
 	b := d.batch
 	if d.cursor != d.began {
 		d.advanced(b)
+	}
+	d.saveRejections(b)
+	if d.err == nil {
+		d.requestVerdicts(b)
 	}
 	for _, member := range d.fed {
 		leases := member.offered

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/filter"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/record"
 	"github.com/halfway/halfway/store/writer"
@@ -36,11 +37,13 @@ type group struct {
 	lastDiscard int64 // no later message has a discard in the history
 
 	unsettled
-	lastTaken int64         // the cursor when it last stopped at a message that the tags take
-	readTurn  *list.Element // its place in reader.waiting
-	joined    map[*Member]struct{}
-	hasCredit list.List // of the members with room, the longest unfed first
-	timer     writer.Timer
+	judging
+	rejections rejections
+	lastTaken  int64         // the cursor when it last stopped at a message that it takes
+	readTurn   *list.Element // its place in reader.waiting
+	joined     map[*Member]struct{}
+	hasCredit  list.List // of the members with room, the longest unfed first
+	timer      writer.Timer
 }
 
 // progress is the record that changes as the group works.
@@ -76,7 +79,7 @@ func (g *group) advanced(b *writer.Batch) { b.PutLatest(g.progressKey, &g.progre
 
 func (g *group) saveSettings(b *writer.Batch) {
 	value := g.appendTo(record.NewValue(128).Uint(g.topic.id).Text(g.name))
-	b.Put(record.Key(record.Group, g.id), value.Int(g.startedAt).Int(g.passFrom).Int(g.lastDiscard))
+	b.Put(record.Key(record.Group, g.id), value.Int(g.startedAt).Int(g.passFrom).Int(g.lastDiscard).Text(g.Filter.String()))
 }
 
 func (t *topic) addGroup(id uint64, name string, settings GroupSettings) *group {
@@ -96,6 +99,9 @@ func (q *Queue) loadGroup(b *writer.Batch, pair store.Pair) error {
 	var startedAt, passFrom, lastDiscard int64
 	if fields.More() {
 		startedAt, passFrom, lastDiscard = fields.Int(), fields.Int(), fields.Int()
+	}
+	if fields.More() {
+		settings.Filter = filter.Restore(fields.Text())
 	}
 	if err := fields.Close("a group", pair.Key); err != nil {
 		return err
@@ -179,7 +185,8 @@ func (g *group) discardGeneration(b *writer.Batch) {
 func (g *group) setTags(b *writer.Batch, tags Tags) {
 	if !slices.Equal(tags, g.Tags) {
 		g.endPass(b, false)
-		g.Tags, g.lastTaken = tags, 0
+		g.Tags = tags
+		g.forgetVerdicts()
 		g.saveSettings(b)
 	}
 }
@@ -191,6 +198,9 @@ func (q *Queue) PutGroup(b *writer.Batch, address Address, settings GroupSetting
 		return api.Group{}, err
 	}
 	g.setTags(b, settings.Tags)
+	if settings.Filter.String() != g.Filter.String() {
+		g.forgetVerdicts()
+	}
 	settings.From = g.From
 	g.GroupSettings = settings
 	g.saveSettings(b)
@@ -218,6 +228,7 @@ func (g *group) delete(b *writer.Batch) {
 		g.topic.reviewPinnedEntries(b)
 	}
 	g.unsettled = newUnsettled(nil)
+	g.forgetVerdicts()
 	b.Delete(record.Key(record.Group, g.id))
 	b.Delete(g.progressKey)
 	b.Set(&g.timer, writer.Never)

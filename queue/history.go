@@ -7,17 +7,18 @@ import (
 )
 
 // A topic's history tells what became of the messages that its groups no longer
-// hold. An ack writes nothing to it. It has two kinds of record:
+// hold. An ack writes nothing to it. It has three kinds of record:
 //
 //   - a pass, written when a seek or a change of tags ends one;
+//   - rejections, written as a group's filter passes over messages;
 //   - a discard, written when a dead letter is deleted or redriven, and removed
 //     if the group acks the message after all.
 //
 // So a message was acked if some pass settled it and it has no discard.
 
 // pass is a stretch of the log that a group's cursor crossed with the same tags.
-// It settled each message that the tags take, except those in the unsettled set
-// of its generation. A seek leaves that set stored for this purpose.
+// It settled each message that the tags take, except those in the rejections or the
+// unsettled set of its generation. A seek leaves that set stored for this purpose.
 type pass struct {
 	stretch
 	group      uint64
@@ -25,7 +26,7 @@ type pass struct {
 	tags       Tags
 }
 
-// historyHead opens both kinds of record. The key holds the stretch's end.
+// historyHead opens each kind of record. The key holds the stretch's end.
 type historyHead struct {
 	stretch        // the messages that the record speaks of
 	at      int64  // none of them joined the log later
@@ -54,7 +55,7 @@ type history struct {
 }
 
 // histories are made for a topic when it first needs one.
-type histories struct{ passes, discards history }
+type histories struct{ passes, rejections, discards history }
 
 func (t *topic) ensureHistories(b *writer.Batch) *histories {
 	if t.histories == nil {
@@ -66,8 +67,9 @@ func (t *topic) ensureHistories(b *writer.Batch) *histories {
 
 func newHistories(topicID uint64) *histories {
 	return &histories{
-		passes:   history{prefix: record.Key(record.Pass, topicID)},
-		discards: history{prefix: record.Key(record.Discard, topicID)},
+		passes:     history{prefix: record.Key(record.Pass, topicID)},
+		rejections: history{prefix: record.Key(record.Rejected, topicID)},
+		discards:   history{prefix: record.Key(record.Discard, topicID)},
 	}
 }
 
@@ -75,7 +77,7 @@ func (h *histories) all() []*history {
 	if h == nil {
 		return nil
 	}
-	return []*history{&h.passes, &h.discards}
+	return []*history{&h.passes, &h.rejections, &h.discards}
 }
 
 func (h *history) key(end int64, id uint64) string { return record.Key(h.prefix, uint64(end), id) }

@@ -56,6 +56,8 @@ type Joined struct {
 	Epoch      string
 	Next       int64
 	AckTimeout time.Duration
+	// UnjudgedBefore is the end of the log, if the group has a filter.
+	UnjudgedBefore int64
 }
 
 // Join adds a member, creating the topic and the group if need be.
@@ -66,9 +68,16 @@ func (q *Queue) Join(b *writer.Batch, address Address, member *Member) (Joined, 
 	}
 	member.group, member.held = g, map[int64]*item{}
 	g.joined[member] = struct{}{}
-	member.offerRoom()
+	// A pull gets one delivery, so it first waits for the verdicts that may fill it.
+	if member.PullBytes == 0 || !g.lacksVerdicts() {
+		member.offerRoom()
+	}
 	b.Soon(&g.timer)
-	return Joined{Epoch: g.topic.Epoch, Next: g.firstOwed(), AckTimeout: g.AckTimeout}, nil
+	joined := Joined{Epoch: g.topic.Epoch, Next: g.firstOwed(), AckTimeout: g.AckTimeout}
+	if g.Filter != nil {
+		joined.UnjudgedBefore = g.topic.Next
+	}
+	return joined, nil
 }
 
 // GiveBack ends the leases that never reached a member, with no attempt spent.

@@ -33,12 +33,14 @@ type Config struct {
 }
 
 // Counters are totals since the start.
-type Counters struct{ Deliveries, Acks int64 }
+type Counters struct{ Deliveries, Acks, FilteredOut, Unjudged int64 }
 
 // Queue is every topic and group.
 type Queue struct {
 	Counters
 	Limits Limits
+	// Judge serves the requests of filtered groups. It is called off the writer, and must not block.
+	Judge  func(*Judgement)
 	config Config
 
 	topics     map[string]*topic

@@ -49,7 +49,7 @@ func (t *topic) sweep(b *writer.Batch) {
 	t.forgetRecent(b)
 	for _, g := range t.groups {
 		if len(g.joined) == 0 && g.readTurn == nil && g.mayPass() {
-			b.Soon(&g.timer) // to pass over what its tags reject
+			b.Soon(&g.timer) // to pass over what its tags or filter reject
 		}
 	}
 	first := t.First

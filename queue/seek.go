@@ -29,7 +29,8 @@ func locateStart(b *writer.Batch, log *Log, from Position) (int64, error) {
 
 // startAt begins a generation that owes everything from start.
 func (g *group) startAt(b *writer.Batch, start int64) {
-	g.cursor, g.passFrom, g.lastTaken = start, start, 0
+	g.cursor, g.passFrom, g.rejections = start, start, rejections{}
+	g.forgetVerdicts()
 	g.generation, g.unsettledCount = g.topic.queue.newID(b), 0
 	g.unsettled = newUnsettled(bitmap.New(g.unsettledPrefix()))
 	g.advanced(b)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/filter"
 	"github.com/halfway/halfway/store/record"
 )
 
@@ -17,6 +18,7 @@ const (
 type GroupSettings struct {
 	From        Position
 	Tags        Tags
+	Filter      *filter.Filter
 	AckTimeout  time.Duration
 	RetryDelays []time.Duration
 	MaxAttempts int
@@ -53,6 +55,9 @@ func ParseGroupSettings(sent api.GroupSettings) (s GroupSettings, err error) {
 		if s.RetryDelays, err = parseRetryDelays(sent.RetryDelays); err != nil {
 			return s, err
 		}
+	}
+	if s.Filter, err = filter.Parse(sent.Filter); err != nil {
+		return s, err
 	}
 	s.Tags, err = parseTags(sent.Tags)
 	return s, err

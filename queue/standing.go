@@ -1,6 +1,8 @@
 package queue
 
 import (
+	"slices"
+
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/bitmap"
@@ -20,6 +22,10 @@ func (q *Queue) Standings(b *writer.Batch, place Place, tag string) ([]api.Stand
 	if err != nil {
 		return nil, err
 	}
+	rejected, err := t.rejectedIn(b, place.Offset)
+	if err != nil {
+		return nil, err
+	}
 	for _, g := range t.groups {
 		if g.dead > 0 {
 			b.Want(g.deadKey(place.Offset))
@@ -32,7 +38,7 @@ func (q *Queue) Standings(b *writer.Batch, place Place, tag string) ([]api.Stand
 	var standings []api.Standing
 	for _, name := range t.groupNames() {
 		g := t.groups[name]
-		standing, err := g.standing(b, place.Offset, tag, passes[g.id])
+		standing, err := g.standing(b, place.Offset, tag, passes[g.id], rejected)
 		if err != nil {
 			return nil, err
 		}
@@ -64,7 +70,7 @@ func (t *topic) passesOver(from store.Reader, offset int64, tag string) (map[uin
 	return passes, nil
 }
 
-func (g *group) standing(b *writer.Batch, offset int64, tag string, passes []pass) (api.Standing, error) {
+func (g *group) standing(b *writer.Batch, offset int64, tag string, passes []pass, rejected map[uint64]bool) (api.Standing, error) {
 	standing := api.Standing{Group: g.name, State: api.StandingStateWaiting}
 	if it := g.items[offset]; it != nil {
 		standing.Attempts, standing.Reason = it.spent, it.reason
@@ -87,6 +93,7 @@ func (g *group) standing(b *writer.Batch, offset int64, tag string, passes []pas
 		if open := g.openPass(); open.took(offset, tag) {
 			passes = append(passes, open)
 		}
+		passes = slices.DeleteFunc(passes, func(p pass) bool { return rejected[p.generation] })
 		standing.State, err = g.outcome(b, offset, passes)
 	}
 	return standing, err

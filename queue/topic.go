@@ -4,7 +4,6 @@ import (
 	"iter"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/halfway/halfway/api"
@@ -53,26 +52,6 @@ type topic struct {
 
 	announcer writer.Timer
 	sweeper   sweeper
-}
-
-// Feed lets tails follow a log without the writer.
-type Feed struct{ latest atomic.Pointer[edition] }
-
-type edition struct {
-	log      Log
-	outdated chan struct{}
-}
-
-// Latest returns the durable log, and a channel that is closed when it changes.
-func (f *Feed) Latest() (*Log, <-chan struct{}) {
-	latest := f.latest.Load()
-	return &latest.log, latest.outdated
-}
-
-func (f *Feed) publish(log Log) {
-	if old := f.latest.Swap(&edition{log: log, outdated: make(chan struct{})}); old != nil {
-		close(old.outdated)
-	}
 }
 
 func (q *Queue) addTopic(b *writer.Batch, t *topic) {

@@ -246,7 +246,7 @@ func (l *Ledger) answer(tx *Tx) api.Transaction {
 func (l *Ledger) Totals(b *writer.Batch) (api.Stats, error) {
 	stats := api.Stats{
 		Halves: l.Halves, Commits: l.Commits, Rollbacks: l.Rollbacks, Checks: l.Checks,
-		Deliveries: l.Queue.Deliveries, Acks: l.Queue.Acks,
+		Deliveries: l.Queue.Deliveries, Acks: l.Queue.Acks, FilteredOut: l.Queue.FilteredOut, Unjudged: l.Queue.Unjudged,
 		Pending: l.indexes.open.Len() - l.indexes.parked.Len(), Parked: l.indexes.parked.Len(), Conflicts: l.indexes.conflicts.Len(),
 	}
 	if seq, found := l.indexes.open.Least(0); found {

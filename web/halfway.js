@@ -38,7 +38,8 @@
 /**
  * @typedef {{ reason: "retention" | "epoch", next: number }} Gap
  * @typedef {{ from?: string | number | Date, epoch?: string }} Position
- * @typedef {StreamOptions & Position & { key?: string, tag?: string, onGap?: (gap: Gap) => unknown }} TailOptions
+ * @typedef {StreamOptions & Position & { key?: string, tag?: string, onGap?: (gap: Gap) => unknown } & Filtering} TailOptions
+ * @typedef {{ filter?: string, onUnjudged?: (message: { offset: number, reason: string }) => unknown }} Filtering
  * @typedef {StreamOptions & { group: string, window?: number }} ConsumeOptions
  * @typedef {(message: Delivery) => unknown} Handler
  */
@@ -454,7 +455,8 @@ class Tail {
 
   query() {
     const { from, epoch } = this.position;
-    return { from: from instanceof Date ? from.toISOString() : from, epoch, tag: this.#options.tag };
+    const { tag, filter } = this.#options;
+    return { from: from instanceof Date ? from.toISOString() : from, epoch, tag, filter };
   }
 
   /** @param {any} frame @param {Link} link @param {number} size */
@@ -464,7 +466,7 @@ class Tail {
       // An offset and its epoch stay until the gap frame moves them, or a break just here would hide the gap.
       if (!/^\d+$/.test(String(this.position.from))) this.position.from = frame.next;
       this.position.epoch ??= frame.epoch;
-    } else if (frame.type === "gap" || frame.type === "messages" || (frame.type === "heartbeat" && frame.next)) {
+    } else if (["gap", "unjudged", "messages"].includes(frame.type) || (frame.type === "heartbeat" && frame.next)) {
       this.#behind += size;
       this.#work = this.#work.then(() => this.#handle(frame)).then(() => void (this.#behind -= size));
       this.#work.catch(link.hangUp);
@@ -472,8 +474,8 @@ class Tail {
     }
   }
 
-  /** @param {Gap & { type: string, messages?: Delivery[] }} frame */
-  async #handle({ type, reason, next, messages = [] }) {
+  /** @param {Gap & { type: string, offset: number, messages?: Delivery[] }} frame */
+  async #handle({ type, reason, next, offset, messages = [] }) {
     if (type === "gap" && !this.#finished) {
       if (!this.#options.onGap) {
         const detail = `the tail lost its place (${reason}): pass onGap to carry on from offset ${next}`;
@@ -481,6 +483,13 @@ class Tail {
       }
       await this.#options.onGap({ reason, next });
       Object.assign(this.position, { from: next, epoch: this.#epoch });
+    }
+    if (type === "unjudged" && !this.#finished) {
+      if (!this.#options.onUnjudged) {
+        throw new HalfwayError({ code: "unjudged", detail: `offset ${offset}: ${reason}; pass onUnjudged to carry on` });
+      }
+      await this.#options.onUnjudged({ offset, reason });
+      this.position.from = offset + 1;
     }
     // Other keys' messages have moved the log on. From further back, their expiry would look like a gap.
     if (type === "heartbeat" && !this.#finished) this.position.from = next;

@@ -13,6 +13,7 @@ import (
 	"github.com/halfway/halfway/broker"
 	"github.com/halfway/halfway/internal/access"
 	"github.com/halfway/halfway/internal/capacity"
+	"github.com/halfway/halfway/internal/filter"
 	"github.com/halfway/halfway/queue"
 )
 
@@ -99,7 +100,8 @@ func (s *socket) subscribe(params api.SubscribeParams) error {
 
 func joinGroup(b *broker.Broker, address queue.Address, params api.SubscribeParams) (broker.Stream, error) {
 	window, err := api.CheckCount("window", params.Window, api.DefaultWindow, api.MaxWindow)
-	err = cmp.Or(err, tailsOnly("from", params.From), tailsOnly("epoch", params.Epoch), tailsOnly("key", params.Key), tailsOnly("tag", params.Tag))
+	err = cmp.Or(err, tailsOnly("from", params.From), tailsOnly("epoch", params.Epoch), tailsOnly("key", params.Key), tailsOnly("tag", params.Tag),
+		tailsOnly("filter", params.Filter))
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +110,7 @@ func joinGroup(b *broker.Broker, address queue.Address, params api.SubscribePara
 
 func tailsOnly(name string, value *string) error {
 	if value != nil {
-		return api.Invalidf(name, "is for tails: leave out group, or set the group's from and tags with a PUT")
+		return api.Invalidf(name, "is for tails: leave out group, or set the group's from, tags and filter with a PUT")
 	}
 	return nil
 }
@@ -118,11 +120,14 @@ func openTail(b *broker.Broker, params api.SubscribeParams, mayCreate bool) (bro
 		return nil, api.Invalidf("window", "is for groups: name a group, or leave it out")
 	}
 	options := broker.TailOptions{MustExist: !mayCreate} // a viewer changes nothing
-	var faults [4]error
+	var faults [5]error
 	options.From, faults[0] = queue.ParsePosition(params.From, queue.Latest)
 	options.Epoch, faults[1] = api.OptionalText("epoch", params.Epoch)
 	options.Key, faults[2] = api.OptionalText("key", params.Key)
 	options.Tag, faults[3] = api.OptionalText("tag", params.Tag)
+	if params.Filter != nil {
+		options.Filter, faults[4] = filter.Parse(*params.Filter)
+	}
 	if err := cmp.Or(faults[:]...); err != nil {
 		return nil, err
 	}

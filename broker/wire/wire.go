@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/queue"
@@ -55,8 +56,12 @@ func Pulled(messages []queue.Message, receipts queue.Receipts, ackTimeout time.D
 }
 
 // Page is a page of a log or of dead letters. Next is zero on the last.
-func Page(messages []queue.Message, next int64) EncodedMessages {
+func Page(messages []queue.Message, unjudged []api.Unjudged, next int64) EncodedMessages {
 	e := encode(`{"items":[`, messages, queue.Receipts{})
+	if len(unjudged) > 0 {
+		list, _ := json.Marshal(unjudged, jsontext.AllowInvalidUTF8(true)) // numbers and strings cannot fail
+		e.JSON = append(append(e.JSON, `,"unjudged":`...), list...)
+	}
 	if next != 0 {
 		e.JSON = append(strconv.AppendInt(append(e.JSON, `,"nextCursor":"`...), next, 10), '"')
 	}

@@ -78,6 +78,8 @@ func (m *Metrics) Watch(brokers func() map[string]*broker.Broker, disk func() *a
 	s.totals.add(counter, "rollbacks_total", "Transactions rolled back.", func(t api.Stats) float64 { return float64(t.Rollbacks) })
 	s.totals.add(counter, "deliveries_total", "Messages offered to groups, retries included.", func(t api.Stats) float64 { return float64(t.Deliveries) })
 	s.totals.add(counter, "acks_total", "Messages acknowledged.", func(t api.Stats) float64 { return float64(t.Acks) })
+	s.totals.add(counter, "filtered_out_total", "Messages that a group with a filter passed over.", func(t api.Stats) float64 { return float64(t.FilteredOut) })
+	s.totals.add(counter, "unjudged_total", "Messages that a group's filter could not judge.", func(t api.Stats) float64 { return float64(t.Unjudged) })
 	s.totals.add(gauge, "pending", "Transactions that are pending.", func(t api.Stats) float64 { return float64(t.Pending) })
 	s.totals.add(gauge, "parked", "Transactions that ran out of checks.", func(t api.Stats) float64 { return float64(t.Parked) })
 	s.totals.add(gauge, "conflicts", "Transactions with an open conflict.", func(t api.Stats) float64 { return float64(t.Conflicts) })

@@ -12,11 +12,12 @@ import (
 
 // Tail follows a topic. It joins no group, so it takes nothing from consumers.
 type Tail struct {
-	Topic string `arg:"" help:"The topic to follow."`
-	From  string `env:"-" default:"latest" help:"Where to start: earliest, latest, an offset or an RFC 3339 time."`
-	Key   string `env:"-" help:"Only messages with this business key."`
-	Tag   string `env:"-" help:"Only messages with this tag."`
-	Count uint   `short:"n" env:"-" help:"Stop after this many messages."`
+	Topic  string `arg:"" help:"The topic to follow."`
+	From   string `env:"-" default:"latest" help:"Where to start: earliest, latest, an offset or an RFC 3339 time."`
+	Key    string `env:"-" help:"Only messages with this business key."`
+	Tag    string `env:"-" help:"Only messages with this tag."`
+	Filter string `env:"-" help:"Only messages that match this expression, such as 'body.amount > 100'."`
+	Count  uint   `short:"n" env:"-" help:"Stop after this many messages."`
 	Remote
 	Output
 }
@@ -28,6 +29,10 @@ func (t *Tail) Run(ctx context.Context) error {
 		note("%s", gap)
 		return nil
 	}}
+	options.Filter, options.OnUnjudged = t.Filter, func(unjudged *client.Unjudged) error {
+		note("%s", unjudged)
+		return nil
+	}
 	return t.with(patience, func(gateway *client.Client) error {
 		// A tail reconnects for ever, which would hide a mistyped URL.
 		if _, err := ready(ctx, gateway); err != nil {
