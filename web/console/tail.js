@@ -1,3 +1,4 @@
+import { unjudgedNotice } from "./filter.js";
 import { explain } from "./format.js";
 import { badge, button, notice } from "./parts.js";
 import { session } from "./session.js";
@@ -20,12 +21,15 @@ export class LiveTail {
   #gap;
   /** @type {unknown} */
   #failure;
+  /** @type {{ offset: number, reason: string }[]} Only the latest. */
+  #unjudged = [];
+  #unjudgedCount = 0;
   #characters = 0;
   #page;
   #options;
   #tail;
 
-  /** @param {Page} page @param {Position & { topic: string, key?: string, tag?: string }} options */
+  /** @param {Page} page @param {Position & { topic: string, key?: string, tag?: string, filter?: string }} options */
   constructor(page, options) {
     this.#page = page;
     this.#options = options;
@@ -37,7 +41,12 @@ export class LiveTail {
     const { signal, redraw } = this.#page;
     const onStatus = (/** @type {LiveTail["status"]} */ status) => ((this.status = status), redraw());
     const onGap = (/** @type {Gap} */ gap) => ((this.#gap = gap), redraw());
-    const tail = session.client.tail({ ...this.#options, ...position, signal, onStatus, onGap }, (message) => {
+    const onUnjudged = (/** @type {{ offset: number, reason: string }} */ message) => {
+      this.#unjudged = [message];
+      this.#unjudgedCount++;
+      redraw();
+    };
+    const tail = session.client.tail({ ...this.#options, ...position, signal, onStatus, onGap, onUnjudged }, (message) => {
       this.messages.unshift(message);
       this.#characters += sizeOf(message);
       while (this.messages.length > MOST_KEPT || this.#characters > MOST_CHARACTERS)
@@ -67,7 +76,7 @@ export class LiveTail {
 
   trouble() {
     if (this.#failure) return notice("bad", explain(this.#failure));
-    if (!this.#gap) return;
+    if (!this.#gap) return unjudgedNotice(this.#unjudged, this.#unjudgedCount);
     const cause =
       this.#gap.reason === "retention" ? "Retention removed messages before they were read" : "The log has a new history";
     return notice("warn", `${cause}, so the tail went on from offset ${this.#gap.next}.`);

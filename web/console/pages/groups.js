@@ -1,5 +1,6 @@
 import { ask, deleter } from "../dialog.js";
 import { directory } from "../directory.js";
+import { filterField, saveTried } from "../filter.js";
 import { bytes, moment, number, plural } from "../format.js";
 import { messageList } from "../message.js";
 import {
@@ -82,7 +83,7 @@ export function groupsPage(page) {
 }
 
 /** @param {Partial<Group>} group @returns {Field[]} */
-const settings = ({ ackTimeout, maxAttempts, retryDelays, tags }) => [
+const settings = ({ ackTimeout, maxAttempts, retryDelays, tags, filter }) => [
   { name: "ackTimeout", label: "Time to acknowledge", value: ackTimeout, placeholder: "60s", narrow: true },
   { name: "maxAttempts", label: "Most attempts", type: "number", value: maxAttempts, placeholder: "17", narrow: true },
   {
@@ -101,6 +102,7 @@ const settings = ({ ackTimeout, maxAttempts, retryDelays, tags }) => [
     placeholder: "All",
     hint: "Separated by commas. Messages with other tags are skipped.",
   },
+  filterField(filter),
 ];
 
 /** @param {string} topic */
@@ -118,8 +120,7 @@ export function newGroup(topic) {
       const path = pathOf({ topic, name });
       const existing = await get(path).catch(absent);
       if (existing) throw new Error(`${topic} already has a group named ${name}`);
-      await call("PUT", path, { body });
-      go(href(path));
+      return saveTried({ topic, filter: body.filter, save: () => call("PUT", path, { body }).then(() => go(href(path))) });
     },
   });
 }
@@ -140,7 +141,7 @@ export function groupPage(page, topic, name) {
       "div.stack",
       shown(loaded, (group) => [
         group.blocked &&
-          notice("bad", "The group holds 100,000 unsettled messages, and reads no further until some are settled."),
+          notice("bad", "The group holds too many unsettled messages, and reads no further until some are settled."),
         figures([
           ["Consumers", count(group.members)],
           ["Lag", count(group.lag)],
@@ -159,6 +160,7 @@ export function groupPage(page, topic, name) {
               ["Most attempts", number(group.maxAttempts)],
               ["Retry delays", group.retryDelays.join(", ")],
               ["Tags", said(group.tags.join(", ") || "All")],
+              ["Filter", group.filter ? h("code", said(group.filter)) : "None"],
             ]),
           ),
           card(
@@ -212,7 +214,10 @@ function groupActions(group, after) {
       title: `Settings of ${name}`,
       fields,
       confirm: "Save",
-      run: (values) => update({ ...cleared, ...values }).then(() => "Saved."),
+      run(values) {
+        const save = () => update({ ...cleared, ...values }).then(() => "Saved.");
+        return saveTried({ topic, filter: values.filter, before: group.filter, save, after });
+      },
       after,
     });
   const remove = deleter({
@@ -245,7 +250,7 @@ function deadLetters(page, path, group) {
       confirm: "Redrive",
       async run() {
         const { redriven, remaining } = await call("POST", `${path}/redrive`, { body: { ids: letter && [letter.id] } });
-        return `Redrove ${plural(redriven, "message")}.${!letter && remaining > 0 ? ` ${number(remaining)} remain: redrive again once the group has caught up.` : ""}`;
+        return `Redrove ${plural(redriven, "message")}.${!letter && remaining > 0 ? ` ${number(remaining)} remain: redrive again once the group has caught up, or its filter can judge them.` : ""}`;
       },
       after: page.refresh,
     });
@@ -279,7 +284,7 @@ function deadLetters(page, path, group) {
           : empty(
               "good",
               "No dead letters",
-              "A message comes here when the group runs out of attempts, or a consumer gives it up.",
+              "A message comes here when the group runs out of attempts, a consumer gives it up, or the filter cannot judge it.",
             ),
         pager(path, page.query, nextCursor),
       ]),

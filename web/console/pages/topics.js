@@ -1,5 +1,6 @@
 import { ask, deleter } from "../dialog.js";
 import { directory } from "../directory.js";
+import { unjudgedNotice } from "../filter.js";
 import { bytes, exactBytes, number, plural } from "../format.js";
 import { messageList } from "../message.js";
 import { button, count, empty, figures, filters, go, header, link, notice, pager, shown, tabs, topicLink } from "../parts.js";
@@ -149,20 +150,34 @@ function groupsTab(page, topic) {
 
 /** @param {Page} page @param {string} topic */
 function browseTab(page, topic) {
-  const { from, cursor } = page.query;
+  const { from, cursor, filter } = page.query;
   const path = route`/topics/${topic}`;
-  const loaded = page.load(() => get(`${path}/messages`, { from, cursor, limit: PAGE_SIZE }));
+  const loaded = page.load(() => get(`${path}/messages`, { from, cursor, filter, limit: PAGE_SIZE }));
   const list = messageList(page.redraw);
-  const newest = async () => go(href(path, { tab: "browse", from: Math.max(1, (await get(path)).next - PAGE_SIZE) }));
+  const newest = async () => go(href(path, { tab: "browse", filter, from: Math.max(1, (await get(path)).next - PAGE_SIZE) }));
   return () =>
     h(
       "section.card",
       { "aria-label": "Messages" },
-      h("header", filters(path, page.query, "Go", [["from", "From offset or RFC 3339 time"]]), button("Newest", newest)),
-      shown(loaded, ({ items, nextCursor }) => [
+      h(
+        "header",
+        filters(path, page.query, "Go", [
+          ["from", "From offset or RFC 3339 time"],
+          ["filter", "Expression"],
+        ]),
+        button("Newest", newest),
+      ),
+      shown(loaded, ({ items, unjudged, nextCursor }) => [
+        unjudgedNotice(unjudged),
         items.length > 0
           ? list(items)
-          : empty("inbox", "No messages here", "A message joins the log when its transaction commits."),
+          : empty(
+              "inbox",
+              "No messages here",
+              filter
+                ? "The filter matches none in this part of the log."
+                : "A message joins the log when its transaction commits.",
+            ),
         pager(path, page.query, nextCursor),
       ]),
     );
@@ -170,8 +185,8 @@ function browseTab(page, topic) {
 
 /** @param {Page} page @param {string} topic */
 function tailTab(page, topic) {
-  const { key, tag } = page.query;
-  const tail = new LiveTail(page, { topic, key, tag });
+  const { key, tag, filter } = page.query;
+  const tail = new LiveTail(page, { topic, key, tag, filter });
   const list = messageList(page.redraw);
   return () =>
     h(
@@ -182,6 +197,7 @@ function tailTab(page, topic) {
         filters(route`/topics/${topic}`, page.query, "Filter", [
           ["key", "Key"],
           ["tag", "Tag"],
+          ["filter", "Expression"],
         ]),
         h("div.actions", tail.badge(), tail.toggle()),
       ),

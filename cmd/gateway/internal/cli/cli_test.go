@@ -123,6 +123,7 @@ func TestSendTakesABodyFromAnywhere(t *testing.T) {
 	tailed := s.run("tail", "orders", "--from", "earliest", "-n", "6", "--json")
 	assert.Len(t, lines[api.Delivery](t, tailed), 6)
 	assert.Contains(t, tailed, `"body":{"big":12345678901234567890}`)
+	assert.Contains(t, s.run("tail", "orders", "--from", "earliest", "-n", "1", "--filter", "body.big == 12345678901234567890u"), `{"big":`)
 }
 
 func TestSendCarriesEveryFieldAndIsSafeToRepeat(t *testing.T) {
@@ -158,6 +159,7 @@ func TestBadInputIsOneLineAndStoresNothing(t *testing.T) {
 	s.refuses("and then the ids", "tx", "resolve", "some-id", "commit")
 	s.refuses("either ids or --producer", "tx", "recheck")
 	s.refuses("from", "tail", "orders", "--from", "yesterday")
+	s.refuses("column 14", "tail", "orders", "--filter", "body.amount >")
 	s.refuses("http://HOST:PORT", "health", "--url", strings.TrimPrefix(s.URL, "http://"))
 	assert.Zero(t, gatewaytest.Get[api.Stats](s.Gateway, "/stats").Halves)
 }
