@@ -794,9 +794,17 @@ type Result struct {
 	Transaction *Transaction `json:"transaction,omitempty"`
 }
 
+// Rotation defines model for Rotation.
+type Rotation struct {
+	// Secret The new secret: `whsec_` and 24 to 64 bytes in base64. Generated if omitted.
+	Secret string `json:"secret,omitempty,omitzero"`
+}
+
 // Secret defines model for Secret.
 type Secret struct {
-	Secret string `json:"secret"`
+	// PreviousUntil Until then, calls are signed with the previous secret too.
+	PreviousUntil time.Time `json:"previousUntil,omitempty,omitzero"`
+	Secret        string    `json:"secret"`
 }
 
 // Seek Example: {"from":"earliest"}
@@ -1252,7 +1260,7 @@ type CheckParams struct {
 	// WebhookTimestamp Unix seconds.
 	WebhookTimestamp string `json:"webhook-timestamp"`
 
-	// WebhookSignature `v1,` and the HMAC-SHA256 in base64.
+	// WebhookSignature `v1,` and the HMAC-SHA256 in base64. After a rotation there are several, with spaces between.
 	WebhookSignature string `json:"webhook-signature"`
 }
 
@@ -1267,6 +1275,9 @@ type PatchProducerApplicationMergePatchPlusJSONRequestBody = Patch
 
 // PutProducerJSONRequestBody defines body for PutProducer for application/json ContentType.
 type PutProducerJSONRequestBody = ProducerSettings
+
+// RotateProducerSecretJSONRequestBody defines body for RotateProducerSecret for application/json ContentType.
+type RotateProducerSecretJSONRequestBody = Rotation
 
 // PublishJSONRequestBody defines body for Publish for application/json ContentType.
 type PublishJSONRequestBody = Half

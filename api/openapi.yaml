@@ -376,7 +376,7 @@ paths:
                 - name: webhook-signature
                   in: header
                   required: true
-                  description: '`v1,` and the HMAC-SHA256 in base64.'
+                  description: '`v1,` and the HMAC-SHA256 in base64. After a rotation there are several, with spaces between.'
                   schema: {type: string}
               requestBody:
                 required: true
@@ -445,6 +445,33 @@ paths:
         '401': {$ref: '#/components/responses/Unauthorized'}
         '403': {$ref: '#/components/responses/Forbidden'}
         '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /producers/{name}/rotate:
+    parameters:
+      - {$ref: '#/components/parameters/ProducerName'}
+    post:
+      tags: [producers]
+      operationId: rotateProducerSecret
+      x-access: [admin]
+      summary: Replace a producer's signing secret, with no outage
+      description: For a day, each call also carries a signature by the secret that was replaced.
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Rotation'}
+      responses:
+        '200':
+          description: The new secret.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Secret'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '413': {$ref: '#/components/responses/TooLarge'}
         '503': {$ref: '#/components/responses/Unavailable'}
         default: {$ref: '#/components/responses/Failure'}
   /producers/{name}/recheck:
@@ -1758,6 +1785,17 @@ components:
       required: [secret]
       properties:
         secret: {type: string}
+        previousUntil:
+          type: string
+          format: date-time
+          description: Until then, calls are signed with the previous secret too.
+    Rotation:
+      type: object
+      additionalProperties: false
+      properties:
+        secret:
+          type: string
+          description: 'The new secret: `whsec_` and 24 to 64 bytes in base64. Generated if omitted.'
     ProducerSettings:
       type: object
       description: The other fields of `Producer` are ignored.

@@ -45,6 +45,7 @@ var routeCalls = []call{
 	route("PUT /producers/{name}", `{"checkMax":3}`, byAdmin, spare),
 	route("PATCH /producers/{name}", `{"checkMax":3}`, byAdmin, spare),
 	route("GET /producers/{name}/secret", "", byAdmin),
+	route("POST /producers/{name}/rotate", "", byAdmin, spare),
 	route("DELETE /producers/{name}", "", byAdmin, spare),
 	route("POST /producers/{name}/recheck", "", 0, pending),
 

@@ -27,7 +27,17 @@ func (b *Broker) putProducer(name string, sent api.ProducerSettings) (command[ap
 
 // ProducerSecret shows what a producer's checks are signed with.
 func (b *Broker) ProducerSecret(name string) (api.Secret, error) {
-	return query(b, api.CheckName("name", name), func(*writer.Batch) (api.Secret, error) { return b.ledger.ProducerSecret(name) })
+	return query(b, api.CheckName("name", name), func(batch *writer.Batch) (api.Secret, error) {
+		return b.ledger.ProducerSecret(batch, name)
+	})
+}
+
+// RotateProducerSecret replaces a producer's secret with no gap in which its endpoint refuses checks.
+func (b *Broker) RotateProducerSecret(name string, sent api.Rotation) (api.Secret, error) {
+	secret, err := txn.ParseRotation(sent)
+	return query(b, cmp.Or(api.CheckName("name", name), err), func(batch *writer.Batch) (api.Secret, error) {
+		return b.ledger.RotateSecret(batch, name, secret)
+	})
 }
 
 // Producer describes a producer, without its secret.

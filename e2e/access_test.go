@@ -62,7 +62,7 @@ func TestEveryOperationAgainstEveryKindOfToken(t *testing.T) {
 
 		"repair": "", "dismissConflict": "", "putProducer": "", "deleteProducer": "", "putTopic": "", "deleteTopic": "",
 		"putGroup": "", "deleteGroup": "", "seek": "", "deleteDeadLetters": "", "redrive": "",
-		"patchProducer": "", "patchTopic": "", "patchGroup": "", "getProducerSecret": "",
+		"patchProducer": "", "patchTopic": "", "patchGroup": "", "getProducerSecret": "", "rotateProducerSecret": "",
 		"getMe": "viewer nothing producer other-producer tail member other-consumer",
 
 		"createToken": "", "deleteToken": "", "backup": "", "putNamespace": rootAlone,

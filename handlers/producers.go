@@ -48,6 +48,15 @@ func (s *server) GetProducerSecret(c echo.Context, name string) error {
 	return answer(noStore(c), secret, err)
 }
 
+func (s *server) RotateProducerSecret(c echo.Context, name string) error {
+	var sent api.Rotation
+	if err := s.decodeIfAny(c, &sent); err != nil {
+		return err
+	}
+	secret, err := brokerOf(c).RotateProducerSecret(name, sent)
+	return answer(noStore(c), secret, err)
+}
+
 func (s *server) DeleteProducer(c echo.Context, name string) error {
 	return answerDone(c, brokerOf(c).DeleteProducer(name))
 }

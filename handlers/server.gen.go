@@ -59,6 +59,9 @@ type ServerInterface interface {
 	// RecheckProducer Ask now about all its undecided halves
 	// (POST /producers/{name}/recheck)
 	RecheckProducer(ctx echo.Context, name ProducerName) error
+	// RotateProducerSecret Replace a producer's signing secret, with no outage
+	// (POST /producers/{name}/rotate)
+	RotateProducerSecret(ctx echo.Context, name ProducerName) error
 	// GetProducerSecret Show a producer's signing secret
 	// (GET /producers/{name}/secret)
 	GetProducerSecret(ctx echo.Context, name ProducerName) error
@@ -374,6 +377,22 @@ func (w *ServerInterfaceWrapper) RecheckProducer(ctx echo.Context) error {
 
 	// Invoke the callback with all the unmarshaled arguments
 	err = w.Handler.RecheckProducer(ctx, name)
+	return err
+}
+
+// RotateProducerSecret converts echo context to params.
+func (w *ServerInterfaceWrapper) RotateProducerSecret(ctx echo.Context) error {
+	var err error
+	// ------------- Path parameter "name" -------------
+	var name ProducerName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", ctx.Param("name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: ctx.Request().URL.RawPath == ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter name: %s", err))
+	}
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.RotateProducerSecret(ctx, name)
 	return err
 }
 
@@ -1269,6 +1288,7 @@ func RegisterHandlersWithOptions(router EchoRouter, si ServerInterface, options 
 	router.PATCH(options.BaseURL+"/producers/:name", wrapper.PatchProducer, options.OperationMiddlewares["patchProducer"]...)
 	router.PUT(options.BaseURL+"/producers/:name", wrapper.PutProducer, options.OperationMiddlewares["putProducer"]...)
 	router.GET(options.BaseURL+"/producers/:name/secret", wrapper.GetProducerSecret, options.OperationMiddlewares["getProducerSecret"]...)
+	router.POST(options.BaseURL+"/producers/:name/rotate", wrapper.RotateProducerSecret, options.OperationMiddlewares["rotateProducerSecret"]...)
 	router.POST(options.BaseURL+"/producers/:name/recheck", wrapper.RecheckProducer, options.OperationMiddlewares["recheckProducer"]...)
 	router.GET(options.BaseURL+"/ws", wrapper.Subscribe, options.OperationMiddlewares["subscribe"]...)
 	router.GET(options.BaseURL+"/topics", wrapper.ListTopics, options.OperationMiddlewares["listTopics"]...)

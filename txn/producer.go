@@ -19,6 +19,7 @@ type producer struct {
 	ledger    *Ledger
 	url       string
 	secret    string
+	settings  ProducerSettings // as stored
 	effective CheckSettings
 	defaulted []string // the settings that it leaves to the gateway
 
@@ -54,7 +55,7 @@ func (l *Ledger) setProducer(name string, settings ProducerSettings) *producer {
 		l.producers[p.name] = p
 	}
 	p.url, p.secret, p.effective = settings.CheckURL, settings.Secret, settings.Or(l.config.Defaults)
-	p.defaulted = settings.omitted()
+	p.settings, p.defaulted = settings, settings.omitted()
 	return p
 }
 
@@ -80,6 +81,9 @@ func (l *Ledger) findProducer(name string) (*producer, error) {
 func (l *Ledger) PutProducer(b *writer.Batch, name string, settings ProducerSettings, newSecret string) (api.Producer, error) {
 	if earlier := l.producers[name]; earlier != nil {
 		settings.Secret = cmp.Or(settings.Secret, earlier.secret)
+		if settings.Secret == earlier.secret {
+			settings.retired = earlier.settings.retired
+		}
 		if earlier.url != settings.CheckURL {
 			earlier.probeAt = 0 // the new URL may rescue what is parked
 		}
@@ -125,12 +129,26 @@ func (l *Ledger) Producer(name string) (api.Producer, error) {
 }
 
 // ProducerSecret shows what a producer's checks are signed with.
-func (l *Ledger) ProducerSecret(name string) (api.Secret, error) {
+func (l *Ledger) ProducerSecret(b *writer.Batch, name string) (api.Secret, error) {
 	p, err := l.findProducer(name)
 	if err != nil {
 		return api.Secret{}, err
 	}
-	return api.Secret{Secret: p.secret}, nil
+	return api.Secret{Secret: p.secret, PreviousUntil: p.settings.retired.Until(writer.Time(b.Stamp()))}, nil
+}
+
+// RotateSecret gives a producer a new secret. The old one signs too, for a while.
+func (l *Ledger) RotateSecret(b *writer.Batch, name, secret string) (api.Secret, error) {
+	p, err := l.findProducer(name)
+	if err != nil {
+		return api.Secret{}, err
+	}
+	if settings := p.settings; secret != p.secret {
+		settings.Secret, settings.retired = secret, settings.retired.With(p.secret, writer.Time(b.Stamp()))
+		l.setProducer(name, settings)
+		b.Put(record.Producer+name, settings.encode())
+	}
+	return l.ProducerSecret(b, name)
 }
 
 // ProducerNames lists the producers in order.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/rotation"
 	"github.com/halfway/halfway/store/record"
 	"github.com/halfway/halfway/store/writer"
 )
@@ -26,6 +27,7 @@ type Check struct {
 	CreatedAt time.Time
 	URL       string
 	Secret    string
+	Retired   rotation.Retired
 	Timeout   time.Duration
 
 	tx      *Tx
@@ -110,7 +112,7 @@ func (p *producer) ask(b *writer.Batch) {
 func (p *producer) call(b *writer.Batch, tx *Tx) {
 	check := Check{
 		TxID: tx.id, Producer: p.name, Attempt: int(tx.checks) + 1, CreatedAt: writer.Time(tx.createdAt),
-		Contents: tx.contents(), URL: p.url, Secret: p.secret, Timeout: p.effective.CheckTimeout,
+		Contents: tx.contents(), URL: p.url, Secret: p.secret, Retired: p.settings.retired, Timeout: p.effective.CheckTimeout,
 		tx: tx, of: p, probe: tx.state == parked, decided: new(atomic.Bool),
 	}
 	p.calls[tx] = check.decided

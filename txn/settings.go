@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/rotation"
 	"github.com/halfway/halfway/store/record"
 )
 
@@ -55,6 +56,7 @@ type ProducerSettings struct {
 	CheckURL string
 	Secret   string
 
+	retired   rotation.Retired
 	defaulted []string // as it was sent back from a GET
 }
 
@@ -130,6 +132,12 @@ func checkSecret(secret string) error {
 	return nil
 }
 
+// ParseRotation returns the secret that a user asked for, or a new one.
+func ParseRotation(sent api.Rotation) (string, error) {
+	secret := cmp.Or(strings.TrimSpace(sent.Secret), NewSecret())
+	return secret, checkSecret(secret)
+}
+
 // NewSecret generates a producer's signing secret.
 func NewSecret() string {
 	key := make([]byte, 32)
@@ -138,9 +146,10 @@ func NewSecret() string {
 }
 
 func (s *ProducerSettings) encode() []byte {
-	return record.NewValue(128).Text(s.CheckURL).Text(s.Secret).
+	value := record.NewValue(128).Text(s.CheckURL).Text(s.Secret).
 		Int(int64(s.CheckAfter)).Int(int64(s.CheckInterval)).Int(int64(s.CheckTimeout)).
 		Count(s.CheckMax).Count(s.CheckConcurrency).Text(string(s.OnExhausted))
+	return s.retired.AppendTo(value)
 }
 
 func decodeProducerSettings(key string, value []byte) (ProducerSettings, error) {
@@ -149,5 +158,6 @@ func decodeProducerSettings(key string, value []byte) (ProducerSettings, error) 
 		CheckAfter: time.Duration(fields.Int()), CheckInterval: time.Duration(fields.Int()), CheckTimeout: time.Duration(fields.Int()),
 		CheckMax: fields.Count(MostChecks), CheckConcurrency: fields.Count(mostConcurrency), OnExhausted: api.OnExhausted(fields.Text()),
 	}}
+	s.retired = rotation.Read(&fields)
 	return s, fields.Close("a producer", key)
 }

@@ -12,12 +12,14 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/rotation"
 )
 
 const (
@@ -30,6 +32,8 @@ const (
 type Call struct {
 	URL    string
 	Secret string
+	// Retired secrets add their signatures, until their time is up.
+	Retired rotation.Retired
 	// ID is the webhook-id, by which a receiver may drop repeats.
 	ID string
 	// Header holds further headers. It cannot replace the signature's.
@@ -118,12 +122,8 @@ func (c *Client) exchange(request *http.Request) (Reply, error) {
 
 // Request builds the call's request, signed with the present time.
 func (call Call) Request(ctx context.Context) (*http.Request, error) {
-	signer, err := standardwebhooks.NewWebhook(call.Secret)
-	if err != nil {
-		return nil, err
-	}
 	now := time.Now()
-	signature, err := signer.Sign(call.ID, now, call.Body)
+	signature, err := call.sign(now)
 	if err != nil {
 		return nil, err
 	}
@@ -141,4 +141,21 @@ func (call Call) Request(ctx context.Context) (*http.Request, error) {
 	request.Header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
 	request.Header.Set(standardwebhooks.HeaderWebhookSignature, signature)
 	return request, nil
+}
+
+// sign gives one signature for each secret, with spaces between.
+func (call Call) sign(now time.Time) (string, error) {
+	var signatures []string
+	for _, secret := range append([]string{call.Secret}, call.Retired.Signing(now)...) {
+		signer, err := standardwebhooks.NewWebhook(secret)
+		if err != nil {
+			return "", err
+		}
+		signature, err := signer.Sign(call.ID, now, call.Body)
+		if err != nil {
+			return "", err
+		}
+		signatures = append(signatures, signature)
+	}
+	return strings.Join(signatures, " "), nil
 }

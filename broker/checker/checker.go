@@ -45,7 +45,7 @@ func Question(check txn.Check, messages [][]byte) webhook.Call {
 	}
 	payload = append(payload, "]}"...)
 	// A new id each time, or a receiver that drops repeats would drop every later check.
-	return webhook.Call{URL: check.URL, Secret: check.Secret, ID: "check_" + rand.Text(), Body: payload, Timeout: check.Timeout}
+	return webhook.Call{URL: check.URL, Secret: check.Secret, Retired: check.Retired, ID: "check_" + rand.Text(), Body: payload, Timeout: check.Timeout}
 }
 
 // readAnswer judges a check URL's reply. Only a 2xx with a decision is an answer.
