@@ -19,6 +19,7 @@ info:
     | 4401 | The token or ticket is missing, unknown or revoked. |
     | 4403 | The token or ticket lacks the right. |
     | 4404 | The topic or the group was deleted. |
+    | 4409 | The group is pushed to a URL. |
 
     An `error` frame that names the cause comes before each of these but a plain stop.
 defaultContentType: application/json

@@ -37,5 +37,8 @@ const (
 	DefaultWait      = 20 * time.Second
 )
 
+// HiddenValue is shown in place of the value of a check's or a push's header. Sent back, it keeps that value.
+const HiddenValue = "(hidden)"
+
 // WarningNoCheckURL says that nobody will be asked about an undecided half.
 const WarningNoCheckURL = "no_check_url"

@@ -110,6 +110,27 @@ func (e OnExhausted) Valid() bool {
 	}
 }
 
+// Defines values for PushResult.
+const (
+	PushResultAcked       PushResult = "acked"
+	PushResultNacked      PushResult = "nacked"
+	PushResultUnavailable PushResult = "unavailable"
+)
+
+// Valid indicates whether the value is a known member of the PushResult enum.
+func (e PushResult) Valid() bool {
+	switch e {
+	case PushResultAcked:
+		return true
+	case PushResultNacked:
+		return true
+	case PushResultUnavailable:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for StandingState.
 const (
 	StandingStateAcked     StandingState = "acked"
@@ -176,6 +197,9 @@ type Batch struct {
 type BatchResults struct {
 	Results []Result `json:"results"`
 }
+
+// CallHeaders HTTP headers for each call, up to 32 and 16 KiB. Every value is shown as `(hidden)`, which keeps it if sent back.
+type CallHeaders = map[string]string
 
 // Caller The rights are those of a `Grant`. With no login, a caller without a token is `root`.
 type Caller struct {
@@ -425,6 +449,10 @@ type Group struct {
 	// PinnedBytes The part of the log that retention must keep for this group.
 	PinnedBytes int64 `json:"pinnedBytes"`
 
+	// Push Makes the gateway the group's only consumer, which posts each message to a URL. Only admins and viewers see it.
+	Push       *PushSettings `json:"push,omitempty"`
+	PushStatus *PushStatus   `json:"pushStatus,omitempty"`
+
 	// RetryDelays The wait after each failed attempt; the last repeats. Default 1s 5s 10s 30s 1m 2m 5m 10m 30m 1h 2h.
 	RetryDelays []string `json:"retryDelays"`
 	Retrying    int      `json:"retrying"`
@@ -463,6 +491,9 @@ type GroupSettings struct {
 
 	// Paused A paused group is offered nothing, and still takes acks.
 	Paused bool `json:"paused,omitempty,omitzero"`
+
+	// Push Makes the gateway the group's only consumer, which posts each message to a URL. Only admins and viewers see it.
+	Push *PushSettings `json:"push,omitempty"`
 
 	// RetryDelays The wait after each failed attempt; the last repeats. Default 1s 5s 10s 30s 1m 2m 5m 10m 30m 1h 2h.
 	RetryDelays []string `json:"retryDelays,omitzero"`
@@ -638,6 +669,9 @@ type Producer struct {
 	// CheckConcurrency Most calls at once. Default 16.
 	CheckConcurrency int `json:"checkConcurrency"`
 
+	// CheckHeaders HTTP headers for each call, up to 32 and 16 KiB. Every value is shown as `(hidden)`, which keeps it if sent back.
+	CheckHeaders CallHeaders `json:"checkHeaders,omitempty,omitzero"`
+
 	// CheckInterval Longest gap between checks. Default `--check-interval`.
 	CheckInterval string `json:"checkInterval"`
 
@@ -687,6 +721,9 @@ type ProducerSettings struct {
 	// CheckConcurrency Most calls at once. Default 16.
 	CheckConcurrency *int `json:"checkConcurrency,omitempty"`
 
+	// CheckHeaders HTTP headers for each call, up to 32 and 16 KiB. Every value is shown as `(hidden)`, which keeps it if sent back.
+	CheckHeaders CallHeaders `json:"checkHeaders,omitempty,omitzero"`
+
 	// CheckInterval Longest gap between checks. Default `--check-interval`.
 	CheckInterval *string `json:"checkInterval,omitempty"`
 
@@ -723,6 +760,52 @@ type Pulled struct {
 	// AckTimeout The lease that these messages were given. An extend renews it for at least as long.
 	AckTimeout string     `json:"ackTimeout"`
 	Messages   []Delivery `json:"messages"`
+}
+
+// PushCall defines model for PushCall.
+type PushCall struct {
+	At         time.Time `json:"at"`
+	Attempt    int       `json:"attempt"`
+	DurationMs int64     `json:"durationMs"`
+	Error      string    `json:"error,omitempty,omitzero"`
+
+	// ID The message's, unless it could not be read.
+	ID     string     `json:"id,omitempty,omitzero"`
+	Offset int64      `json:"offset"`
+	Result PushResult `json:"result"`
+	Status int        `json:"status,omitempty,omitzero"`
+}
+
+// PushResult defines model for PushResult.
+type PushResult string
+
+// PushSettings Makes the gateway the group's only consumer, which posts each message to a URL. Only admins and viewers see it.
+type PushSettings struct {
+	// Concurrency Most calls at once. Default 16.
+	Concurrency *int `json:"concurrency,omitempty"`
+
+	// Headers HTTP headers for each call, up to 32 and 16 KiB. Every value is shown as `(hidden)`, which keeps it if sent back.
+	Headers CallHeaders `json:"headers,omitempty,omitzero"`
+
+	// Secret Signs the calls: `whsec_` and 24 to 64 bytes in base64. Generated once if omitted, and kept by later PUTs. Only the answer to a PUT has it.
+	Secret string `json:"secret,omitempty,omitzero"`
+
+	// Timeout Time allowed for one call, in place of `ackTimeout`. Default `15s`, and at most `15m`.
+	Timeout *string `json:"timeout,omitempty"`
+
+	// URL An http or https URL. A viewer does not see its query.
+	URL string `json:"url"`
+}
+
+// PushStatus defines model for PushStatus.
+type PushStatus struct {
+	// Down The endpoint is unavailable, so the gateway tries one message at a time and spends no attempts.
+	Down      bool      `json:"down"`
+	DownSince time.Time `json:"downSince,omitempty,omitzero"`
+	NextTryAt time.Time `json:"nextTryAt,omitempty,omitzero"`
+
+	// RecentCalls The latest 10 calls to this URL since the gateway started, newest first.
+	RecentCalls []PushCall `json:"recentCalls"`
 }
 
 // Receipts Example: {"receipts":["m1Xq0c9T3kEAAAAAAAAAEQAAAAF4n2Jd"]}
@@ -1264,6 +1347,14 @@ type CheckParams struct {
 	WebhookSignature string `json:"webhook-signature"`
 }
 
+// PushParams defines parameters for Push.
+type PushParams struct {
+	// WebhookID The same for all of a message's attempts in one group.
+	WebhookID        string `json:"webhook-id"`
+	WebhookTimestamp string `json:"webhook-timestamp"`
+	WebhookSignature string `json:"webhook-signature"`
+}
+
 // BatchJSONRequestBody defines body for Batch for application/json ContentType.
 type BatchJSONRequestBody = Batch
 
@@ -1326,3 +1417,6 @@ type RepairJSONRequestBody = Repair
 
 // CheckJSONRequestBody defines body for Check for application/json ContentType.
 type CheckJSONRequestBody = CheckRequest
+
+// PushJSONRequestBody defines body for Push for application/json ContentType.
+type PushJSONRequestBody = Delivery

@@ -785,6 +785,32 @@ paths:
         '413': {$ref: '#/components/responses/TooLarge'}
         '503': {$ref: '#/components/responses/Unavailable'}
         default: {$ref: '#/components/responses/Failure'}
+      callbacks:
+        push:
+          '{$request.body#/push/url}':
+            post:
+              summary: The gateway pushes a message
+              description: Signed as Standard Webhooks, like a check. It carries the message's `traceparent` and `tracestate`.
+              security: []
+              parameters:
+                - name: webhook-id
+                  in: header
+                  required: true
+                  description: The same for all of a message's attempts in one group.
+                  schema: {type: string}
+                - {name: webhook-timestamp, in: header, required: true, schema: {type: string}}
+                - {name: webhook-signature, in: header, required: true, schema: {type: string}}
+              requestBody:
+                required: true
+                content:
+                  application/json:
+                    schema: {$ref: '#/components/schemas/Delivery'}
+              responses:
+                2XX:
+                  description: An ack.
+                default:
+                  description: A nack, but 429, 502, 503 and 504 mean that the endpoint is down, and spend no attempt.
+                    `Retry-After` is honoured.
     patch:
       tags: [topics]
       operationId: patchGroup
@@ -847,6 +873,7 @@ paths:
         '401': {$ref: '#/components/responses/Unauthorized'}
         '403': {$ref: '#/components/responses/Forbidden'}
         '404': {$ref: '#/components/responses/NotFound'}
+        '409': {$ref: '#/components/responses/Conflict'}
         '413': {$ref: '#/components/responses/TooLarge'}
         '503': {$ref: '#/components/responses/Unavailable'}
         default: {$ref: '#/components/responses/Failure'}
@@ -1355,6 +1382,7 @@ components:
         - `already_decided`: the transaction was decided otherwise; see `state` and `decidedBy`.
         - `not_repairable`: only a rolled-back transaction can be repaired, and with no conflict only by `overturn`.
         - `producer_in_use`: the producer has undecided halves, or is `default`.
+        - `push_group`: the group is pushed to a URL, so it takes no sockets or pulls.
       content:
         application/problem+json:
           schema: {$ref: '#/components/schemas/Problem'}
@@ -1813,6 +1841,7 @@ components:
           type: string
           description: 'Signs check calls: `whsec_` and 24 to 64 bytes in base64. Generated once if omitted, and kept by later
             PUTs.'
+        checkHeaders: {$ref: '#/components/schemas/CallHeaders'}
         checkAfter:
           type: string
           description: Age of a half at its first check. Default `--check-after`.
@@ -1856,6 +1885,7 @@ components:
         secret:
           type: string
           description: Signs check calls. Only the answer to a PUT or a PATCH has it.
+        checkHeaders: {$ref: '#/components/schemas/CallHeaders'}
         checkAfter:
           type: string
           description: Age of a half at its first check. Default `--check-after`.
@@ -2172,6 +2202,7 @@ components:
         paused:
           type: boolean
           description: A paused group is offered nothing, and still takes acks.
+        push: {$ref: '#/components/schemas/PushSettings'}
       example:
         ackTimeout: 30s
         maxAttempts: 5
@@ -2212,6 +2243,8 @@ components:
         paused:
           type: boolean
           description: A paused group is offered nothing, and still takes acks.
+        push: {$ref: '#/components/schemas/PushSettings'}
+        pushStatus: {$ref: '#/components/schemas/PushStatus'}
         startedAt:
           type: integer
           description: The offset at which it began. That is later than `from` if retention had trimmed the log. A seek leaves it.
@@ -2261,6 +2294,70 @@ components:
         blocked: false
         members: 1
         pinnedBytes: 130
+    PushSettings:
+      type: object
+      description: Makes the gateway the group's only consumer, which posts each message to a URL. Only admins and viewers see it.
+      required: [url]
+      additionalProperties: false
+      properties:
+        url:
+          type: string
+          description: An http or https URL. A viewer does not see its query.
+          maxLength: 2048
+        secret:
+          type: string
+          description: 'Signs the calls: `whsec_` and 24 to 64 bytes in base64. Generated once if omitted, and kept by later
+            PUTs. Only the answer to a PUT has it.'
+        headers: {$ref: '#/components/schemas/CallHeaders'}
+        concurrency:
+          type: integer
+          description: Most calls at once. Default 16.
+          minimum: 1
+          maximum: 1024
+          x-go-type-skip-optional-pointer: false
+        timeout:
+          type: string
+          description: Time allowed for one call, in place of `ackTimeout`. Default `15s`, and at most `15m`.
+          pattern: ^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+$
+          x-go-type-skip-optional-pointer: false
+      x-go-type-skip-optional-pointer: false
+    CallHeaders:
+      type: object
+      description: HTTP headers for each call, up to 32 and 16 KiB. Every value is shown as `(hidden)`, which keeps it if sent back.
+      maxProperties: 32
+      additionalProperties: {type: string}
+      x-go-type: map[string]string
+    PushStatus:
+      type: object
+      required: [down, recentCalls]
+      properties:
+        down:
+          type: boolean
+          description: The endpoint is unavailable, so the gateway tries one message at a time and spends no attempts.
+        downSince: {type: string, format: date-time}
+        nextTryAt: {type: string, format: date-time}
+        recentCalls:
+          type: array
+          description: The latest 10 calls to this URL since the gateway started, newest first.
+          items: {$ref: '#/components/schemas/PushCall'}
+      x-go-type-skip-optional-pointer: false
+    PushResult:
+      type: string
+      enum: [acked, nacked, unavailable]
+    PushCall:
+      type: object
+      required: [offset, attempt, at, result, durationMs]
+      properties:
+        id:
+          type: string
+          description: The message's, unless it could not be read.
+        offset: {type: integer, format: int64}
+        attempt: {type: integer}
+        at: {type: string, format: date-time}
+        result: {$ref: '#/components/schemas/PushResult'}
+        status: {type: integer}
+        error: {type: string}
+        durationMs: {type: integer, format: int64}
     GroupList:
       type: object
       required: [items]

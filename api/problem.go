@@ -28,6 +28,7 @@ const (
 	CodeAlreadyDecided   = "already_decided"
 	CodeNotRepairable    = "not_repairable"
 	CodeProducerInUse    = "producer_in_use"
+	CodePushGroup        = "push_group"
 	CodeTooLarge         = "too_large"
 	CodeTooManyPending   = "too_many_pending"
 	CodeOverloaded       = "overloaded"
@@ -59,6 +60,7 @@ var statusOfCode = map[string]int{
 	CodeAlreadyDecided:   http.StatusConflict,
 	CodeNotRepairable:    http.StatusConflict,
 	CodeProducerInUse:    http.StatusConflict,
+	CodePushGroup:        http.StatusConflict,
 	CodeTooLarge:         http.StatusRequestEntityTooLarge,
 	CodeTooManyPending:   http.StatusTooManyRequests,
 	CodeOverloaded:       http.StatusTooManyRequests,

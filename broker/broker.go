@@ -24,7 +24,7 @@ import (
 // DefaultRetention is how long acknowledged messages and decided transactions are kept.
 const DefaultRetention = 72 * time.Hour
 
-const defaultCheckSockets = 4096
+const defaultSockets = 8192
 
 // Caller asks a producer about a transaction.
 type Caller interface {
@@ -38,13 +38,15 @@ type Config struct {
 	MaxUndecided int
 	Resources    *Resources
 	Guard        webhook.Guard
-	// Caller replaces the webhook calls.
+	// Caller and Push replace the webhook calls.
 	Caller Caller
+	Push   func(ctx context.Context, call webhook.Call) (webhook.Reply, error)
 	// Disk reports the latest state of the disk under the store, or nil.
 	Disk func() *api.Disk
-	// OnBatch and OnCheck are told of each sync and each check call, for metrics.
+	// OnBatch, OnCheck and OnPush are told of each sync and each call, for metrics.
 	OnBatch writer.Observer
 	OnCheck func(outcome txn.Outcome, took time.Duration)
+	OnPush  func(result api.PushResult, took time.Duration)
 	Log     *slog.Logger
 }
 
@@ -62,6 +64,7 @@ type Broker struct {
 	number  uint64
 	diskLow diskRefusal
 
+	pushes  pushes
 	calling sync.WaitGroup
 	serving context.Context // done once the broker drains
 	stop    context.CancelFunc
@@ -77,16 +80,20 @@ func Open(from store.Store, config Config) (*Broker, error) {
 		config.Disk = func() *api.Disk { return nil }
 	}
 	if config.Resources == nil {
-		config.Resources = NewResources(config.Guard, defaultCheckSockets)
+		config.Resources = NewResources(config.Guard, defaultSockets)
 	}
 	if config.Caller == nil {
 		config.Caller = checker.Checker{Client: config.Resources.webhooks}
+	}
+	if config.Push == nil {
+		config.Push = config.Resources.webhooks.Do
 	}
 	b := &Broker{
 		config: config, store: from, writer: writer.Start(from, config.OnBatch), startedAt: time.Now(),
 		shared: config.Resources, number: config.Resources.brokers.Add(1),
 	}
 	b.serving, b.stop = context.WithCancel(context.Background())
+	b.pushes.ctx, b.pushes.cutShort = context.WithCancel(context.Background())
 	if err := b.do(b.load); err != nil {
 		return nil, cmp.Or(b.Close(), err)
 	}
@@ -101,7 +108,7 @@ func (b *Broker) load(batch *writer.Batch) error {
 	if err == nil {
 		b.ledger, err = txn.Load(batch, txn.Config{
 			Epoch: epoch, Defaults: b.config.Checks, Retention: b.config.Retention,
-			MaxUndecided: b.config.MaxUndecided, Ask: b.ask, Log: b.config.Log,
+			MaxUndecided: b.config.MaxUndecided, Ask: b.ask, PushSink: b.newPushSink, Log: b.config.Log,
 		})
 	}
 	if err != nil {
@@ -112,7 +119,7 @@ func (b *Broker) load(batch *writer.Batch) error {
 	return nil
 }
 
-// Drain begins a shutdown: checks stop, waiting pulls return, and the sockets
+// Drain begins a shutdown: checks stop, no push starts, waiting pulls return, and the sockets
 // that close from now on spend no attempt. Writes are still taken.
 func (b *Broker) Drain() {
 	_ = b.do(func(*writer.Batch) error { // a stopped writer spends nothing anyway
@@ -132,6 +139,7 @@ func (b *Broker) Stopped() <-chan struct{} { return b.writer.Stopped() }
 // stopped the broker, if one did.
 func (b *Broker) Close() error {
 	b.stop()
+	b.finishPushes()
 	err := b.writer.Close()
 	b.calling.Wait()
 	return err

@@ -72,7 +72,7 @@ func TestOneCallersHalvesDoNotShedAnothers(t *testing.T) {
 }
 
 func TestAHangingProducerLeavesCallsForTheOthers(t *testing.T) {
-	withRig(t, broker.Config{Resources: broker.NewResources(webhook.Guard{}, 16)}, func(t *testing.T, r *rig) {
+	withRig(t, broker.Config{Resources: broker.NewResources(webhook.Guard{}, 32)}, func(t *testing.T, r *rig) {
 		r.respondWith(func(check txn.Check) api.Decision {
 			if check.Producer == "hanging" {
 				return hang

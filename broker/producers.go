@@ -6,6 +6,7 @@ import (
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/store/writer"
 	"github.com/halfway/halfway/txn"
+	"github.com/halfway/halfway/webhook"
 )
 
 // PutProducer registers a producer, or replaces its settings.
@@ -19,7 +20,7 @@ func (b *Broker) putProducer(name string, sent api.ProducerSettings) (command[ap
 	if err == nil && settings.CheckURL != "" {
 		err = b.config.Guard.JudgeURL("checkUrl", settings.CheckURL)
 	}
-	secret := txn.NewSecret()
+	secret := webhook.NewSecret()
 	return func(batch *writer.Batch) (api.Producer, error) {
 		return b.ledger.PutProducer(batch, name, settings, secret)
 	}, cmp.Or(api.CheckName("name", name), err)

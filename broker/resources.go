@@ -17,17 +17,21 @@ type Resources struct {
 	judging   *capacity.Budget // turns at running filters
 	calls     *capacity.Budget
 	callBytes *capacity.Budget
-	webhooks  *webhook.Client
-	brokers   atomic.Uint64 // numbers them, for the cache
+	// Pushes have budgets of their own, so that they cannot hold up a check or a reader.
+	firstPushes, furtherPushes, pushBytes *capacity.Budget
+
+	webhooks *webhook.Client
+	brokers  atomic.Uint64 // numbers them, for the cache
 }
 
-// NewResources allows the given number of sockets for check calls.
+// NewResources allows the given number of sockets for checks and pushes.
 func NewResources(guard webhook.Guard, sockets int) *Resources {
-	calls := sockets / 2 // as many again may be idle
+	calls := max(sockets/4, 1) // for each of three budgets, and as many may be idle
 	return &Resources{
 		halves: capacity.NewBudget(maxHalvesInFlight), outbound: capacity.NewBudget(outboundBytes), comparing: capacity.NewBudget(comparingBytes),
 		calls: capacity.NewBudget(int64(calls)), callBytes: capacity.NewBudget(largeCallBytes),
-		judging:  capacity.NewBudget(judgeSlots),
+		judging:     capacity.NewBudget(judgeSlots),
+		firstPushes: capacity.NewBudget(int64(calls)), furtherPushes: capacity.NewBudget(int64(calls)), pushBytes: capacity.NewBudget(largeCallBytes),
 		webhooks: webhook.NewClient(guard, calls),
 	}
 }

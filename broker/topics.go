@@ -70,6 +70,9 @@ func (b *Broker) PutGroup(address queue.Address, sent api.GroupSettings) (api.Gr
 
 func (b *Broker) putGroup(address queue.Address, sent api.GroupSettings) (command[api.Group], error) {
 	settings, err := queue.ParseGroupSettings(sent)
+	if err == nil && settings.Push != nil {
+		err = b.config.Guard.JudgeURL("push.url", settings.Push.URL)
+	}
 	return func(batch *writer.Batch) (api.Group, error) {
 		return b.ledger.Queue.PutGroup(batch, address, settings)
 	}, cmp.Or(address.Check(), err)

@@ -138,7 +138,7 @@ func (s *socket) read() (frame api.GatewayFrame, err error) {
 func (s *socket) explain(err error) error {
 	closing, ok := errors.AsType[*websocket.CloseError](err)
 	switch {
-	case ok && closing.Code >= refusalBase+http.StatusBadRequest && closing.Code <= refusalBase+http.StatusNotFound:
+	case ok && closing.Code >= refusalBase+http.StatusBadRequest && closing.Code <= refusalBase+http.StatusConflict:
 		return cmp.Or(s.last, api.Problemf(closing.Text, "the gateway closed the socket with %d", closing.Code))
 	case ok && s.last != nil:
 		return &transient{cause: s.last}

@@ -82,16 +82,28 @@ func (s *server) DeleteTopic(c echo.Context, topic string) error {
 }
 
 func (s *server) ListAllGroups(c echo.Context, params api.ListAllGroupsParams) error {
-	return answerPage(c, params.Limit, params.Cursor, brokerOf(c).AllGroups)
+	return answerPage(c, params.Limit, params.Cursor, showGroups(c, brokerOf(c).AllGroups))
 }
 
 func (s *server) ListGroups(c echo.Context, topic string, params api.ListGroupsParams) error {
-	return answerPage(c, params.Limit, params.Cursor, func(page broker.Page) (api.GroupList, error) { return brokerOf(c).Groups(topic, page) })
+	return answerPage(c, params.Limit, params.Cursor, showGroups(c, func(page broker.Page) (api.GroupList, error) {
+		return brokerOf(c).Groups(topic, page)
+	}))
+}
+
+func showGroups(c echo.Context, list func(broker.Page) (api.GroupList, error)) func(broker.Page) (api.GroupList, error) {
+	return func(page broker.Page) (api.GroupList, error) {
+		groups, err := list(page)
+		for i := range groups.Items {
+			groups.Items[i] = callOf(c).rights.ShowGroup(groups.Items[i])
+		}
+		return groups, err
+	}
 }
 
 func (s *server) GetGroup(c echo.Context, topic, group string) error {
 	described, err := brokerOf(c).Group(address(topic, group))
-	return answer(c, described, err)
+	return answer(c, callOf(c).rights.ShowGroup(described), err)
 }
 
 func (s *server) PutGroup(c echo.Context, topic, group string) error {

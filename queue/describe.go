@@ -63,8 +63,9 @@ func (g *group) describe(b *writer.Batch) (api.Group, error) {
 	described := api.Group{
 		Topic: g.topic.Name, Name: g.name, From: g.From.Text, Tags: append([]string{}, g.Tags...), Filter: g.Filter.String(),
 		AckTimeout: api.FormatDuration(g.AckTimeout), MaxAttempts: g.MaxAttempts, Paused: g.Paused,
-		StartedAt: g.startedAt, Next: g.cursor, Lag: g.lag(), InFlight: g.leased.Len(), Retrying: g.retrying.Len(),
+		StartedAt: g.startedAt, Next: g.cursor, Lag: g.lag(), InFlight: g.leased.Len(), Retrying: g.retrying.Len() + g.turnedAway.Len(),
 		Dead: g.dead, Blocked: g.blocked(), Members: len(g.joined),
+		Push: g.Push.describe(), PushStatus: g.pusher.describe(b),
 	}
 	for _, delay := range g.RetryDelays {
 		described.RetryDelays = append(described.RetryDelays, api.FormatDuration(delay))

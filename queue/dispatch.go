@@ -30,6 +30,7 @@ func (g *group) work(b *writer.Batch) {
 		g.activate(b, g.retrying.First())
 	}
 	g.refillLines(b)
+	g.pusher.endGap(b)
 	d := dispatch{group: g, batch: b, reader: &g.topic.queue.reader, began: g.cursor}
 	d.reader.beginTurn(b)
 	if !g.Paused {
@@ -61,6 +62,9 @@ func (d *dispatch) feedMembers() {
 	for turn := d.hasCredit.Front(); turn != nil && !d.batch.Full(); {
 		member, next := turn.Value.(*Member), turn.Next()
 		it := d.nextFor(member)
+		if it == nil && member.pusher != nil {
+			it = d.nextTurnedAway()
+		}
 		if it == nil {
 			if d.suspects.Len() == 0 {
 				return
@@ -149,8 +153,14 @@ func (d *dispatch) offer(member *Member, it *item) {
 	q := d.topic.queue
 	q.leases = max(q.leases+1, 1) // zero is no lease
 	q.Deliveries++
-	it.move(&d.leased, d.batch.Now()+int64(d.AckTimeout))
-	it.lease, it.holder, it.timeout = q.leases, member, d.AckTimeout
+	var push *Push
+	timeout := d.AckTimeout
+	if p := member.pusher; p != nil {
+		push, timeout = p.current, pushLease
+		p.calls++
+	}
+	it.move(&d.leased, d.batch.Now()+int64(timeout))
+	it.lease, it.holder, it.timeout = q.leases, member, timeout
 	it.unsent.Store(it.lease)
 	member.held[it.Offset] = it
 	member.bytes += it.Size
@@ -164,7 +174,8 @@ func (d *dispatch) offer(member *Member, it *item) {
 	member.offered = append(member.offered, Lease{
 		Entry:   it.Entry,
 		Attempt: it.spent + 1,
-		Timeout: d.AckTimeout,
+		Timeout: timeout,
+		Push:    push,
 		unsent:  &it.unsent,
 		Receipt: Receipt{generation: d.generation ^ q.salt, offset: it.Offset, lease: it.lease},
 	})
@@ -189,6 +200,7 @@ func (d *dispatch) finish() {
 	}
 	b.Set(&d.timer, min(d.leased.Next(), d.retrying.Next()))
 	b.SetBy(&d.timer, max(d.refills.Next(), b.Now()+1))
+	b.SetBy(&d.timer, d.pusher.wakeAt(b, d.err))
 	switch {
 	case d.err != nil:
 		if errors.Is(d.err, store.ErrCorrupt) {

@@ -43,6 +43,7 @@ type group struct {
 	readTurn   *list.Element // its place in reader.waiting
 	joined     map[*Member]struct{}
 	hasCredit  list.List // of the members with room, the longest unfed first
+	pusher     *pusher   // in place of the members, if it has a push
 	timer      writer.Timer
 }
 
@@ -193,6 +194,11 @@ func (g *group) setTags(b *writer.Batch, tags Tags) {
 
 // PutGroup creates a group, or replaces all its settings but From.
 func (q *Queue) PutGroup(b *writer.Batch, address Address, settings GroupSettings) (api.Group, error) {
+	push, err := q.completePush(address, settings.Push)
+	if err != nil {
+		return api.Group{}, err
+	}
+	settings.Push = nil // for setPush to start
 	g, err := q.ensureGroup(b, address, settings)
 	if err != nil {
 		return api.Group{}, err
@@ -201,11 +207,16 @@ func (q *Queue) PutGroup(b *writer.Batch, address Address, settings GroupSetting
 	if settings.Filter.String() != g.Filter.String() {
 		g.forgetVerdicts()
 	}
-	settings.From = g.From
+	g.setPush(b, push)
+	settings.From, settings.Push = g.From, g.Push
 	g.GroupSettings = settings
 	g.saveSettings(b)
 	b.Soon(&g.timer)
-	return g.describe(b)
+	described, err := g.describe(b)
+	if push != nil {
+		described.Push.Secret = push.Secret
+	}
+	return described, err
 }
 
 // DeleteGroup removes a group with its dead letters, and dismisses its members.
@@ -218,7 +229,9 @@ func (q *Queue) DeleteGroup(b *writer.Batch, address Address) error {
 }
 
 func (g *group) delete(b *writer.Batch) {
-	g.dismissMembers(b, api.Problemf(api.CodeGroupNotFound, "group %q of topic %q was deleted", g.name, g.topic.Name))
+	gone := api.Problemf(api.CodeGroupNotFound, "group %q of topic %q was deleted", g.name, g.topic.Name)
+	g.dismissMembers(b, gone)
+	g.endPush(b, gone)
 	if g.unsettledCount > 0 {
 		g.topic.queue.garbage.add(b, g.unsettledPrefix())
 	}
@@ -250,6 +263,6 @@ func (g *group) deleted() bool { return g.topic.groups[g.name] != g }
 func (g *group) lag() int64    { return g.topic.Next - g.cursor + int64(g.unsettledCount) }
 
 func (g *group) blocked() bool {
-	active := g.ready.Len() + g.suspects.Len() + g.leased.Len() + g.retrying.Len() + g.refills.Len()
+	active := g.ready.Len() + g.suspects.Len() + g.leased.Len() + g.retrying.Len() + g.turnedAway.Len() + g.refills.Len()
 	return active >= maxActive || g.unsettledCount >= maxUnsettled
 }

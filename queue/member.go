@@ -14,6 +14,7 @@ type Lease struct {
 	Attempt int
 	Receipt Receipt
 	Timeout time.Duration
+	Push    *Push // in a push group
 
 	unsent *atomic.Uint32 // the item's
 }
@@ -42,6 +43,7 @@ type Member struct {
 	PullBytes int
 
 	group   *group
+	pusher  *pusher       // if this is one
 	turn    *list.Element // its place in group.hasCredit
 	held    map[int64]*item
 	suspect *item
@@ -65,6 +67,9 @@ func (q *Queue) Join(b *writer.Batch, address Address, member *Member) (Joined, 
 	g, err := q.ensureGroup(b, address, defaultSettings)
 	if err != nil {
 		return Joined{}, err
+	}
+	if g.Push != nil {
+		return Joined{}, g.errPushed()
 	}
 	member.group, member.held = g, map[int64]*item{}
 	g.joined[member] = struct{}{}
@@ -130,7 +135,7 @@ func (m *Member) detach() {
 }
 
 func (m *Member) hasRoom() bool {
-	return !m.left && len(m.held) < m.Window && (m.PullBytes == 0 || m.bytes < m.PullBytes)
+	return !m.left && len(m.held) < m.Window && (m.PullBytes == 0 || m.bytes < m.PullBytes) && (m.pusher == nil || m.pusher.mayCall())
 }
 
 func (m *Member) offerRoom() {

@@ -29,7 +29,9 @@ type Config struct {
 	Epoch     string
 	Retention time.Duration
 	Owner     Owner
-	Log       *slog.Logger
+	// PushSink makes the sink of a push group, which must report each lease through Pushed. With none, nothing is pushed.
+	PushSink func(Address) Sink
+	Log      *slog.Logger
 }
 
 // Counters are totals since the start.
@@ -77,6 +79,9 @@ func Load(b *writer.Batch, config Config) (*Queue, error) {
 		return nil, err
 	}
 	if err := record.Each(b, record.Group, func(pair store.Pair) error { return q.loadGroup(b, pair) }); err != nil {
+		return nil, err
+	}
+	if err := record.Each(b, record.Push, q.loadPush); err != nil {
 		return nil, err
 	}
 	for _, t := range q.byID {

@@ -93,6 +93,9 @@ func (g *group) buryRedriven(b *writer.Batch, s *Seek) (done bool) {
 }
 
 func (g *group) move(b *writer.Batch, start int64) {
+	if g.pusher != nil {
+		g.pusher.forgetLeases(b)
+	}
 	g.endPass(b, true)
 	g.discardGeneration(b)
 	g.startAt(b, start)

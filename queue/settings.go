@@ -23,6 +23,7 @@ type GroupSettings struct {
 	RetryDelays []time.Duration
 	MaxAttempts int
 	Paused      bool
+	Push        *PushSettings // stored apart
 }
 
 var defaultSettings = GroupSettings{
@@ -57,6 +58,9 @@ func ParseGroupSettings(sent api.GroupSettings) (s GroupSettings, err error) {
 		}
 	}
 	if s.Filter, err = filter.Parse(sent.Filter); err != nil {
+		return s, err
+	}
+	if s.Push, err = parsePushSettings(sent.Push); err != nil {
 		return s, err
 	}
 	s.Tags, err = parseTags(sent.Tags)

@@ -25,6 +25,7 @@ type item struct {
 
 	// mayHaveDiscard spares an ordinary ack the deletion of a record that is not there.
 	mayHaveDiscard bool
+	recoveries     uint8 // how often a push endpoint took other messages after it turned this one away
 	lease          uint32
 	holder         *Member
 	timeout        time.Duration // the lease's length
@@ -50,6 +51,8 @@ type unsettled struct {
 	suspects writer.Heap[*item] // by offset; ready, but one to a member
 	leased   writer.Heap[*item] // by deadline
 	retrying writer.Heap[*item] // by retryAt
+	// turnedAway holds the messages that were pushed in the present outage, by when.
+	turnedAway writer.Heap[*item]
 }
 
 func newUnsettled(offsets *bitmap.Set) unsettled {

@@ -35,7 +35,9 @@ type Config struct {
 	MaxUndecided int
 	// Ask starts a check call, without blocking. Its outcome must come back through Checked.
 	Ask func(Check)
-	Log *slog.Logger
+	// PushSink is for the queue.
+	PushSink func(queue.Address) queue.Sink
+	Log      *slog.Logger
 }
 
 // Counters are totals since the start.
@@ -80,7 +82,7 @@ func Load(b *writer.Batch, config Config) (*Ledger, error) {
 	if l.names, err = lookup.Load(b, StoredNames, uint64(l.nextSeq), config.Log); err != nil {
 		return nil, err
 	}
-	if l.Queue, err = queue.Load(b, queue.Config{Epoch: config.Epoch, Retention: config.Retention, Owner: l, Log: config.Log}); err != nil {
+	if l.Queue, err = queue.Load(b, queue.Config{Epoch: config.Epoch, Retention: config.Retention, Owner: l, PushSink: config.PushSink, Log: config.Log}); err != nil {
 		return nil, err
 	}
 	if err := l.loadProducers(b); err != nil {

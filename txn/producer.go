@@ -78,14 +78,18 @@ func (l *Ledger) findProducer(name string) (*producer, error) {
 
 // PutProducer registers a producer or replaces its settings. It uses newSecret
 // only if the settings have none and the producer has none yet.
-func (l *Ledger) PutProducer(b *writer.Batch, name string, settings ProducerSettings, newSecret string) (api.Producer, error) {
-	if earlier := l.producers[name]; earlier != nil {
+func (l *Ledger) PutProducer(b *writer.Batch, name string, settings ProducerSettings, newSecret string) (_ api.Producer, err error) {
+	earlier := l.producers[name]
+	if settings.CheckHeaders, err = settings.CheckHeaders.Keeping("checkHeaders", cmp.Or(earlier, new(producer)).settings.CheckHeaders); err != nil {
+		return api.Producer{}, err
+	}
+	if earlier != nil {
 		settings.Secret = cmp.Or(settings.Secret, earlier.secret)
 		if settings.Secret == earlier.secret {
 			settings.retired = earlier.settings.retired
 		}
-		if earlier.url != settings.CheckURL {
-			earlier.probeAt = 0 // the new URL may rescue what is parked
+		if earlier.url != settings.CheckURL || !maps.Equal(earlier.settings.CheckHeaders, settings.CheckHeaders) {
+			earlier.probeAt = 0 // the new URL or credential may rescue what is parked
 		}
 	} else if len(l.producers) >= api.MaxProducers {
 		return api.Producer{}, api.Invalidf("name", "%q would pass the limit of %d producers in a namespace: "+
@@ -167,7 +171,7 @@ func (l *Ledger) LargestProducer() (name string, bytes int64) {
 func (p *producer) describe() api.Producer {
 	s := p.effective
 	return api.Producer{
-		Name: p.name, CheckURL: p.url, CheckAfter: api.FormatDuration(s.CheckAfter),
+		Name: p.name, CheckURL: p.url, CheckHeaders: p.settings.CheckHeaders.Shown(), CheckAfter: api.FormatDuration(s.CheckAfter),
 		CheckInterval: api.FormatDuration(s.CheckInterval), CheckTimeout: api.FormatDuration(s.CheckTimeout),
 		CheckMax: s.CheckMax, CheckConcurrency: s.CheckConcurrency, OnExhausted: s.OnExhausted, Defaulted: append([]string{}, p.defaulted...),
 		Pending: p.counts[pending], Parked: p.counts[parked],

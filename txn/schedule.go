@@ -10,6 +10,7 @@ import (
 	"github.com/halfway/halfway/internal/rotation"
 	"github.com/halfway/halfway/store/record"
 	"github.com/halfway/halfway/store/writer"
+	"github.com/halfway/halfway/webhook"
 )
 
 const (
@@ -28,6 +29,7 @@ type Check struct {
 	URL       string
 	Secret    string
 	Retired   rotation.Retired
+	Headers   webhook.Headers
 	Timeout   time.Duration
 
 	tx      *Tx
@@ -112,7 +114,7 @@ func (p *producer) ask(b *writer.Batch) {
 func (p *producer) call(b *writer.Batch, tx *Tx) {
 	check := Check{
 		TxID: tx.id, Producer: p.name, Attempt: int(tx.checks) + 1, CreatedAt: writer.Time(tx.createdAt),
-		Contents: tx.contents(), URL: p.url, Secret: p.secret, Retired: p.settings.retired, Timeout: p.effective.CheckTimeout,
+		Contents: tx.contents(), URL: p.url, Secret: p.secret, Retired: p.settings.retired, Headers: p.settings.CheckHeaders, Timeout: p.effective.CheckTimeout,
 		tx: tx, of: p, probe: tx.state == parked, decided: new(atomic.Bool),
 	}
 	p.calls[tx] = check.decided

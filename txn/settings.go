@@ -2,9 +2,6 @@ package txn
 
 import (
 	"cmp"
-	"crypto/rand"
-	"encoding/base64"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -12,14 +9,13 @@ import (
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/internal/rotation"
 	"github.com/halfway/halfway/store/record"
+	"github.com/halfway/halfway/webhook"
 )
 
 const (
 	// MostChecks is the largest checkMax.
 	MostChecks      = 1_000_000
 	mostConcurrency = 1024
-	maxURLBytes     = 2048
-	secretPrefix    = "whsec_"
 )
 
 // CheckSettings say how a producer is checked. A zero field takes the gateway's default.
@@ -53,8 +49,9 @@ func (s CheckSettings) Or(defaults CheckSettings) CheckSettings {
 // ProducerSettings are what a producer registers.
 type ProducerSettings struct {
 	CheckSettings
-	CheckURL string
-	Secret   string
+	CheckURL     string
+	Secret       string
+	CheckHeaders webhook.Headers
 
 	retired   rotation.Retired
 	defaulted []string // as it was sent back from a GET
@@ -73,13 +70,17 @@ func ParseProducerSettings(sent api.ProducerSettings) (s ProducerSettings, err e
 	if s.OnExhausted != "" && !s.OnExhausted.Valid() {
 		return s, api.Invalidf("onExhausted", `is %.40q: give "park" or "rollback"`, sent.OnExhausted)
 	}
-	var faults [5]error
+	var faults [7]error
 	s.CheckAfter, faults[0] = api.OptionalDuration("checkAfter", sent.CheckAfter)
 	s.CheckInterval, faults[1] = api.OptionalDuration("checkInterval", sent.CheckInterval)
 	s.CheckTimeout, faults[2] = api.OptionalDuration("checkTimeout", sent.CheckTimeout)
 	s.CheckMax, faults[3] = api.CheckCount("checkMax", sent.CheckMax, 0, MostChecks)
 	s.CheckConcurrency, faults[4] = api.CheckCount("checkConcurrency", sent.CheckConcurrency, 0, mostConcurrency)
-	return s, cmp.Or(cmp.Or(faults[:]...), checkURL(s.CheckURL), checkSecret(s.Secret))
+	s.CheckHeaders, faults[5] = webhook.ParseHeaders("checkHeaders", sent.CheckHeaders)
+	if s.CheckURL != "" {
+		faults[6] = webhook.CheckURL("checkUrl", s.CheckURL)
+	}
+	return s, cmp.Or(cmp.Or(faults[:]...), webhook.CheckSecret("secret", s.Secret))
 }
 
 // followDefaults clears each setting that a GET showed as defaulted and that came
@@ -109,47 +110,17 @@ func clearIfEqual[T comparable](setting *T, fallback T) {
 	}
 }
 
-func checkURL(text string) error {
-	if text == "" {
-		return nil
-	}
-	parsed, err := url.Parse(text)
-	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" {
-		return api.Invalidf("checkUrl", `is not a whole http or https URL: give one such as "http://127.0.0.1:9000/check"`)
-	}
-	if parsed.User != nil {
-		return api.Invalidf("checkUrl", "holds a user name or password, which listings would show: leave it out, and verify the call's signature instead")
-	}
-	return api.CheckSize("checkUrl", len(text), maxURLBytes)
-}
-
-func checkSecret(secret string) error {
-	encoded, prefixed := strings.CutPrefix(secret, secretPrefix)
-	key, err := base64.StdEncoding.DecodeString(encoded)
-	if secret != "" && (!prefixed || err != nil || len(key) < 24 || len(key) > 64) {
-		return api.Invalidf("secret", `is not "whsec_" and 24 to 64 bytes in base64: mend it, or leave it out to have one generated`)
-	}
-	return nil
-}
-
 // ParseRotation returns the secret that a user asked for, or a new one.
 func ParseRotation(sent api.Rotation) (string, error) {
-	secret := cmp.Or(strings.TrimSpace(sent.Secret), NewSecret())
-	return secret, checkSecret(secret)
-}
-
-// NewSecret generates a producer's signing secret.
-func NewSecret() string {
-	key := make([]byte, 32)
-	_, _ = rand.Read(key) // it never fails
-	return secretPrefix + base64.StdEncoding.EncodeToString(key)
+	secret := cmp.Or(strings.TrimSpace(sent.Secret), webhook.NewSecret())
+	return secret, webhook.CheckSecret("secret", secret)
 }
 
 func (s *ProducerSettings) encode() []byte {
 	value := record.NewValue(128).Text(s.CheckURL).Text(s.Secret).
 		Int(int64(s.CheckAfter)).Int(int64(s.CheckInterval)).Int(int64(s.CheckTimeout)).
 		Count(s.CheckMax).Count(s.CheckConcurrency).Text(string(s.OnExhausted))
-	return s.retired.AppendTo(value)
+	return s.CheckHeaders.AppendTo(s.retired.AppendTo(value))
 }
 
 func decodeProducerSettings(key string, value []byte) (ProducerSettings, error) {
@@ -159,5 +130,8 @@ func decodeProducerSettings(key string, value []byte) (ProducerSettings, error) 
 		CheckMax: fields.Count(MostChecks), CheckConcurrency: fields.Count(mostConcurrency), OnExhausted: api.OnExhausted(fields.Text()),
 	}}
 	s.retired = rotation.Read(&fields)
+	if fields.More() {
+		s.CheckHeaders = webhook.ReadHeaders(&fields)
+	}
 	return s, fields.Close("a producer", key)
 }

@@ -11,8 +11,10 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -40,18 +42,6 @@ type Call struct {
 	Header  http.Header
 	Body    []byte
 	Timeout time.Duration
-}
-
-// Reply is what came of a call.
-type Reply struct {
-	// Tried is false if the gateway itself could not or would not make the call,
-	// so that the failure says nothing about the endpoint.
-	Tried  bool
-	Status int // zero if no status came
-	Header http.Header
-	Body   []byte
-	// Truncated means that the body went on past MaxReplyBytes.
-	Truncated bool
 }
 
 // Client makes calls. It is safe for concurrent use.
@@ -93,13 +83,18 @@ func (c *Client) Do(ctx context.Context, call Call) (Reply, error) {
 	deadline := time.Now().Add(call.Timeout)
 	ctx, cancel := context.WithDeadline(context.WithValue(ctx, deadlineKey{}, deadline), deadline)
 	defer cancel()
-	request, err := call.Request(ctx)
+	var connected atomic.Bool
+	request, err := call.Request(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GetConn: func(string) { connected.Store(false) }, // again, if an idle connection proves to be closed
+		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+	}))
 	if err != nil {
 		return Reply{}, err
 	}
 	reply, err := c.exchange(request)
+	reply.Connected = connected.Load()
 	if err != nil && !time.Now().Before(deadline) {
-		reply.Tried = true
+		reply.Tried, reply.TimedOut = true, true
 		return reply, errors.New("timeout: no answer within " + api.FormatDuration(call.Timeout))
 	}
 	ours := ctx.Err() != nil || errors.Is(err, errRefused) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)

@@ -99,7 +99,7 @@ func (s *socket) sayGoodbye(reason error) {
 		switch text = problem.Code; {
 		case problem.Status == http.StatusInternalServerError:
 			code = websocket.CloseInternalServerErr
-		case problem.Status <= http.StatusNotFound:
+		case problem.Status <= http.StatusNotFound || problem.Status == http.StatusConflict:
 			code = refusalBase + problem.Status
 		}
 	}

@@ -16,11 +16,6 @@ import (
 	"github.com/halfway/halfway/webhook"
 )
 
-const (
-	maxErrorBytes = 300
-	excerptBytes  = 120
-)
-
 // Checker calls check URLs.
 type Checker struct{ Client *webhook.Client }
 
@@ -28,9 +23,9 @@ type Checker struct{ Client *webhook.Client }
 func (c Checker) Call(ctx context.Context, check txn.Check, messages [][]byte) txn.Outcome {
 	reply, err := c.Client.Do(ctx, Question(check, messages))
 	if err != nil {
-		return txn.Outcome{Called: reply.Tried, Status: reply.Status, Error: api.Shorten(err.Error(), maxErrorBytes)}
+		return txn.Outcome{Called: reply.Tried, Status: reply.Status, Error: api.Shorten(check.Headers.Redact(err.Error()), webhook.MaxErrorBytes)}
 	}
-	return readAnswer(check.TxID, reply)
+	return readAnswer(check, reply)
 }
 
 // Question is the call that makes a check.
@@ -45,11 +40,14 @@ func Question(check txn.Check, messages [][]byte) webhook.Call {
 	}
 	payload = append(payload, "]}"...)
 	// A new id each time, or a receiver that drops repeats would drop every later check.
-	return webhook.Call{URL: check.URL, Secret: check.Secret, Retired: check.Retired, ID: "check_" + rand.Text(), Body: payload, Timeout: check.Timeout}
+	return webhook.Call{
+		URL: check.URL, Secret: check.Secret, Retired: check.Retired, Timeout: check.Timeout,
+		ID: "check_" + rand.Text(), Header: check.Headers.HTTP(), Body: payload,
+	}
 }
 
 // readAnswer judges a check URL's reply. Only a 2xx with a decision is an answer.
-func readAnswer(txID string, reply webhook.Reply) txn.Outcome {
+func readAnswer(check txn.Check, reply webhook.Reply) txn.Outcome {
 	status, body := reply.Status, reply.Body
 	outcome := txn.Outcome{Called: true, Status: status}
 	var answer api.CheckAnswer
@@ -64,24 +62,17 @@ func readAnswer(txID string, reply webhook.Reply) txn.Outcome {
 	case status >= 300 && status < 400:
 		outcome.Error = fmt.Sprintf("status %d: redirects are not followed, so register the final URL", status)
 	case status/100 != 2:
-		outcome.Error = fmt.Sprintf("status %d, where only a 2xx is an answer%s", status, excerpt(body))
+		outcome.Error = fmt.Sprintf("status %d, where only a 2xx is an answer%s", status, reply.Excerpt(check.Headers))
 	case reply.Truncated:
-		outcome.Error = fmt.Sprintf("the answer is over %d bytes%s", webhook.MaxReplyBytes, excerpt(body))
+		outcome.Error = fmt.Sprintf("the answer is over %d bytes%s", webhook.MaxReplyBytes, reply.Excerpt(check.Headers))
 	case unreadable != nil && bytes.HasPrefix(strictjson.Trim(body), []byte("{")):
-		outcome.Error = "the answer cannot be read: " + api.Shorten(unreadable.Detail, maxErrorBytes) + excerpt(body)
+		outcome.Error = "the answer cannot be read: " + api.Shorten(unreadable.Detail, webhook.MaxErrorBytes) + reply.Excerpt(check.Headers)
 	case err != nil || notDecision != nil:
-		outcome.Error = fmt.Sprintf(`status %d, but the answer is not {"decision":"commit"}, "rollback" or "unknown"%s`, status, excerpt(body))
-	case answer.TxID != "" && answer.TxID != txID:
+		outcome.Error = fmt.Sprintf(`status %d, but the answer is not {"decision":"commit"}, "rollback" or "unknown"%s`, status, reply.Excerpt(check.Headers))
+	case answer.TxID != "" && answer.TxID != check.TxID:
 		outcome.Error = fmt.Sprintf("the answer is about another transaction, %.128q", answer.TxID)
 	default:
-		outcome.Decision, outcome.Reason = decision, api.Shorten(answer.Reason, api.MaxReasonBytes)
+		outcome.Decision, outcome.Reason = decision, api.Shorten(check.Headers.Redact(answer.Reason), api.MaxReasonBytes)
 	}
 	return outcome
-}
-
-func excerpt(body []byte) string {
-	if body = strictjson.Trim(body); len(body) == 0 {
-		return "; the body is empty"
-	}
-	return "; the body begins: " + api.Shorten(string(body), excerptBytes)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	dto "github.com/prometheus/client_model/go"
 
+	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/txn"
 )
 
@@ -28,6 +29,8 @@ type Metrics struct {
 	batchWrites  prometheus.Histogram
 	checks       *prometheus.CounterVec
 	checkSeconds prometheus.Histogram
+	pushes       *prometheus.CounterVec
+	pushSeconds  prometheus.Histogram
 }
 
 // New registers the metrics of the process and of its work.
@@ -56,6 +59,15 @@ func New(version string) *Metrics {
 		checkSeconds: with.NewHistogram(prometheus.HistogramOpts{
 			Name: "halfway_check_duration_seconds", Help: "Time that a check call took.", Buckets: seconds,
 		}),
+		pushes: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "halfway_pushes_total", Help: "Push calls, by result: acked, nacked or unavailable.",
+		}, []string{"result"}),
+		pushSeconds: with.NewHistogram(prometheus.HistogramOpts{
+			Name: "halfway_push_duration_seconds", Help: "Time that a push call took.", Buckets: seconds,
+		}),
+	}
+	for _, result := range []api.PushResult{api.PushResultAcked, api.PushResultNacked, api.PushResultUnavailable} {
+		m.pushes.WithLabelValues(string(result))
 	}
 	for _, outcome := range []string{"commit", "rollback", "unknown", "failed"} {
 		m.checks.WithLabelValues(outcome)
@@ -97,6 +109,12 @@ func (m *Metrics) OnBatch(writes int, took time.Duration) {
 func (m *Metrics) OnCheck(outcome txn.Outcome, took time.Duration) {
 	m.checks.WithLabelValues(cmp.Or(string(outcome.Decision), "failed")).Inc()
 	m.checkSeconds.Observe(took.Seconds())
+}
+
+// OnPush counts a push call.
+func (m *Metrics) OnPush(result api.PushResult, took time.Duration) {
+	m.pushes.WithLabelValues(string(result)).Inc()
+	m.pushSeconds.Observe(took.Seconds())
 }
 
 // Gauge adds a number that is read at each scrape.

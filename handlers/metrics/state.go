@@ -94,6 +94,7 @@ func (m *Metrics) Watch(brokers func() map[string]*broker.Broker, disk func() *a
 	s.groups.add(gauge, "group_oldest_unacked_age_seconds", "Age of the oldest message owed.", func(g api.Group) float64 { return age(g.OldestUnackedAt) })
 	s.groups.add(gauge, "group_members", "Open sockets and waiting pulls.", func(g api.Group) float64 { return float64(g.Members) })
 	s.groups.add(gauge, "group_blocked", "1 while it holds too many unsettled messages to read on.", func(g api.Group) float64 { return flag(g.Blocked) })
+	s.groups.add(gauge, "group_push_down", "1 while the URL that it is pushed to is down.", func(g api.Group) float64 { return flag(g.PushStatus != nil && g.PushStatus.Down) })
 	s.groups.add(gauge, "group_paused", "1 while it is paused.", func(g api.Group) float64 { return flag(g.Paused) })
 
 	s.producers.labels = []string{"namespace", "producer"}

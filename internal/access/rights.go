@@ -84,6 +84,17 @@ func (r *Rights) ShowURL(url string) string {
 	return url
 }
 
+// ShowGroup hides a group's push from a token that may only consume, and the query of its URL from a viewer.
+func (r *Rights) ShowGroup(group api.Group) api.Group {
+	if !r.Viewer() {
+		group.Push, group.PushStatus = nil, nil
+	} else if group.Push != nil {
+		group.Push = new(*group.Push)
+		group.Push.URL = r.ShowURL(group.Push.URL)
+	}
+	return group
+}
+
 // Revoked is closed once the token is revoked.
 func (r *Rights) Revoked() <-chan struct{} { return r.valid.Done() }
 

@@ -17,7 +17,7 @@ const (
 	// spareDescriptors covers the listener, the log, name look-ups and refusals.
 	spareDescriptors = 32
 	maxRefusals      = 8
-	mostOutbound     = 4096
+	mostOutbound     = 8192
 	fewestInbound    = 16
 	// heldPerFree is how many long-lived connections a holder may have for each place that is still free.
 	heldPerFree   = 16
@@ -27,7 +27,7 @@ const (
 // Descriptors shares out the process's file descriptors. The store comes first,
 // because it stops when it cannot open a file.
 type Descriptors struct {
-	// Outbound is how many sockets check calls may hold, idle ones included.
+	// Outbound is how many sockets checks and pushes may hold, idle ones included.
 	Outbound int
 
 	shared     int // by the store and inbound connections

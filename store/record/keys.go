@@ -30,15 +30,16 @@ const (
 	LookupRun    = "r" // id: the range of a run
 	LookupPage   = "R" // run, kind and page: hashes of ids or keys, or a filter of ids
 
-	Topic       = "o" // topic: settings and the ends of its log
-	Log         = "l" // topic, offset: an entry that points at a body
-	PinnedEntry = "s" // topic, offset: an entry that outlived retention as a dead letter
-	Group       = "g" // group: settings
-	Progress    = "c" // group: cursor and counts
-	Unsettled   = "u" // generation, ^offset: a bitmap of the messages read and not settled
-	Attempts    = "a" // generation, offset: attempts spent
-	Dead        = "d" // list, offset: a dead letter
-	Garbage     = "j" // prefix: keys that wait to be deleted
+	Topic       = "o"  // topic: settings and the ends of its log
+	Log         = "l"  // topic, offset: an entry that points at a body
+	PinnedEntry = "s"  // topic, offset: an entry that outlived retention as a dead letter
+	Group       = "g"  // group: settings
+	Push        = "qu" // group: the URL that it is pushed to, and how
+	Progress    = "c"  // group: cursor and counts
+	Unsettled   = "u"  // generation, ^offset: a bitmap of the messages read and not settled
+	Attempts    = "a"  // generation, offset: attempts spent
+	Dead        = "d"  // list, offset: a dead letter
+	Garbage     = "j"  // prefix: keys that wait to be deleted
 
 	Pass    = "qp" // topic, end offset, id: a stretch of the log that a group crossed, and with which tags
 	Discard = "qd" // topic, offset + 1, group: a dead letter that was taken away, and not acked since

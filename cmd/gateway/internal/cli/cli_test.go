@@ -21,7 +21,7 @@ import (
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/client"
 	"github.com/halfway/halfway/e2e/harness/gatewaytest"
-	"github.com/halfway/halfway/txn"
+	"github.com/halfway/halfway/webhook"
 )
 
 func TestMain(m *testing.M) { gatewaytest.Main(m) }
@@ -333,7 +333,7 @@ func TestWhatWaitsInAPipeIsNotTakenForItsSize(t *testing.T) {
 
 func TestProbeExitCodes(t *testing.T) {
 	t.Parallel()
-	s, secret := shell{t: t}, txn.NewSecret()
+	s, secret := shell{t: t}, webhook.NewSecret()
 	handler, err := client.CheckHandler(secret, func(context.Context, api.CheckRequest) (api.Decision, error) { return api.DecisionRollback, nil })
 	require.NoError(t, err)
 	producer := httptest.NewServer(handler)

@@ -100,7 +100,7 @@ func (t Target) check(txID string) (txn.Check, [][]byte) {
 	message, _ := json.Marshal(api.CheckMessage{ID: txID + ":0", TxID: txID, Topic: t.Topic, Key: txID, Body: t.Body}) // Body is valid
 	return txn.Check{
 		TxID: txID, Producer: t.Producer, Attempt: 1, CreatedAt: time.Now().UTC().Add(-txn.DefaultCheckSettings.CheckAfter),
-		URL: t.URL, Secret: cmp.Or(t.Secret, txn.NewSecret()), Timeout: t.Timeout,
+		URL: t.URL, Secret: cmp.Or(t.Secret, webhook.NewSecret()), Timeout: t.Timeout,
 	}, [][]byte{message}
 }
 
@@ -108,7 +108,7 @@ func (t Target) check(txID string) (txn.Check, [][]byte) {
 func (t Target) forge(ctx context.Context, tamper func(http.Header)) (status int, err error) {
 	ctx, cancel := context.WithTimeout(ctx, t.Timeout)
 	defer cancel()
-	t.Secret = txn.NewSecret()
+	t.Secret = webhook.NewSecret()
 	check, messages := t.check(madeUpID())
 	request, err := checker.Question(check, messages).Request(ctx)
 	if err != nil {

@@ -15,9 +15,10 @@ import (
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/client"
 	"github.com/halfway/halfway/txn"
+	"github.com/halfway/halfway/webhook"
 )
 
-var secret = txn.NewSecret()
+var secret = webhook.NewSecret()
 
 func targetOf(t *testing.T, handler http.Handler) Target {
 	server := httptest.NewServer(handler)

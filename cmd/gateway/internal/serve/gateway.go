@@ -162,7 +162,7 @@ func (g *gateway) opener(storeNeeds func() int) (cluster.Opener, error) {
 		}
 		return broker.Open(records, broker.Config{
 			Checks: g.Checks, Retention: g.Retention, Guard: g.guard, Resources: resources,
-			Disk: g.disk, OnBatch: g.metrics.OnBatch, OnCheck: g.metrics.OnCheck, Log: log,
+			Disk: g.disk, OnBatch: g.metrics.OnBatch, OnCheck: g.metrics.OnCheck, OnPush: g.metrics.OnPush, Log: log,
 		})
 	}, nil
 }

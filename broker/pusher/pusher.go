@@ -1,0 +1,85 @@
+// Package pusher sends a message to a push group's URL: it writes the call, and
+// judges the answer.
+package pusher
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/broker/wire"
+	"github.com/halfway/halfway/queue"
+	"github.com/halfway/halfway/webhook"
+)
+
+// Request is the call that pushes a stored message. It also returns the message's id.
+func Request(address queue.Address, lease *queue.Lease, stored []byte) (call webhook.Call, messageID string) {
+	id, _, _ := bytes.Cut(bytes.TrimPrefix(stored, []byte(`{"id":"`)), []byte(`"`))
+	// The same for every attempt, and different for each group, since two may share an
+	// endpoint that drops repeats. A txId can be used again once retention has removed it.
+	hash := sha256.Sum256(fmt.Appendf(nil, "%s/%s/%s/%d", address.Topic, address.Group, id, lease.CommittedAt))
+	header := lease.Push.Headers.HTTP()
+	copyTrace(header, stored)
+	message := queue.Message{Entry: &lease.Entry, Stored: stored, Lease: lease}
+	return webhook.Call{
+		URL: lease.Push.URL, Secret: lease.Push.Secret, Timeout: lease.Push.Timeout,
+		ID: "msg_" + hex.EncodeToString(hash[:16]), Header: header,
+		Body: wire.AppendMessage(make([]byte, 0, len(stored)+wire.EnvelopeBytes), &message, queue.ReceiptsOf(address)),
+	}, string(id)
+}
+
+// copyTrace leaves out a value that HTTP cannot carry, which would fail every attempt.
+func copyTrace(to http.Header, stored []byte) {
+	for name, value := range headersOf(stored) {
+		if (strings.EqualFold(name, "traceparent") || strings.EqualFold(name, "tracestate")) && httpguts.ValidHeaderFieldValue(value) {
+			to.Set(name, value)
+		}
+	}
+}
+
+// headersOf reads a stored message's headers, and never its body. Only strings come before
+// them, and a quote in a string is escaped, so the first match is the field itself.
+func headersOf(stored []byte) (headers map[string]string) {
+	const field = `,"headers":`
+	before, _, _ := bytes.Cut(stored, []byte(`,"body`))
+	if at := bytes.Index(before, []byte(field)); at >= 0 {
+		_ = json.UnmarshalDecode(jsontext.NewDecoder(bytes.NewBuffer(stored[at+len(field):])), &headers) // the gateway wrote it
+	}
+	return headers
+}
+
+// Judge says what a call's reply, or its failure, means for the message.
+func Judge(sent webhook.Headers, reply webhook.Reply, err error) queue.PushOutcome {
+	outcome := queue.PushOutcome{Result: api.PushResultNacked, Status: reply.Status, Connected: reply.Connected, TimedOut: reply.TimedOut}
+	switch reply.Status / 100 {
+	case 2: // even if its body then broke off
+		outcome.Result = api.PushResultAcked
+		return outcome
+	case 0:
+		outcome.Error = api.Shorten(sent.Redact(err.Error()), webhook.MaxErrorBytes)
+		// A connection that breaks is how an outage begins, and how a TCP proxy shows one.
+		if !reply.Connected || !reply.TimedOut {
+			outcome.Result = api.PushResultUnavailable
+		}
+		return outcome
+	case 3:
+		outcome.Error = fmt.Sprintf("status %d: redirects are not followed, so set the final URL", reply.Status)
+	default:
+		outcome.Error = fmt.Sprintf("status %d%s", reply.Status, reply.Excerpt(sent))
+	}
+	switch reply.Status {
+	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		outcome.Result = api.PushResultUnavailable
+	}
+	outcome.RetryAfter = reply.RetryAfter(time.Now())
+	return outcome
+}
