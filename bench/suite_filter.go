@@ -39,7 +39,7 @@ func filterSuite(s *site) error {
 	if err != nil {
 		return err
 	}
-	printTargets(report.AtLeast("Drain with a filter / without", results.Ratio("filtered", "plain", throughput), 1.0/3))
+	printTargets(report.AtLeast("Drain with a filter / without", results.Ratio("filtered", "plain", throughput), 0.334))
 	return nil
 }
 

@@ -131,6 +131,16 @@ func TestAnIdleFilteredGroupDoesNotPinItsTopic(t *testing.T) {
 	})
 }
 
+func TestAPausedFilteredGroupWithAMemberDoesNotPinItsTopic(t *testing.T) {
+	withRig(t, broker.Config{Retention: time.Second}, func(t *testing.T, r *rig) {
+		must(r.PutGroup(billing, api.GroupSettings{Filter: large, Paused: true}))
+		defer must(r.Subscribe(billing, 1)).Close()
+		r.publishAmounts("50 60 150")
+		r.wait(10 * time.Second)
+		require.EqualValues(t, 1, must(r.Topic(billing.Topic)).Messages)
+	})
+}
+
 func TestAFirstGroupWithAFilterCostsTheRealConsumerNothing(t *testing.T) {
 	withRig(t, broker.Config{Retention: time.Second}, func(t *testing.T, r *rig) {
 		r.publishAmounts(`"150" 50`)

@@ -48,8 +48,8 @@ func (t *topic) sweep(b *writer.Batch) {
 	t.sweeper.asleep = false
 	t.forgetRecent(b)
 	for _, g := range t.groups {
-		if len(g.joined) == 0 && g.readTurn == nil && g.mayPass() {
-			b.Soon(&g.timer) // to pass over what its tags or filter reject
+		if g.readTurn == nil && g.mayPass() {
+			b.Soon(&g.timer) // to pass over what its tags or filter reject, even if it is paused or has no member
 		}
 	}
 	first := t.First

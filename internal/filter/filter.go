@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/overloads"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
@@ -148,7 +149,7 @@ func (stepCounter) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint
 			steps += uint64(arg.bits() / 32)
 		case traits.MutableLister: // what map and filter collect their results in
 		case *object:
-			if function != overloads.Size {
+			if function != overloads.Size && function != operators.In {
 				steps += uint64(arg.bytes / 8)
 			}
 		case *array:

@@ -112,7 +112,7 @@ func TestWorkOnAMessageIsBounded(t *testing.T) {
 	} {
 		assert.Contains(t, verdict(t, expression, message), "more than 250000 steps", expression)
 	}
-	assert.Equal(t, "match", verdict(t, `size(body.list.map(a, a + 1)) == 5001 && !body.text.contains('b')`, message))
+	assert.Equal(t, "match", verdict(t, `size(body.list.map(a, a + 1)) == 5001 && 'list' in body && !body.text.contains('b')`, message))
 }
 
 func TestABadExpressionIsRefusedWithItsPosition(t *testing.T) {
