@@ -263,7 +263,10 @@ type CheckResult struct {
 	Decision Decision `json:"decision,omitempty,omitzero"`
 	Error    string   `json:"error,omitempty,omitzero"`
 	Status   int      `json:"status,omitempty,omitzero"`
-	TxID     string   `json:"txId"`
+
+	// Test The call was a test, so no transaction has this id.
+	Test bool   `json:"test,omitempty,omitzero"`
+	TxID string `json:"txId"`
 }
 
 // Cluster Example: {"namespaces":[{"name":"default","owner":"01KDXR5Z8Q3M7V2B9C4N6T1HGA","term":1798882200123456}],"nodes":[{"id":"01KDXR5Z8Q3M7V2B9C4N6T1HGA","self":true,"startedAt":"2027-01-02T09:30:00.123Z","url":"http://gateway-1:8080"}]}
@@ -349,6 +352,25 @@ type DeliveryList struct {
 	Unjudged []Unjudged `json:"unjudged,omitempty,omitzero"`
 }
 
+// Discard Example: {}
+type Discard struct {
+	// DeadBefore Only those that became dead letters before this RFC 3339 time. Default now.
+	DeadBefore *string `json:"deadBefore,omitempty"`
+
+	// Ids Message ids. Omit for all.
+	Ids []string `json:"ids,omitzero"`
+}
+
+// Discarded defines model for Discarded.
+type Discarded struct {
+	// DeadBefore The bound that applied. Send a dry run's back, to take no letter that it did not count.
+	DeadBefore time.Time `json:"deadBefore"`
+	Discarded  int       `json:"discarded"`
+
+	// Remaining Dead letters that the group holds now.
+	Remaining int64 `json:"remaining"`
+}
+
 // Disk defines model for Disk.
 type Disk struct {
 	FreeBytes int64 `json:"freeBytes"`
@@ -406,6 +428,9 @@ type Grant struct {
 
 	// Publish Topics that it may send to; `*` matches any run of characters.
 	Publish []string `json:"publish,omitempty,omitzero"`
+
+	// RequestID Makes the request safe to repeat. A token that was created with the same one is revoked, and replaced.
+	RequestID string `json:"requestId,omitempty,omitzero"`
 
 	// Viewer May read everything but secrets and backups, and change nothing.
 	Viewer bool `json:"viewer,omitempty,omitzero"`
@@ -696,7 +721,7 @@ type Producer struct {
 	Parked      int         `json:"parked"`
 	Pending     int         `json:"pending"`
 
-	// RecentChecks The latest 10 calls since the gateway started, newest first.
+	// RecentChecks The latest 10 calls to the present URL since the gateway started, newest first.
 	RecentChecks []CheckResult `json:"recentChecks"`
 
 	// Secret Signs check calls. Only the answer to a PUT or a PATCH has it.
@@ -1081,6 +1106,9 @@ type Transaction struct {
 	State State  `json:"state"`
 	TxID  string `json:"txId"`
 
+	// Unchanged In the answer to an operator's decision or a repair, says that it had been done before.
+	Unchanged bool `json:"unchanged,omitempty,omitzero"`
+
 	// Warning `no_check_url`: the producer has no check URL, so nobody will be asked about this half.
 	Warning string `json:"warning,omitempty,omitzero"`
 }
@@ -1257,6 +1285,12 @@ type ListDeadLettersParams struct {
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
 
+// DiscardParams defines parameters for Discard.
+type DiscardParams struct {
+	// DryRun Count them, and change nothing.
+	DryRun bool `form:"dryRun,omitempty" json:"dryRun,omitempty,omitzero"`
+}
+
 // BrowseParams defines parameters for Browse.
 type BrowseParams struct {
 	// From `earliest`, `latest`, an inclusive offset, or an RFC 3339 time. Default `earliest`.
@@ -1303,6 +1337,9 @@ type ListTransactionsParams struct {
 type DismissConflictParams struct {
 	// Reason Kept in the history. Cut to its first 1 KiB.
 	Reason string `form:"reason,omitempty" json:"reason,omitempty,omitzero"`
+
+	// Strict Answer 409 `no_conflict`, not 204, if there is no conflict to dismiss.
+	Strict bool `form:"strict,omitempty" json:"strict,omitempty,omitzero"`
 }
 
 // SubscribeParams defines parameters for Subscribe.
@@ -1393,6 +1430,9 @@ type PutGroupJSONRequestBody = GroupSettings
 
 // AckJSONRequestBody defines body for Ack for application/json ContentType.
 type AckJSONRequestBody = Receipts
+
+// DiscardJSONRequestBody defines body for Discard for application/json ContentType.
+type DiscardJSONRequestBody = Discard
 
 // ExtendJSONRequestBody defines body for Extend for application/json ContentType.
 type ExtendJSONRequestBody = Receipts

@@ -283,6 +283,10 @@ paths:
           in: query
           description: Kept in the history. Cut to its first 1 KiB.
           schema: {type: string}
+        - name: strict
+          in: query
+          description: Answer 409 `no_conflict`, not 204, if there is no conflict to dismiss.
+          schema: {type: boolean}
       responses:
         '204':
           description: Done, and durable.
@@ -290,6 +294,7 @@ paths:
         '401': {$ref: '#/components/responses/Unauthorized'}
         '403': {$ref: '#/components/responses/Forbidden'}
         '404': {$ref: '#/components/responses/NotFound'}
+        '409': {$ref: '#/components/responses/Conflict'}
         '503': {$ref: '#/components/responses/Unavailable'}
         default: {$ref: '#/components/responses/Failure'}
   /producers:
@@ -472,6 +477,27 @@ paths:
         '403': {$ref: '#/components/responses/Forbidden'}
         '404': {$ref: '#/components/responses/NotFound'}
         '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /producers/{name}/test:
+    parameters:
+      - {$ref: '#/components/parameters/ProducerName'}
+    post:
+      tags: [producers]
+      operationId: testProducer
+      x-access: [admin]
+      summary: Call its check URL now, about a made-up transaction
+      description: The `txId` starts with `probe-`. Nothing is decided, and an answer of `commit` is an error.
+      responses:
+        '200':
+          description: What the call brought. It also heads `recentChecks`.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/CheckResult'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
         '503': {$ref: '#/components/responses/Unavailable'}
         default: {$ref: '#/components/responses/Failure'}
   /producers/{name}/recheck:
@@ -1024,6 +1050,38 @@ paths:
         '404': {$ref: '#/components/responses/NotFound'}
         '503': {$ref: '#/components/responses/Unavailable'}
         default: {$ref: '#/components/responses/Failure'}
+  /topics/{topic}/groups/{group}/discard:
+    parameters:
+      - {$ref: '#/components/parameters/TopicName'}
+      - {$ref: '#/components/parameters/GroupName'}
+    post:
+      tags: [topics]
+      operationId: discard
+      x-access: [admin]
+      summary: Give up dead letters, and count them
+      parameters:
+        - name: dryRun
+          in: query
+          description: Count them, and change nothing.
+          schema: {type: boolean}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Discard'}
+      responses:
+        '200':
+          description: Ids that are not dead letters are passed over.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Discarded'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
   /topics/{topic}/groups/{group}/redrive:
     parameters:
       - {$ref: '#/components/parameters/TopicName'}
@@ -1381,6 +1439,7 @@ components:
         - `tx_id_taken`: the `txId` exists with another producer or other messages.
         - `already_decided`: the transaction was decided otherwise; see `state` and `decidedBy`.
         - `not_repairable`: only a rolled-back transaction can be repaired, and with no conflict only by `overturn`.
+        - `no_conflict`: a `strict` dismissal found no conflict.
         - `producer_in_use`: the producer has undecided halves, or is `default`.
         - `push_group`: the group is pushed to a URL, so it takes no sockets or pulls.
       content:
@@ -1700,6 +1759,9 @@ components:
         conflict:
           type: boolean
           description: An opposite decision arrived, so the producer's database and the gateway may disagree.
+        unchanged:
+          type: boolean
+          description: In the answer to an operator's decision or a repair, says that it had been done before.
         warning:
           type: string
           description: '`no_check_url`: the producer has no check URL, so nobody will be asked about this half.'
@@ -1920,7 +1982,7 @@ components:
           description: The latest call to the check URL brought no answer.
         recentChecks:
           type: array
-          description: The latest 10 calls since the gateway started, newest first.
+          description: The latest 10 calls to the present URL since the gateway started, newest first.
           items: {$ref: '#/components/schemas/CheckResult'}
       example:
         name: orders
@@ -1942,6 +2004,9 @@ components:
       properties:
         txId: {type: string}
         at: {type: string, format: date-time}
+        test:
+          type: boolean
+          description: The call was a test, so no transaction has this id.
         status: {type: integer}
         error: {type: string}
         decision: {$ref: '#/components/schemas/Decision'}
@@ -2480,6 +2545,35 @@ components:
         nextCursor:
           type: string
           description: Pass as `cursor` for the next page. Absent on the last.
+    Discard:
+      type: object
+      additionalProperties: false
+      properties:
+        ids:
+          type: array
+          nullable: true
+          description: Message ids. Omit for all.
+          items: {type: string}
+          minItems: 1
+          maxItems: 1000
+        deadBefore:
+          type: string
+          description: Only those that became dead letters before this RFC 3339 time. Default now.
+          x-go-type-skip-optional-pointer: false
+      example: {}
+    Discarded:
+      type: object
+      required: [discarded, remaining, deadBefore]
+      properties:
+        discarded: {type: integer}
+        remaining:
+          type: integer
+          description: Dead letters that the group holds now.
+          format: int64
+        deadBefore:
+          type: string
+          description: The bound that applied. Send a dry run's back, to take no letter that it did not count.
+          format: date-time
     Redrive:
       type: object
       additionalProperties: false
@@ -2632,6 +2726,10 @@ components:
         admin:
           type: boolean
           description: May do everything.
+        requestId:
+          type: string
+          description: Makes the request safe to repeat. A token that was created with the same one is revoked, and replaced.
+          pattern: ^([A-Za-z0-9_-][A-Za-z0-9._-]{0,127})?$
       example:
         name: order service
         producer: orders

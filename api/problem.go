@@ -27,6 +27,7 @@ const (
 	CodeTxIDTaken        = "tx_id_taken"
 	CodeAlreadyDecided   = "already_decided"
 	CodeNotRepairable    = "not_repairable"
+	CodeNoConflict       = "no_conflict"
 	CodeProducerInUse    = "producer_in_use"
 	CodePushGroup        = "push_group"
 	CodeTooLarge         = "too_large"
@@ -59,6 +60,7 @@ var statusOfCode = map[string]int{
 	CodeTxIDTaken:        http.StatusConflict,
 	CodeAlreadyDecided:   http.StatusConflict,
 	CodeNotRepairable:    http.StatusConflict,
+	CodeNoConflict:       http.StatusConflict,
 	CodeProducerInUse:    http.StatusConflict,
 	CodePushGroup:        http.StatusConflict,
 	CodeTooLarge:         http.StatusRequestEntityTooLarge,

@@ -77,3 +77,8 @@ func checking(sc *scene) {
 		return nil
 	})
 }
+
+// checked gives the producer the endpoint that checking serves.
+func checked(sc *scene) {
+	sc.ask("PUT /producers/{name}", `{"checkUrl":"{checkUrl}","secret":"{secret}"}`)
+}

@@ -47,6 +47,7 @@ var routeCalls = []call{
 	route("GET /producers/{name}/secret", "", byAdmin),
 	route("POST /producers/{name}/rotate", "", byAdmin, spare),
 	route("DELETE /producers/{name}", "", byAdmin, spare),
+	route("POST /producers/{name}/test", "", byAdmin, spare, checking, checked).then(answers(`"decision"`)),
 	route("POST /producers/{name}/recheck", "", 0, pending),
 
 	route("GET /topics", "", 0),
@@ -69,6 +70,7 @@ var routeCalls = []call{
 	route("POST "+ofGroup+"/seek", `{"from":"earliest"}`, byAdmin, caughtUp),
 	route("GET "+ofGroup+"/dead", "", sized, dead).then(answers("{body}")),
 	route("DELETE "+ofGroup+"/dead", "", byAdmin, dead),
+	route("POST "+ofGroup+"/discard", "{}", byAdmin, dead).then(answers(`"discarded":1,`)),
 	route("POST "+ofGroup+"/redrive", "{}", byAdmin, dead).then(answers(`"redriven":1,`)),
 
 	route("POST /tokens", viewerGrant, byAdmin),

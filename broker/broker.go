@@ -58,7 +58,7 @@ type Broker struct {
 	writer    *writer.Writer
 	ledger    *txn.Ledger // touched only on the writer's goroutine
 	keyring   access.Keyring
-	tokens    int // how many there are, durable or not; only the writer uses it
+	tokens    map[string]string // the requestId of each token by id, durable or not; only the writer uses it
 	startedAt time.Time
 
 	number  uint64

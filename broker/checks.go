@@ -1,11 +1,14 @@
 package broker
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
 
+	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/internal/capacity"
+	"github.com/halfway/halfway/queue"
 	"github.com/halfway/halfway/store/writer"
 	"github.com/halfway/halfway/txn"
 )
@@ -19,7 +22,7 @@ const (
 // ask makes one check call in the background, and hands its outcome to the ledger.
 func (b *Broker) ask(check txn.Check) {
 	b.calling.Go(func() {
-		outcome := b.call(check)
+		outcome := b.call(check, b.bodies)
 		if b.serving.Err() != nil && outcome.Decision == "" {
 			return // cut short by the shutdown; it is made again after the restart
 		}
@@ -35,7 +38,21 @@ func (b *Broker) ask(check txn.Check) {
 	})
 }
 
-func (b *Broker) call(check txn.Check) txn.Outcome {
+// TestProducer calls a producer's check URL about a made-up transaction, and waits for the outcome.
+func (b *Broker) TestProducer(name string) (api.CheckResult, error) {
+	check, err := query(b, api.CheckName("name", name), func(batch *writer.Batch) (txn.Check, error) { return b.ledger.PlanTest(batch, name) })
+	if err != nil {
+		return api.CheckResult{}, err
+	}
+	message := fmt.Appendf(nil, `{"id":"%[1]s:0","txId":"%[1]s","topic":"probe","key":"%[1]s","body":{}}`, check.TxID)
+	outcome := b.call(check, func([]queue.Ref) ([][]byte, error) { return [][]byte{message}, nil })
+	if b.serving.Err() != nil {
+		return api.CheckResult{}, api.Problemf(api.CodeUnavailable, "the gateway stopped serving during the test: try again")
+	}
+	return query(b, nil, func(batch *writer.Batch) (api.CheckResult, error) { return b.ledger.Tested(batch, check, outcome), nil })
+}
+
+func (b *Broker) call(check txn.Check, load func([]queue.Ref) ([][]byte, error)) txn.Outcome {
 	caller := capacity.Caller{Namespace: strconv.FormatUint(b.number, 10), Name: check.Producer}
 	if check.Bytes > largeCall {
 		weight := min(int64(check.Bytes), largeCallBytes)
@@ -49,7 +66,7 @@ func (b *Broker) call(check txn.Check) txn.Outcome {
 	}
 	defer b.shared.calls.Release(caller, 1)
 
-	messages, err := b.bodies(check.Refs)
+	messages, err := load(check.Refs)
 	if check.Moot() {
 		return txn.Outcome{}
 	}

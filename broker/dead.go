@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/queue"
@@ -47,6 +48,32 @@ func (b *Broker) DeleteDeadLetters(address queue.Address, id *string) error {
 	return b.steps(func(batch *writer.Batch) (bool, error) { return b.ledger.Queue.Redrive(batch, &discard) })
 }
 
+// Discard gives up the dead letters that a request selects, and counts them.
+func (b *Broker) Discard(address queue.Address, sent api.Discard, dryRun bool) (api.Discarded, error) {
+	discard := queue.Redrive{Address: address, All: sent.Ids == nil, Discard: true, DryRun: dryRun}
+	err := address.Check()
+	if err == nil && sent.DeadBefore != nil {
+		discard.DeadBefore = new(time.Time)
+		*discard.DeadBefore, err = api.ParseTime("deadBefore", *sent.DeadBefore)
+	}
+	if err == nil && !discard.All {
+		discard.Places, err = b.locate(sent.Ids)
+	}
+	if err != nil {
+		return api.Discarded{}, err
+	}
+	err = b.steps(func(batch *writer.Batch) (bool, error) {
+		if discard.DeadBefore == nil {
+			discard.DeadBefore = new(time.Unix(0, batch.Stamp())) // to the nanosecond, as the letters' own stamps are
+		}
+		return b.ledger.Queue.Redrive(batch, &discard)
+	})
+	if err != nil {
+		return api.Discarded{}, err
+	}
+	return api.Discarded{Discarded: discard.Result.Redriven, Remaining: discard.Result.Remaining, DeadBefore: discard.DeadBefore.UTC()}, nil
+}
+
 // Redrive offers a group the dead letters with the given message ids again, or with nil all of them.
 func (b *Broker) Redrive(ctx context.Context, address queue.Address, ids []string) (api.Redriven, error) {
 	if err := address.Check(); err != nil {
@@ -72,7 +99,7 @@ func (b *Broker) Redrive(ctx context.Context, address queue.Address, ids []strin
 
 func (b *Broker) locate(ids []string) (places []queue.Place, err error) {
 	if len(ids) == 0 || len(ids) > api.MaxPageItems {
-		return nil, api.Invalidf("ids", "has %d ids: give from 1 to %d, or leave it out to redrive all", len(ids), api.MaxPageItems)
+		return nil, api.Invalidf("ids", "has %d ids: give from 1 to %d, or leave it out to take all", len(ids), api.MaxPageItems)
 	}
 	messages := make([]txn.MessageID, len(ids))
 	for i := 0; i < len(ids) && err == nil; i++ {

@@ -14,6 +14,7 @@ import (
 )
 
 func (b *Broker) loadTokens(batch *writer.Batch) error {
+	b.tokens = map[string]string{}
 	key, err := record.Get(batch, record.TicketKey)
 	if err != nil {
 		return err
@@ -25,7 +26,7 @@ func (b *Broker) loadTokens(batch *writer.Batch) error {
 		token, err := access.DecodeToken(pair.Key, pair.Value)
 		if err == nil {
 			b.keyring.Add(token)
-			b.tokens++
+			b.tokens[token.Describe().ID] = token.RequestID()
 		}
 		return err
 	})
@@ -52,10 +53,17 @@ func (b *Broker) createToken(namespace string, grant api.Grant, most int) (api.T
 	described := token.Describe()
 	described.Token = secret
 	return query(b, access.CheckGrant(grant), func(batch *writer.Batch) (api.Token, error) {
-		if b.tokens >= most {
+		if grant.RequestID != "" {
+			for id, requestID := range b.tokens {
+				if requestID == grant.RequestID {
+					b.revoke(batch, id) // its answer was lost, and with it the only copy of its secret
+				}
+			}
+		}
+		if len(b.tokens) >= most {
 			return api.Token{}, api.Problemf(api.CodeInvalidRequest, "this namespace has its limit of %d tokens: revoke some, and give browsers tickets instead", most)
 		}
-		b.tokens++
+		b.tokens[described.ID] = grant.RequestID
 		batch.Put(record.Token+described.ID, token.Encode())
 		batch.AfterDurable(func() { b.keyring.Add(token) })
 		return described, nil
@@ -75,18 +83,18 @@ func (b *Broker) Tokens(page Page) (list api.TokenList, err error) {
 // DeleteToken revokes a token and its tickets.
 func (b *Broker) DeleteToken(id string) error {
 	return b.change(api.CheckName("id", id), func(batch *writer.Batch) error {
-		stored, err := record.Get(batch, record.Token+id)
-		if err != nil {
-			return err
-		}
-		if stored == nil {
+		if _, found := b.tokens[id]; !found {
 			return api.Problemf(api.CodeTokenNotFound, "no token has that id: GET /tokens lists them")
 		}
-		b.tokens--
-		batch.Delete(record.Token + id)
-		batch.AfterDurable(func() { b.keyring.Revoke(id) })
+		b.revoke(batch, id)
 		return nil
 	})
+}
+
+func (b *Broker) revoke(batch *writer.Batch, id string) {
+	delete(b.tokens, id)
+	batch.Delete(record.Token + id)
+	batch.AfterDurable(func() { b.keyring.Revoke(id) })
 }
 
 // CreateTicket issues a ticket. A namespace's first one also stores the key that signs them.

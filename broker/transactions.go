@@ -112,7 +112,7 @@ func (b *Broker) Repair(id string, overturn bool, action txn.Action) (api.Transa
 	})
 }
 
-// DismissConflict lets a disputed decision stand.
-func (b *Broker) DismissConflict(id string, action txn.Action) error {
-	return b.change(api.CheckTxID("txId", id), func(batch *writer.Batch) error { return b.ledger.Dismiss(batch, id, action) })
+// DismissConflict lets a disputed decision stand, and reports whether it was disputed.
+func (b *Broker) DismissConflict(id string, action txn.Action) (dismissed bool, err error) {
+	return query(b, api.CheckTxID("txId", id), func(batch *writer.Batch) (bool, error) { return b.ledger.Dismiss(batch, id, action) })
 }

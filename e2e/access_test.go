@@ -61,7 +61,7 @@ func TestEveryOperationAgainstEveryKindOfToken(t *testing.T) {
 		"listGroups": "viewer", "listTokens": "viewer", "getStats": "viewer", "getMetrics": "viewer", "getCluster": "viewer",
 
 		"repair": "", "dismissConflict": "", "putProducer": "", "deleteProducer": "", "putTopic": "", "deleteTopic": "",
-		"putGroup": "", "deleteGroup": "", "seek": "", "deleteDeadLetters": "", "redrive": "",
+		"putGroup": "", "deleteGroup": "", "seek": "", "deleteDeadLetters": "", "redrive": "", "discard": "", "testProducer": "",
 		"patchProducer": "", "patchTopic": "", "patchGroup": "", "getProducerSecret": "", "rotateProducerSecret": "",
 		"getMe": "viewer nothing producer other-producer tail member other-consumer",
 

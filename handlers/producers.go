@@ -61,6 +61,11 @@ func (s *server) DeleteProducer(c echo.Context, name string) error {
 	return answerDone(c, brokerOf(c).DeleteProducer(name))
 }
 
+func (s *server) TestProducer(c echo.Context, name string) error {
+	result, err := brokerOf(c).TestProducer(name)
+	return answer(c, result, err)
+}
+
 func (s *server) RecheckProducer(c echo.Context, name string) error {
 	rechecked, err := brokerOf(c).RecheckProducer(name)
 	return answer(c, rechecked, err)

@@ -65,6 +65,9 @@ type ServerInterface interface {
 	// GetProducerSecret Show a producer's signing secret
 	// (GET /producers/{name}/secret)
 	GetProducerSecret(ctx echo.Context, name ProducerName) error
+	// TestProducer Call its check URL now, about a made-up transaction
+	// (POST /producers/{name}/test)
+	TestProducer(ctx echo.Context, name ProducerName) error
 	// Publish Store and commit at once
 	// (POST /publish)
 	Publish(ctx echo.Context) error
@@ -125,6 +128,9 @@ type ServerInterface interface {
 	// ListDeadLetters List dead letters
 	// (GET /topics/{topic}/groups/{group}/dead)
 	ListDeadLetters(ctx echo.Context, topic TopicName, group GroupName, params ListDeadLettersParams) error
+	// Discard Give up dead letters, and count them
+	// (POST /topics/{topic}/groups/{group}/discard)
+	Discard(ctx echo.Context, topic TopicName, group GroupName, params DiscardParams) error
 	// Extend Renew leases
 	// (POST /topics/{topic}/groups/{group}/extend)
 	Extend(ctx echo.Context, topic TopicName, group GroupName) error
@@ -409,6 +415,22 @@ func (w *ServerInterfaceWrapper) GetProducerSecret(ctx echo.Context) error {
 
 	// Invoke the callback with all the unmarshaled arguments
 	err = w.Handler.GetProducerSecret(ctx, name)
+	return err
+}
+
+// TestProducer converts echo context to params.
+func (w *ServerInterfaceWrapper) TestProducer(ctx echo.Context) error {
+	var err error
+	// ------------- Path parameter "name" -------------
+	var name ProducerName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", ctx.Param("name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: ctx.Request().URL.RawPath == ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter name: %s", err))
+	}
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.TestProducer(ctx, name)
 	return err
 }
 
@@ -830,6 +852,39 @@ func (w *ServerInterfaceWrapper) ListDeadLetters(ctx echo.Context) error {
 	return err
 }
 
+// Discard converts echo context to params.
+func (w *ServerInterfaceWrapper) Discard(ctx echo.Context) error {
+	var err error
+	// ------------- Path parameter "topic" -------------
+	var topic TopicName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "topic", ctx.Param("topic"), &topic, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: ctx.Request().URL.RawPath == ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter topic: %s", err))
+	}
+
+	// ------------- Path parameter "group" -------------
+	var group GroupName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "group", ctx.Param("group"), &group, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: ctx.Request().URL.RawPath == ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter group: %s", err))
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params DiscardParams
+	// ------------- Optional query parameter "dryRun" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "dryRun", ctx.QueryParams(), &params.DryRun, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter dryRun: %s", err))
+	}
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.Discard(ctx, topic, group, params)
+	return err
+}
+
 // Extend converts echo context to params.
 func (w *ServerInterfaceWrapper) Extend(ctx echo.Context) error {
 	var err error
@@ -1115,6 +1170,13 @@ func (w *ServerInterfaceWrapper) DismissConflict(ctx echo.Context) error {
 		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter reason: %s", err))
 	}
 
+	// ------------- Optional query parameter "strict" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "strict", ctx.QueryParams(), &params.Strict, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter strict: %s", err))
+	}
+
 	// Invoke the callback with all the unmarshaled arguments
 	err = w.Handler.DismissConflict(ctx, id, params)
 	return err
@@ -1289,6 +1351,7 @@ func RegisterHandlersWithOptions(router EchoRouter, si ServerInterface, options 
 	router.PUT(options.BaseURL+"/producers/:name", wrapper.PutProducer, options.OperationMiddlewares["putProducer"]...)
 	router.GET(options.BaseURL+"/producers/:name/secret", wrapper.GetProducerSecret, options.OperationMiddlewares["getProducerSecret"]...)
 	router.POST(options.BaseURL+"/producers/:name/rotate", wrapper.RotateProducerSecret, options.OperationMiddlewares["rotateProducerSecret"]...)
+	router.POST(options.BaseURL+"/producers/:name/test", wrapper.TestProducer, options.OperationMiddlewares["testProducer"]...)
 	router.POST(options.BaseURL+"/producers/:name/recheck", wrapper.RecheckProducer, options.OperationMiddlewares["recheckProducer"]...)
 	router.GET(options.BaseURL+"/ws", wrapper.Subscribe, options.OperationMiddlewares["subscribe"]...)
 	router.GET(options.BaseURL+"/topics", wrapper.ListTopics, options.OperationMiddlewares["listTopics"]...)
@@ -1310,6 +1373,7 @@ func RegisterHandlersWithOptions(router EchoRouter, si ServerInterface, options 
 	router.POST(options.BaseURL+"/topics/:topic/groups/:group/seek", wrapper.Seek, options.OperationMiddlewares["seek"]...)
 	router.DELETE(options.BaseURL+"/topics/:topic/groups/:group/dead", wrapper.DeleteDeadLetters, options.OperationMiddlewares["deleteDeadLetters"]...)
 	router.GET(options.BaseURL+"/topics/:topic/groups/:group/dead", wrapper.ListDeadLetters, options.OperationMiddlewares["listDeadLetters"]...)
+	router.POST(options.BaseURL+"/topics/:topic/groups/:group/discard", wrapper.Discard, options.OperationMiddlewares["discard"]...)
 	router.POST(options.BaseURL+"/topics/:topic/groups/:group/redrive", wrapper.Redrive, options.OperationMiddlewares["redrive"]...)
 	router.GET(options.BaseURL+"/me", wrapper.GetMe, options.OperationMiddlewares["getMe"]...)
 	router.GET(options.BaseURL+"/tokens", wrapper.ListTokens, options.OperationMiddlewares["listTokens"]...)
@@ -1335,6 +1399,9 @@ type CallbackReceiverInterface interface {
 	// The gateway asks about an undecided half
 	// HandleCheckCallback handles the POST callback for check.
 	HandleCheckCallback(ctx echo.Context, params CheckParams) error
+	// The gateway pushes a message
+	// HandlePushCallback handles the POST callback for push.
+	HandlePushCallback(ctx echo.Context, params PushParams) error
 }
 
 // CheckCallbackHandler returns the echo.HandlerFunc for the check callback.
@@ -1405,6 +1472,81 @@ func CheckCallbackHandler(si CallbackReceiverInterface, middlewares ...echo.Midd
 		}
 
 		return si.HandleCheckCallback(ctx, params)
+	})
+	for _, mw := range middlewares {
+		h = mw(h)
+	}
+	return h
+}
+
+// PushCallbackHandler returns the echo.HandlerFunc for the push callback.
+// Mount this at the URL path advertised to callback senders. Errors
+// during parameter binding are returned via echo.NewHTTPError so echo's
+// error-handling chain reports them as 400. Middlewares are applied in
+// the order provided -- the last argument becomes the outermost wrapper.
+func PushCallbackHandler(si CallbackReceiverInterface, middlewares ...echo.MiddlewareFunc) echo.HandlerFunc {
+	h := echo.HandlerFunc(func(ctx echo.Context) error {
+		var err error
+		_ = err
+
+		// Parameter object where we will unmarshal all parameters from the context.
+		var params PushParams
+
+		// ------------- Required header parameter "webhook-id" -------------
+		if valueList, found := ctx.Request().Header[http.CanonicalHeaderKey("webhook-id")]; found {
+			var WebhookID string
+			n := len(valueList)
+			if n != 1 {
+				return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Expected one value for webhook-id, got %d", n))
+			}
+
+			err = runtime.BindStyledParameterWithOptions("simple", "webhook-id", valueList[0], &WebhookID, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: true, Type: "string", Format: ""})
+			if err != nil {
+				return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter webhook-id: %s", err))
+			}
+			params.WebhookID = WebhookID
+
+		} else {
+			return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Header parameter webhook-id is required, but not found"))
+		}
+
+		// ------------- Required header parameter "webhook-timestamp" -------------
+		if valueList, found := ctx.Request().Header[http.CanonicalHeaderKey("webhook-timestamp")]; found {
+			var WebhookTimestamp string
+			n := len(valueList)
+			if n != 1 {
+				return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Expected one value for webhook-timestamp, got %d", n))
+			}
+
+			err = runtime.BindStyledParameterWithOptions("simple", "webhook-timestamp", valueList[0], &WebhookTimestamp, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: true, Type: "string", Format: ""})
+			if err != nil {
+				return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter webhook-timestamp: %s", err))
+			}
+			params.WebhookTimestamp = WebhookTimestamp
+
+		} else {
+			return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Header parameter webhook-timestamp is required, but not found"))
+		}
+
+		// ------------- Required header parameter "webhook-signature" -------------
+		if valueList, found := ctx.Request().Header[http.CanonicalHeaderKey("webhook-signature")]; found {
+			var WebhookSignature string
+			n := len(valueList)
+			if n != 1 {
+				return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Expected one value for webhook-signature, got %d", n))
+			}
+
+			err = runtime.BindStyledParameterWithOptions("simple", "webhook-signature", valueList[0], &WebhookSignature, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: true, Type: "string", Format: ""})
+			if err != nil {
+				return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter webhook-signature: %s", err))
+			}
+			params.WebhookSignature = WebhookSignature
+
+		} else {
+			return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Header parameter webhook-signature is required, but not found"))
+		}
+
+		return si.HandlePushCallback(ctx, params)
 	})
 	for _, mw := range middlewares {
 		h = mw(h)

@@ -152,6 +152,15 @@ func (s *server) DeleteDeadLetters(c echo.Context, topic, group string, params a
 	return answerDone(c, brokerOf(c).DeleteDeadLetters(address(topic, group), params.ID))
 }
 
+func (s *server) Discard(c echo.Context, topic, group string, params api.DiscardParams) error {
+	sent, err := decode[api.Discard](s, c)
+	if err != nil {
+		return err
+	}
+	discarded, err := brokerOf(c).Discard(address(topic, group), sent, params.DryRun)
+	return answer(c, discarded, err)
+}
+
 func (s *server) Redrive(c echo.Context, topic, group string) error {
 	sent, err := decode[api.Redrive](s, c)
 	if err != nil {

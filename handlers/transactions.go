@@ -173,5 +173,9 @@ func (s *server) Repair(c echo.Context, id string) error {
 }
 
 func (s *server) DismissConflict(c echo.Context, id string, params api.DismissConflictParams) error {
-	return answerDone(c, brokerOf(c).DismissConflict(id, txn.NewAction(callOf(c).rights.Name(), params.Reason)))
+	dismissed, err := brokerOf(c).DismissConflict(id, txn.NewAction(callOf(c).rights.Name(), params.Reason))
+	if err == nil && !dismissed && params.Strict {
+		err = api.Problemf(api.CodeNoConflict, "transaction %q has no conflict: someone may have repaired or dismissed it", id)
+	}
+	return answerDone(c, err)
 }

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"errors"
+	"time"
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/internal/filter"
@@ -94,7 +95,11 @@ type Redrive struct {
 	Places  []Place
 	// Discard gives the dead letters up instead.
 	Discard bool
-	Result  api.Redriven
+	// DeadBefore, if set, leaves alone the letters that died at that time or later.
+	DeadBefore *time.Time
+	// DryRun counts the letters and leaves them.
+	DryRun bool
+	Result api.Redriven
 	// Unjudged, when a step is done, lists dead letters that Filter has to judge
 	// before the redrive can go on. Add their verdicts, and call again.
 	Unjudged []Entry
@@ -186,6 +191,13 @@ func (r *Redrive) take(b *writer.Batch, g *group, offset int64) error {
 	}
 	if letter == nil {
 		return err
+	}
+	if r.DeadBefore != nil && !time.Unix(0, letter.DeadAt).Before(*r.DeadBefore) {
+		return nil
+	}
+	if r.DryRun {
+		r.Result.Redriven++
+		return nil
 	}
 	// After a seek back the cursor has yet to reach the message, and offering it now
 	// would break its key's order. If the group may pass over it, it stays dead until then.

@@ -53,8 +53,11 @@ func (l *Ledger) Resolve(b *writer.Batch, resolution *Resolution) (api.Transacti
 	if err != nil {
 		return api.Transaction{}, err
 	}
+	unchanged := resolution.by == byOperator && !tx.state.open()
 	err = l.decide(b, tx, resolution.verdict)
-	return l.answer(tx), err
+	answer := l.answer(tx)
+	answer.Unchanged = unchanged
+	return answer, err
 }
 
 // decide is the one place where a decision meets a transaction. The first is final.
@@ -155,6 +158,9 @@ func (l *Ledger) Repair(b *writer.Batch, id string, overturn bool, action Action
 	case err != nil:
 		return api.Transaction{}, err
 	case tx.repaired:
+		answer := tx.summary()
+		answer.Unchanged = true
+		return answer, nil
 	case tx.state == rolledBack && (tx.conflict || overturn):
 		tx.note(b, tx.decisionEvent())
 		tx.conflict, tx.repaired = false, true
@@ -177,11 +183,11 @@ var repairAdvice = map[state]string{
 	rolledBack: `nothing disputes that; to commit it all the same, send {"overturn":true}, or give --overturn`,
 }
 
-// Dismiss clears a conflict, and lets the decision stand.
-func (l *Ledger) Dismiss(b *writer.Batch, id string, action Action) error {
+// Dismiss clears a conflict, and lets the decision stand. It reports whether there was one.
+func (l *Ledger) Dismiss(b *writer.Batch, id string, action Action) (dismissed bool, err error) {
 	tx, err := l.find(b, id, "")
 	if err != nil || !tx.conflict {
-		return err
+		return false, err
 	}
 	tx.conflict = false
 	l.indexes.conflicts.Remove(b, tx.seq)
@@ -190,5 +196,5 @@ func (l *Ledger) Dismiss(b *writer.Batch, id string, action Action) error {
 	if !tx.stored() {
 		l.awaitExpiry(b, tx)
 	}
-	return nil
+	return true, nil
 }

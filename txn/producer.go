@@ -90,6 +90,7 @@ func (l *Ledger) PutProducer(b *writer.Batch, name string, settings ProducerSett
 		}
 		if earlier.url != settings.CheckURL || !maps.Equal(earlier.settings.CheckHeaders, settings.CheckHeaders) {
 			earlier.probeAt = 0 // the new URL or credential may rescue what is parked
+			earlier.recent = nil
 		}
 	} else if len(l.producers) >= api.MaxProducers {
 		return api.Producer{}, api.Invalidf("name", "%q would pass the limit of %d producers in a namespace: "+

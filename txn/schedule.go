@@ -13,11 +13,8 @@ import (
 	"github.com/halfway/halfway/webhook"
 )
 
-const (
-	recentChecks = 10
-	// callingBytes keeps one hanging producer from holding the memory that all checks share.
-	callingBytes = 4 << 20
-)
+// callingBytes keeps one hanging producer from holding the memory that all checks share.
+const callingBytes = 4 << 20
 
 // Check is one call to make to a producer.
 type Check struct {
@@ -112,11 +109,8 @@ func (p *producer) ask(b *writer.Batch) {
 }
 
 func (p *producer) call(b *writer.Batch, tx *Tx) {
-	check := Check{
-		TxID: tx.id, Producer: p.name, Attempt: int(tx.checks) + 1, CreatedAt: writer.Time(tx.createdAt),
-		Contents: tx.contents(), URL: p.url, Secret: p.secret, Retired: p.settings.retired, Headers: p.settings.CheckHeaders, Timeout: p.effective.CheckTimeout,
-		tx: tx, of: p, probe: tx.state == parked, decided: new(atomic.Bool),
-	}
+	check := p.newCheck(tx.id, tx.createdAt)
+	check.Attempt, check.Contents, check.tx, check.probe = int(tx.checks)+1, tx.contents(), tx, tx.state == parked
 	p.calls[tx] = check.decided
 	p.calling += check.Bytes
 	b.AfterDurable(func() { p.ledger.config.Ask(check) })
@@ -170,8 +164,7 @@ func (l *Ledger) recordOutcome(b *writer.Batch, p *producer, tx *Tx, check Check
 		l.Checks++
 	}
 	tx.note(b, e)
-	result := api.CheckResult{TxID: tx.id, At: writer.Time(e.at), Status: e.status, Error: e.failure, Decision: e.decision}
-	p.recent = slices.Insert(p.recent[:min(len(p.recent), recentChecks-1)], 0, result)
+	p.remember(check, api.CheckResult{TxID: tx.id, At: writer.Time(e.at), Status: e.status, Error: e.failure, Decision: e.decision})
 }
 
 func (l *Ledger) reschedule(b *writer.Batch, p *producer, tx *Tx, called bool) {

@@ -136,7 +136,7 @@ func useEveryRoute(t *testing.T, gateways []*gateway, r resident, others []resid
 	receipts := `{"receipts":["` + others[0].receipt + `"]}`
 	bodies := map[string]string{
 		"createHalf": half, "publish": half, "decide": "rollback", "batch": `{"operations":[{"resolve":{"txId":"open","decision":"commit"}}]}`,
-		"pull": `{"wait":"0s"}`, "ack": receipts, "nack": receipts, "extend": receipts, "seek": `{"from":"earliest"}`, "redrive": "{}",
+		"pull": `{"wait":"0s"}`, "ack": receipts, "nack": receipts, "extend": receipts, "seek": `{"from":"earliest"}`, "redrive": "{}", "discard": "{}",
 		"putProducer": "{}", "putTopic": "{}", "putGroup": "{}", "createTicket": `{"topic":"orders"}`, "createToken": `{"name":"n","admin":true}`,
 	}
 	calls, sawOwn := 0, false

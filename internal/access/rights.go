@@ -126,6 +126,11 @@ func CheckGrant(grant api.Grant) error {
 	if length := utf8.RuneCountInString(grant.Name); strings.TrimSpace(grant.Name) == "" || length > maxNameRunes {
 		return api.Invalidf("name", "is missing, blank or too long: say what the token is for, in up to %d characters", maxNameRunes)
 	}
+	if grant.RequestID != "" {
+		if err := api.CheckTxID("requestId", grant.RequestID); err != nil {
+			return err
+		}
+	}
 	if grant.Producer != "" {
 		if err := api.CheckName("producer", grant.Producer); err != nil {
 			return err

@@ -43,6 +43,9 @@ func (t *Token) Describe() api.Token {
 	}
 }
 
+// RequestID is the requestId that the token was created with, if any.
+func (t *Token) RequestID() string { return t.rights.grant.RequestID }
+
 // Encode is the token's stored value.
 func (t *Token) Encode() []byte {
 	g := t.rights.grant
@@ -53,6 +56,9 @@ func (t *Token) Encode() []byte {
 		for _, scope := range scopes {
 			value = value.Text(scope)
 		}
+	}
+	if g.RequestID != "" {
+		value = value.Text(g.RequestID)
 	}
 	return value
 }
@@ -68,6 +74,9 @@ func DecodeToken(key string, value []byte) (*Token, error) {
 		for range fields.Count(maxScopes) {
 			*scopes = append(*scopes, fields.Text())
 		}
+	}
+	if fields.More() {
+		grant.RequestID = fields.Text()
 	}
 	if err := fields.Close("a token", key); err != nil {
 		return nil, err
