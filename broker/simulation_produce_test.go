@@ -222,7 +222,10 @@ func (w *world) dismiss(t *tx) {
 	t.retired = t.state >= committed && time.Since(t.decidedAt) >= w.retention
 	w.launch(&request{
 		name: "dismiss " + t.id,
-		send: func() error { return w.broker.DismissConflict(t.id, txn.Action{}) },
+		send: func() error {
+			_, err := w.broker.DismissConflict(t.id, txn.Action{})
+			return err
+		},
 		apply: func() string {
 			t.conflict = false
 			return map[txState]string{absent: api.CodeTxNotFound}[t.state]

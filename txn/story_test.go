@@ -107,7 +107,8 @@ func (s *story) runOnWriter(b *writer.Batch, verb, id, argument string) (string,
 	case "repair", "overturn":
 		return stateOf(l.Repair(b, id, verb == "overturn", txn.Action{}))
 	case "dismiss":
-		return "", l.Dismiss(b, id, txn.Action{})
+		_, err := l.Dismiss(b, id, txn.Action{})
+		return "", err
 	case "recheck":
 		return stateOf(l.Recheck(b, id, ""))
 	case "show":

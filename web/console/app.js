@@ -1,50 +1,68 @@
 // The frame around every page, and the map from addresses to pages.
+import { keepingFocus } from "./focus.js";
+import { explain } from "./format.js";
 import { icon } from "./icons.js";
 import { Page } from "./page.js";
 import { groupPage, groupsPage } from "./pages/groups.js";
 import { overviewPage } from "./pages/overview.js";
-import { playgroundPage } from "./pages/playground.js";
+import { mayPlay, playgroundPage } from "./pages/playground.js";
 import { producerPage, producersPage } from "./pages/producers.js";
 import { signInPage } from "./pages/sign-in.js";
-import { tokensPage } from "./pages/tokens.js";
+import { ownTokenPage, tokensPage } from "./pages/tokens.js";
 import { topicPage, topicsPage } from "./pages/topics.js";
 import { transactionPage } from "./pages/transaction.js";
 import { transactionsPage } from "./pages/transactions.js";
-import { empty, go, link, notice, VERBATIM } from "./parts.js";
+import { badge, empty, go, link, notice, said, shown, VERBATIM } from "./parts.js";
 import { sample, SAMPLE_EVERY } from "./pulse.js";
-import { hasStatus, href, session, signOut } from "./session.js";
+import { loadRights, may, me } from "./rights.js";
+import { get, hasStatus, href, session, signOut } from "./session.js";
+import { switchTheme } from "./theme.js";
 import { h, render } from "./view.js";
 
 /**
  * @import { View } from "./view.js"
  * @typedef {(page: Page, ...names: string[]) => () => View} Opener
- * @typedef {{ name: string, mark: import("./icons.js").IconName, routes: Record<string, Opener> }} Section
+ * @typedef {{ name: string, mark: import("./icons.js").IconName, routes: Record<string, Opener>, offered: () => boolean }} Section
  */
 
 /** @type {Section[]} The first route is the section's own. A `*` is a name. */
 const SECTIONS = [
-  { name: "Overview", mark: "pulse", routes: { "/": (page) => overviewPage(page, stats) } },
-  { name: "Transactions", mark: "half", routes: { "/tx": transactionsPage, "/tx/*": transactionPage } },
-  { name: "Topics", mark: "log", routes: { "/topics": topicsPage, "/topics/*": topicPage } },
-  { name: "Groups", mark: "group", routes: { "/groups": groupsPage, "/topics/*/groups/*": groupPage } },
-  { name: "Producers", mark: "send", routes: { "/producers": producersPage, "/producers/*": producerPage } },
-  { name: "Tokens", mark: "key", routes: { "/tokens": tokensPage } },
-  { name: "Playground", mark: "play", routes: { "/playground": playgroundPage } },
+  { name: "Overview", mark: "pulse", offered: () => true, routes: { "/": homePage } },
+  {
+    name: "Transactions",
+    mark: "half",
+    offered: may.seeTransactions,
+    routes: { "/tx": transactionsPage, "/tx/*": transactionPage },
+  },
+  { name: "Topics", mark: "log", offered: may.view, routes: { "/topics": topicsPage, "/topics/*": topicPage } },
+  { name: "Groups", mark: "group", offered: may.view, routes: { "/groups": groupsPage, "/topics/*/groups/*": groupPage } },
+  { name: "Producers", mark: "send", offered: may.view, routes: { "/producers": producersPage, "/producers/*": producerPage } },
+  { name: "Tokens", mark: "key", offered: may.view, routes: { "/tokens": tokensPage, "/me": ownTokenPage } },
+  { name: "Playground", mark: "play", offered: mayPlay, routes: { "/playground": playgroundPage } },
 ];
 
-const THEME = "halfway.theme";
 const root = /** @type {HTMLElement} */ (document.getElementById("app"));
-const shell = new Page(redraw);
-const stats = shell.load(sample, SAMPLE_EVERY);
+const shell = new Page(() => (rights.value && !stats ? start() : redraw()));
+/** @type {import("./page.js").Loaded<import("./rights.js").Me>} */
+const rights = shell.load(loadRights);
+/** @type {import("./page.js").Loaded<import("./session.js").API["Stats"] | undefined>} Its polling also shows an outage, or a revoked token. */
+let stats;
 let frame = 0;
 /** @type {{ path: string, page: Page, view: () => View, section?: Section } | undefined} */
 let current;
 
-/** @param {string} path @param {Page} page */
+/** @param {Page} page */
+function homePage(page) {
+  return may.view() ? overviewPage(page, stats) : ownTokenPage();
+}
+
+/** @param {string} path @param {Page} page @returns {{ title: string, view: () => View, section?: Section }} */
 function open(path, page) {
+  if (session.locked) return { title: "Sign in", view: signInPage(page) };
+  if (!rights.value) return { title: "Console", view: () => shown(rights, () => undefined) };
   for (const section of SECTIONS) {
     for (const [pattern, opener] of Object.entries(section.routes)) {
-      const names = path.match(`^${pattern.replaceAll("*", "([A-Za-z0-9][\\w.-]*)")}/?$`)?.slice(1);
+      const names = path.match(`^${pattern.replaceAll("*", "([\\w-][\\w.-]*)")}/?$`)?.slice(1);
       if (names) return { section, title: [...names.toReversed(), section.name].join(" · "), view: opener(page, ...names) };
     }
   }
@@ -54,12 +72,18 @@ function open(path, page) {
   };
 }
 
+/** Opens the first page, once the token's rights are known. */
+function start() {
+  stats = shell.load(may.view() ? sample : () => get("/me").then(() => undefined), SAMPLE_EVERY);
+  navigate();
+}
+
 function navigate() {
   const [, path, search] = /** @type {string[]} */ (location.hash.match(/^#?([^?]*)\??(.*)$/s));
   const page = new Page(redraw, Object.fromEntries([...new URLSearchParams(search)].filter(([, value]) => value)));
   const moved = current && (current.path !== path || current.page.query.cursor !== page.query.cursor);
   current?.page.leave();
-  const { title, ...opened } = session.locked ? { title: "Sign in", view: signInPage(page) } : open(path || "/", page);
+  const { title, ...opened } = open(path || "/", page);
   current = { path, page, ...opened };
   document.title = `${title} · Halfway`;
   draw();
@@ -73,10 +97,19 @@ function redraw() {
 
 function draw() {
   const main = h("main.stack", { key: current?.path, tabindex: "-1" }, current?.view());
-  const down = Boolean(stats.error) && !hasStatus(stats.error, 403);
-  const banner =
-    down && notice("bad", "The gateway is not answering, so what you see may be out of date. The console keeps trying.");
-  render(root, session.locked ? main : h("div.shell", sidebar(), h("div.content", topBar(down), banner, main)));
+  const bare = session.locked || !stats;
+  const failure = stats?.error ?? current?.page.staleBecause();
+  keepingFocus(() =>
+    render(root, bare ? main : h("div.shell", sidebar(), h("div.content", topBar(!!failure), outage(failure), main))),
+  );
+}
+
+/** @param {unknown} failure */
+function outage(failure) {
+  if (!failure) return;
+  const cause = hasStatus(failure, 503) ? ` ${explain(failure)}` : "";
+  const text = `The gateway is not answering, so what you see may be out of date.${cause} The console keeps trying.`;
+  return h("div.outage", notice("bad", text));
 }
 
 function sidebar() {
@@ -94,12 +127,12 @@ function sidebar() {
     "aside.sidebar",
     h("button.skip.button", { onclick: () => focus("main") }, "Skip to content"),
     h("a.brand", { href: "#/" }, icon("half"), "Halfway"),
-    h("nav.sections", { "aria-label": "Sections" }, SECTIONS.map(entry)),
+    h("nav.sections", { "aria-label": "Sections" }, SECTIONS.filter(({ offered }) => offered()).map(entry)),
     h(
       "div.tools",
       h("a", { href: "docs" }, tool("code", "API explorer")),
       h("button", { onclick: switchTheme }, tool("moon", "Switch theme")),
-      session.hasToken && h("button", { onclick: signOut }, tool("exit", "Sign out")),
+      session.token && h("button", { onclick: signOut }, tool("exit", "Sign out")),
     ),
   );
 }
@@ -121,26 +154,26 @@ function topBar(down) {
   });
   return h(
     "div.top",
-    h("form.find", { role: "search", onsubmit }, icon("search"), box, h("kbd", "/")),
+    may.seeTransactions() && h("form.find", { role: "search", onsubmit }, icon("search"), box, h("kbd", "/")),
+    session.token &&
+      h(
+        "a.caller",
+        { href: "#/me", title: "What this token may do" },
+        h("span.clip", said(me.name), me.namespace !== "default" && ` in ${me.namespace}`),
+        accessBadge(),
+      ),
     h("span.connection.hint", h("span.dot", { class: down ? "bad" : "good" }), down ? "Not answering" : location.host),
   );
+}
+
+function accessBadge() {
+  if (me.admin) return badge("warn", "Admin");
+  return badge("plain", me.viewer && !me.producer ? "Read-only" : "Limited");
 }
 
 /** @param {string} selector */
 function focus(selector) {
   /** @type {HTMLElement | null} */ (root.querySelector(selector))?.focus({ preventScroll: selector === "main" });
-}
-
-/** A choice that matches the system's is forgotten, so that the console follows the system again. */
-function switchTheme() {
-  const other = matchMedia("(prefers-color-scheme: dark)").matches ? "light" : "dark";
-  if (localStorage.getItem(THEME) === other) localStorage.removeItem(THEME);
-  else localStorage.setItem(THEME, other);
-  applyTheme();
-}
-
-function applyTheme() {
-  document.documentElement.style.colorScheme = localStorage.getItem(THEME) ?? "";
 }
 
 addEventListener("hashchange", navigate);
@@ -151,6 +184,15 @@ addEventListener("keydown", (event) => {
   /** @type {HTMLInputElement | null} */ (root.querySelector("#find"))?.select();
   focus("#find");
 });
+// The second click of a double click would act again, or hit whatever has taken the button's place.
+addEventListener(
+  "click",
+  (event) => {
+    if (event.detail < 2 || !(event.target instanceof Element && event.target.closest("button.button"))) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);
 session.onLocked = navigate;
-applyTheme();
 navigate();

@@ -2,30 +2,46 @@
 import { HalfwayError } from "../halfway.js";
 import { ask } from "./dialog.js";
 import { plural } from "./format.js";
-import { button, STATES } from "./parts.js";
-import { call, route } from "./session.js";
+import { action, button, STATES } from "./parts.js";
+import { may } from "./rights.js";
+import { call, hasStatus, route } from "./session.js";
 
 /**
  * @import { API } from "./session.js"
  * @typedef {API["Transaction"]} Transaction
- * @typedef {{ verb: string, done: string, text: string, final?: boolean, danger?: boolean,
- *   fits(tx: Transaction): boolean, run(txId: string, reason?: string): Promise<Outcome> }} Action
- * @typedef {{ leftAlone?: Transaction["state"] } | undefined} Outcome `leftAlone` is the state that someone else had decided on.
+ *
+ * @typedef {object} Action
+ * @property {string} verb
+ * @property {string} done
+ * @property {string} text
+ * @property {boolean} [takesReason]
+ * @property {boolean} [danger]
+ * @property {(tx: Transaction) => boolean} fits
+ * @property {(tx: Transaction) => boolean} [allowed] By default, to admins.
+ * @property {(txId: string, reason?: string) => Promise<string | undefined>} run Returns what came about instead, if it did not work.
  */
+
+/** @type {import("./form.js").Field} */
+const REASON = { name: "reason", label: "Reason", type: "textarea", hint: "Optional. It is kept in the history." };
 
 /** @param {Transaction} tx */
 export const undecided = ({ state }) => state === "pending" || state === "parked";
 
+/** @param {Transaction["state"]} state */
+const already = (state) => `already ${STATES[state].label.toLowerCase()}, left alone`;
+
+/** @param {Transaction} answer */
+const ifUnchanged = ({ unchanged, state }) => (unchanged ? already(state) : undefined);
+
+/** For `catch`, where someone else's earlier decision is an outcome and not a failure. @param {unknown} error */
+function ifDecided(error) {
+  if (error instanceof HalfwayError && error.status === 409 && error.problem.state) return already(error.problem.state);
+  throw error;
+}
+
 /** @param {string} decision @returns {Action["run"]} */
-const decide = (decision) => async (txId, reason) => {
-  try {
-    const { state, decidedBy } = await call("PUT", route`/tx/${txId}`, { body: { decision, reason, operator: true } });
-    return decidedBy === "operator" ? {} : { leftAlone: state };
-  } catch (error) {
-    if (error instanceof HalfwayError && error.code === "already_decided") return { leftAlone: error.problem.state };
-    throw error;
-  }
-};
+const decide = (decision) => (txId, reason) =>
+  call("PUT", route`/tx/${txId}`, { body: { decision, reason, operator: true } }).then(ifUnchanged, ifDecided);
 
 /** @type {Action[]} */
 const ACTIONS = [
@@ -33,7 +49,7 @@ const ACTIONS = [
     verb: "Commit",
     done: "Committed",
     text: "Consumers will get the messages. This is final: first make sure that the producer’s database did commit.",
-    final: true,
+    takesReason: true,
     fits: undecided,
     run: decide("commit"),
   },
@@ -41,7 +57,7 @@ const ACTIONS = [
     verb: "Roll back",
     done: "Rolled back",
     text: "No consumer will get the messages. This is final: first make sure that the producer’s database did not commit, and never will.",
-    final: true,
+    takesReason: true,
     danger: true,
     fits: undecided,
     run: decide("rollback"),
@@ -49,55 +65,62 @@ const ACTIONS = [
   {
     verb: "Recheck",
     done: "Asked again about",
-    text: "The gateway asks the producer’s check URL now. A parked transaction becomes pending, with a fresh budget of checks.",
+    text: "The gateway asks the producer now. A parked transaction becomes pending, with a fresh budget of checks.",
     fits: undecided,
-    run: (txId) => call("POST", route`/tx/${txId}/recheck`),
+    allowed: ({ producer }) => may.recheck(producer),
+    run: (txId) =>
+      call("POST", route`/tx/${txId}/recheck`).then(
+        ({ warning }) => (warning === "no_check_url" ? "not asked about, since the producer has no check URL" : undefined),
+        ifDecided,
+      ),
   },
   {
     verb: "Repair",
     done: "Repaired",
     text: "The rollback becomes a commit, and consumers get the messages. Do this only if the producer’s database did commit.",
+    takesReason: true,
     fits: ({ state, conflict }) => conflict && state === "rolled_back",
-    run: (txId) => call("POST", route`/tx/${txId}/repair`),
+    run: (txId, reason) => call("POST", route`/tx/${txId}/repair`, { body: { reason } }).then(ifUnchanged, ifDecided),
   },
   {
     verb: "Dismiss",
     done: "Dismissed the conflict of",
     text: "The decision stands and the conflict is cleared.",
+    takesReason: true,
     danger: true,
     fits: ({ conflict }) => conflict,
-    run: (txId) => call("DELETE", route`/tx/${txId}/conflict`),
+    run: (txId, reason) =>
+      call("DELETE", route`/tx/${txId}/conflict`, { query: { reason, strict: true } }).catch((error) =>
+        hasStatus(error, 409) ? "no longer in conflict, left alone" : Promise.reject(error),
+      ),
   },
 ];
 
-/** @param {Transaction["state"]} state */
-const already = (state) => `already ${STATES[state].label.toLowerCase()}, left alone.`;
-
 /** @param {Action} action @param {Transaction[]} txs @param {() => unknown} after */
-function confirm({ verb, done, text, final, danger, run }, txs, after) {
+function confirm({ verb, done, text, takesReason, danger, run }, txs, after) {
   const what = txs.length === 1 ? txs[0].txId : plural(txs.length, "transaction");
   let left = txs;
-  /** @type {Transaction["state"][]} */
-  const leftAlone = [];
+  /** @type {string[]} */
+  const instead = [];
   ask({
     title: `${verb} ${what}?`,
     text,
-    fields: final ? [{ name: "reason", label: "Reason", hint: "Optional. It is kept in the history." }] : [],
+    fields: takesReason ? [REASON] : [],
     confirm: verb,
     danger,
     after,
     async run({ reason }) {
       const outcomes = await Promise.allSettled(left.map(({ txId }) => run(txId, reason)));
       left = left.filter((_, index) => outcomes[index].status === "rejected");
-      leftAlone.push(...outcomes.flatMap((outcome) => (outcome.status === "fulfilled" && outcome.value?.leftAlone) || []));
+      instead.push(...outcomes.flatMap((outcome) => (outcome.status === "fulfilled" && outcome.value) || []));
       const failure = outcomes.find((outcome) => outcome.status === "rejected");
       if (txs.length === 1) {
         if (failure) throw failure.reason;
-        return leftAlone.length > 0 ? `${what}: ${already(leftAlone[0])}` : `${done} ${what}.`;
+        return instead.length > 0 ? `${what}: ${instead[0]}.` : `${done} ${what}.`;
       }
       const report = [
-        `${done} ${plural(txs.length - left.length - leftAlone.length, "transaction")}.`,
-        ...[...new Set(leftAlone)].map((state) => `${leftAlone.filter((other) => other === state).length} ${already(state)}`),
+        `${done} ${plural(txs.length - left.length - instead.length, "transaction")}.`,
+        ...[...new Set(instead)].map((outcome) => `${instead.filter((other) => other === outcome).length} ${outcome}.`),
       ].join(" ");
       if (!failure) return report;
       throw new Error(`${report} ${left.length} failed. The first, ${left[0].txId}: ${failure.reason.message}`);
@@ -105,13 +128,14 @@ function confirm({ verb, done, text, final, danger, run }, txs, after) {
   });
 }
 
-/** A button for each action that fits any of the transactions. @param {Transaction[]} txs @param {() => unknown} after */
+/** A button for each action that the token may take on any of the transactions. @param {Transaction[]} txs @param {() => unknown} after */
 export function decisions(txs, after) {
-  return ACTIONS.filter(({ fits }) => txs.some(fits)).map((action, index) => {
-    const fitting = txs.filter(action.fits);
-    const label = txs.length > 1 ? `${action.verb} ${fitting.length}` : action.verb;
-    return button(label, () => confirm(action, fitting, after), index === 0 && !action.danger ? "primary" : "");
-  });
+  return ACTIONS.map((action) => ({ action, fitting: txs.filter(action.fits).filter(action.allowed ?? may.change) }))
+    .filter(({ fitting }) => fitting.length > 0)
+    .map(({ action, fitting }, index) => {
+      const label = txs.length > 1 ? `${action.verb} ${fitting.length}` : action.verb;
+      return button(label, () => confirm(action, fitting, after), index === 0 && !action.danger ? "primary" : "");
+    });
 }
 
 /** A button that commits a rollback which nobody has disputed. It is for one transaction, on its own page. @param {Transaction} tx @param {() => unknown} after */
@@ -121,12 +145,16 @@ export function overturner({ txId, state, conflict }, after) {
       title: `Overturn the rollback of ${txId}?`,
       text: "It becomes a commit, and consumers get the messages. This is final.",
       fields: [
-        { name: "checked", label: "I have seen that the producer’s database did commit", type: "checkbox", required: true },
+        { name: "overturn", label: "I have seen that the producer’s database did commit", type: "checkbox", required: true },
+        REASON,
       ],
       confirm: "Overturn",
       danger: true,
-      run: () => call("POST", route`/tx/${txId}/repair`, { body: { overturn: true } }).then(() => `Committed ${txId}.`),
+      async run(body) {
+        const instead = await call("POST", route`/tx/${txId}/repair`, { body }).then(ifUnchanged);
+        return instead ? `${txId}: ${instead}.` : `Committed ${txId}.`;
+      },
       after,
     });
-  return state === "rolled_back" && !conflict && button("Overturn", overturn, "danger");
+  return state === "rolled_back" && !conflict && action("Overturn", overturn, "danger");
 }

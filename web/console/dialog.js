@@ -1,70 +1,29 @@
-import { explain } from "./format.js";
-import { button, go, notice, snippet, toast, VERBATIM } from "./parts.js";
-import { call, href } from "./session.js";
+// Every change goes through one of these dialogs.
+import { restoreFocus } from "./focus.js";
+import { changesOf, inputs, pointTo, remarkOn, valuesOf } from "./form.js";
+import { action, button, go, snippet, toast } from "./parts.js";
+import { call, hasStatus, href } from "./session.js";
 import { h, render } from "./view.js";
 
 /**
+ * @import { Field, Remark } from "./form.js"
  * @import { View } from "./view.js"
- * @typedef {object} Field
- * @property {string} name
- * @property {string} label
- * @property {"text" | "password" | "number" | "list" | "checkbox" | "textarea"} [type] A list is typed with commas.
- * @property {unknown} [value]
- * @property {[value: string, label: string][]} [choices]
- * @property {string} [hint]
- * @property {string} [placeholder]
- * @property {string} [pattern]
- * @property {boolean} [required]
- * @property {boolean} [narrow] Shares its row.
+ * @typedef {Record<string, any>} Values
+ *
+ * @typedef {object} Question
+ * @property {string} title
+ * @property {View} [text]
+ * @property {Field[]} [fields]
+ * @property {string} confirm The label of the button that acts.
+ * @property {boolean} [danger]
+ * @property {typeof valuesOf} [read] How the form is read.
+ * @property {(values: Values) => Promise<Remark | undefined>} [warn] Finds a likely mistake. A second press goes ahead all the same.
+ * @property {(values: Values) => Promise<string | void>} run May return a line to announce.
+ * @property {() => unknown} [after] Follows even a failure, which may have been partial.
  */
 
-/** @param {Field} field */
-export function input({ label, type = "text", value, choices, hint, narrow, ...props }) {
-  if (type === "checkbox") return h("label.check", h("input", { ...props, type }), h("span", label, hint && h("small", hint)));
-  const common = { ...props, ...VERBATIM, value: Array.isArray(value) ? value.join(", ") : value };
-  const control = choices
-    ? h(
-        "select",
-        common,
-        choices.map(([value, label]) => h("option", { value }, label)),
-      )
-    : type === "textarea"
-      ? h("textarea.mono", { ...common, rows: 4 })
-      : // A browser's own number field drops the letters that are typed into it, so "5k" would become 5.
-        h("input", { ...common, type: type === "password" ? type : "text", inputmode: type === "number" && "numeric" });
-  return h("div.field", { class: narrow && "narrow" }, h("label", h("span", label), control), hint && h("small", hint));
-}
-
-/** What was typed, without the fields left empty. @param {EventTarget | null} form @param {Field[]} fields */
-export function valuesOf(form, fields) {
-  const data = new FormData(/** @type {HTMLFormElement} */ (form));
-  /** @type {Record<string, any>} */
-  const values = {};
-  for (const { name, label, type, value } of fields) {
-    const text = String(data.get(name) ?? "").trim();
-    if (text === "") continue;
-    if (type === "number") values[name] = wholeNumber(label, text);
-    else if (type === "checkbox") values[name] = true;
-    else if (type !== "list") values[name] = text;
-    // An untouched list stays as it is, since an item may itself hold a comma.
-    else if (Array.isArray(value) && value.join(", ").trim() === text) values[name] = value;
-    else
-      values[name] = text
-        .split(",")
-        .map((item) => item.trim())
-        .filter(Boolean);
-  }
-  return values;
-}
-
-/** Takes full-width digits too. "1,000" and "1.000" mean different things in different countries. @param {string} label @param {string} text */
-function wholeNumber(label, text) {
-  const digits = text.normalize("NFKC");
-  if (!/^\d{1,15}$/.test(digits)) throw new Error(`${label} is “${text}”: give a whole number, in the digits 0 to 9 alone`);
-  return Number(digits);
-}
-
-function open(/** @type {string} */ title) {
+/** @param {string} title */
+function open(title) {
   const dialog = document.body.appendChild(document.createElement("dialog"));
   const leave = () => dialog.close();
   dialog.ariaLabel = title;
@@ -72,78 +31,86 @@ function open(/** @type {string} */ title) {
   dialog.onclose = () => {
     removeEventListener("hashchange", leave);
     dialog.remove();
+    restoreFocus();
   };
   return dialog;
 }
 
-/**
- * Asks before acting. A failure shows in the dialog, which keeps what was typed.
- * @param {{ title: string, text?: View, fields?: Field[], confirm: string, danger?: boolean,
- *   run: (values: Record<string, any>) => Promise<string | void>, after?: () => unknown }} question
- *   `run` may return a line to announce. `after` follows even a failure, which may have been partial.
- */
-export function ask({ title, text, fields = [], confirm, danger, run, after }) {
+/** Asks before acting. A failure shows in the dialog, which keeps what was typed. @param {Question} question */
+export function ask({ title, text, fields = [], confirm, danger, read = valuesOf, warn, run, after }) {
   const dialog = open(title);
-  const controls = h("div.fields", fields.map(input));
   let busy = false;
+  /** @type {Remark | undefined} */
+  let remark;
 
-  /** @param {SubmitEvent} event */
+  /** @param {HTMLFormElement} form @returns {Promise<Remark | undefined>} Why the dialog stays open. */
+  async function attempt(form) {
+    const values = read(form, fields);
+    const warning = await warn?.(values);
+    if (warning && warning.text !== remark?.text) return { ...warning, tone: "warn" };
+    const outcome = await run(values);
+    dialog.close();
+    if (outcome) toast(outcome);
+  }
+
+  /** @param {SubmitEvent & { target: HTMLFormElement }} event */
   async function onsubmit(event) {
+    const form = event.target;
     event.preventDefault();
     if (busy) return;
     busy = true;
     draw();
-    try {
-      const outcome = await run(valuesOf(event.target, fields));
-      dialog.close();
-      if (outcome) toast(outcome);
-    } catch (error) {
-      busy = false;
-      if (dialog.open) draw(explain(error));
-      else toast(explain(error));
-    }
+    remark = await attempt(form).catch((error) => remarkOn(error, fields));
+    busy = false;
+    draw();
+    if (remark && dialog.open) pointTo(form, remark);
+    else if (remark) toast(remark.text);
     after?.();
   }
 
-  /** @param {string} [failure] */
-  function draw(failure) {
-    const submit = h("button.button", { class: danger ? "danger solid" : "primary", "aria-disabled": busy && "true" }, confirm);
-    const buttons = h(
-      "footer.actions",
-      button("Cancel", () => dialog.close()),
-      submit,
-    );
-    render(
-      dialog,
-      h(
-        "form.stack",
-        { onsubmit },
-        h("h2", title),
-        text && h("p.lead", text),
-        fields.length > 0 && controls,
-        failure && notice("bad", failure),
-        buttons,
-      ),
-    );
+  function draw() {
+    const label = remark?.tone === "warn" ? `${confirm} anyway` : confirm;
+    const submit = h("button.button", { class: danger ? "danger solid" : "primary", "aria-disabled": busy && "true" }, label);
+    const cancel = button("Cancel", () => dialog.close());
+    const content = [h("h2", title), text && h("p.lead", text), inputs(fields, busy ? undefined : remark)];
+    render(dialog, h("form.stack", { onsubmit }, content, h("footer.actions", cancel, submit)));
   }
 
   draw();
   dialog.showModal();
 }
 
-/** Shows a secret that the gateway will not list. @param {string} title @param {string} text @param {string} secret */
+/**
+ * Sends a merge patch, which leaves alone whatever a colleague has changed meanwhile.
+ * @param {string} path @param {Values} body @param {import("../halfway.js").Query} [query]
+ */
+export async function patch(path, body, query) {
+  try {
+    return await call("PATCH", path, { body, query });
+  } catch (error) {
+    throw hasStatus(error, 404) ? new Error("It has been deleted meanwhile, so nothing was saved.") : error;
+  }
+}
+
+/**
+ * Edits the settings of something, and sends only the fields that were changed.
+ * @param {{ name: string, path: string, save?: Question["run"] } & Pick<Question, "text" | "fields" | "after">} settings
+ */
+export function editSettings({ name, path, save = (changes) => patch(path, changes).then(() => "Saved."), ...rest }) {
+  const run = async (/** @type {Values} */ changes) => (Object.keys(changes).length > 0 ? save(changes) : "Nothing was changed.");
+  ask({ title: `Settings of ${name}`, confirm: "Save", read: changesOf, run, ...rest });
+}
+
+/** Shows a secret. @param {string} title @param {string} text @param {string} secret */
 export function reveal(title, text, secret) {
   const dialog = open(title);
-  const done = h(
-    "footer.actions",
-    button("Done", () => dialog.close(), "primary"),
-  );
-  render(dialog, h("div.stack", h("h2", title), h("p.lead", text), snippet("the secret", secret), done));
+  const done = button("Done", () => dialog.close(), "primary");
+  render(dialog, h("div.stack", h("h2", title), h("p.lead", text), snippet("the secret", secret), h("footer.actions", done)));
   dialog.showModal();
 }
 
 /**
- * A button that deletes something once its name is typed, then leaves its page.
+ * A button that deletes something once its name is typed, then goes to the page `back`.
  * @param {{ kind: string, name: string, text: string, path: string, back: string }} thing
  */
 export function deleter({ kind, name, text, path, back }) {
@@ -153,7 +120,7 @@ export function deleter({ kind, name, text, path, back }) {
     go(href(back));
     return `Deleted ${name}.`;
   }
-  return button(
+  return action(
     "Delete",
     () => ask({ title: `Delete ${name}?`, text, fields, confirm: `Delete ${kind}`, danger: true, run }),
     "danger",

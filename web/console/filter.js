@@ -4,7 +4,7 @@ import { notice } from "./parts.js";
 import { get, route } from "./session.js";
 
 /**
- * @import { Field } from "./dialog.js"
+ * @import { Field } from "./form.js"
  * @import { API } from "./session.js"
  */
 
@@ -56,11 +56,11 @@ function describe({ tried, matches, unjudged }) {
 const whyUnjudged = ({ offset, reason }) => `offset ${number(offset)}: ${reason}.`;
 
 /**
- * Saves at once if the filter is not new, and otherwise shows what it does and asks again.
- * @param {{ topic: string, filter?: string, before?: string, save: () => Promise<string | void>, after?: () => unknown }} change
+ * Saves at once if there is no new filter, and otherwise shows what it does and asks again.
+ * @param {{ topic: string, filter?: string, save: () => Promise<string | void>, after?: () => unknown }} change
  */
-export async function saveTried({ topic, filter, before, save, after }) {
-  if (!filter || filter === before?.trim()) return save();
+export async function saveTried({ topic, filter, save, after }) {
+  if (!filter) return save();
   ask({ title: "Use this filter?", text: describe(await tryFilter(topic, filter)), confirm: "Use it", run: save, after });
 }
 

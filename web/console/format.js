@@ -6,6 +6,7 @@ const timeOfDay = new Intl.DateTimeFormat("en-GB", {
   minute: "2-digit",
   second: "2-digit",
   fractionalSecondDigits: 3,
+  timeZoneName: "short",
 });
 const day = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short" });
 const dateAndTime = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "long" });
@@ -19,7 +20,7 @@ export const rounded = (value) => compact.format(value);
 /** @param {number} count @param {string} one */
 export const plural = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
 
-/** The time of day, after the day unless it is today. @param {string} time */
+/** The time of day and its zone, after the day unless it is today. @param {string} time */
 export function clock(time) {
   const date = new Date(time);
   return (date.toDateString() === new Date().toDateString() ? "" : `${day.format(date)}, `) + timeOfDay.format(date);

@@ -6,6 +6,10 @@
 /** Whether asking again may help. @param {import("../halfway.js").HalfwayError} error */
 const mayPass = ({ temporary, status = 0 }) => temporary || status >= 500;
 
+const RETRY_AFTER = 1000;
+/** A gateway that took long to answer is left alone for a while, but not for so long that a page goes stale unnoticed. */
+const LONGEST_BACK_OFF = 8000;
+
 /** One visit to one address: what it loads, and for how long. */
 export class Page {
   #stop = new AbortController();
@@ -46,8 +50,9 @@ export class Page {
         if (turn !== latest) return;
         Object.assign(loaded, outcome);
         this.redraw();
-        const wait = outcome.error ? mayPass(outcome.error) && 2000 : every;
-        if (wait) timer = setTimeout(poll, wait + 4 * (performance.now() - started));
+        const backOff = Math.min(4 * (performance.now() - started), LONGEST_BACK_OFF);
+        const wait = outcome.error ? mayPass(outcome.error) && RETRY_AFTER : every && every + backOff;
+        if (wait) timer = setTimeout(poll, wait);
       },
     };
     this.#loads.push(loaded);
@@ -57,6 +62,11 @@ export class Page {
 
   /** Loads everything again, after a change. */
   refresh = () => Promise.all(this.#loads.map((loaded) => loaded.refresh()));
+
+  /** The failure that has left something on the page out of date, if any has. */
+  staleBecause() {
+    return this.#loads.find(({ value, error }) => error && value !== undefined)?.error;
+  }
 
   leave() {
     this.#stop.abort();

@@ -1,6 +1,7 @@
 // The pieces that pages are made of.
 import { ago, explain, moment, number } from "./format.js";
 import { icon } from "./icons.js";
+import { may } from "./rights.js";
 import { hasStatus, href, route } from "./session.js";
 import { h } from "./view.js";
 
@@ -28,20 +29,26 @@ export const stateBadge = (state) => badge(STATES[state].tone, STATES[state].lab
 /** @param {string} label @param {() => unknown} onclick @param {"primary" | "danger" | "small" | ""} [kind] */
 export const button = (label, onclick, kind = "") => h("button.button", { type: "button", class: kind, onclick }, label);
 
+/** A button that changes something, or shows a secret. Only an admin is offered it. @param {Parameters<typeof button>} args */
+export const action = (...args) => may.change() && button(...args);
+
 /** @param {string} address @param {View} label */
 export const link = (address, label) => h("a", { href: address }, label);
 
 /** @param {string} txId */
 export const txLink = (txId) => h("a.mono.clip", { href: href(route`/tx/${txId}`) }, txId);
 
+/** A name wraps, since any part of it may be what tells it from the next. @param {string} path @param {string} name */
+const nameLink = (path, name) => h("a.name", { href: may.view() && href(path) }, name);
+
 /** @param {string} topic */
-export const topicLink = (topic) => link(href(route`/topics/${topic}`), topic);
+export const topicLink = (topic) => nameLink(route`/topics/${topic}`, topic);
 
 /** @param {string} topic @param {string} group */
-export const groupLink = (topic, group) => link(href(route`/topics/${topic}/groups/${group}`), group);
+export const groupLink = (topic, group) => nameLink(route`/topics/${topic}/groups/${group}`, group);
 
 /** @param {string} name */
-export const producerLink = (name) => link(href(route`/producers/${name}`), name);
+export const producerLink = (name) => nameLink(route`/producers/${name}`, name);
 
 /** Users' text, kept from reordering its neighbours. @param {string | undefined} text */
 export const said = (text) => (text ? h("bdi", text) : h("span.faint", "—"));
@@ -75,7 +82,7 @@ export const empty = (mark, title, text, action) => h("div.empty", icon(mark), h
 export const notice = (tone, text) =>
   h(
     "div.notice",
-    { class: tone, role: tone === "bad" ? "alert" : undefined },
+    { class: tone, role: tone === "bad" ? "alert" : tone === "warn" && "status" },
     icon(tone === "info" ? "half" : "alert"),
     h("p", text),
   );
@@ -100,7 +107,7 @@ export const tabs = (label, choices) =>
 
 /**
  * @template T
- * @typedef {[heading: View, cell: (row: T) => View, kind?: "number" | "wide" | "tools" | "pick"]} Column
+ * @typedef {[heading: View, cell: (row: T) => View, kind?: "number" | "wide" | "names" | "tools" | "pick"]} Column
  */
 
 /** @template T @param {T[]} rows @param {(row: T) => string} key @param {Column<T>[]} columns */
@@ -123,17 +130,28 @@ export function table(rows, key, columns) {
   );
 }
 
-/** Shows what was loaded, or why there is nothing to show. @template T @param {Loaded<T>} loaded @param {(value: T) => View} view */
+/** Shows what was loaded, or why there is nothing to show. @template T @param {Loaded<T>} loaded @param {(value: NonNullable<T>) => View} view */
 export function shown({ value, error, refresh }, view) {
-  if (value !== undefined) return view(value);
+  if (value != null) return view(value);
   if (!error) return h("p.loading", "Loading…");
   if (hasStatus(error, 404)) return empty("search", "Not found", explain(error));
   if (hasStatus(error, 403)) return empty("key", "This token may not see that", explain(error));
   return empty("alert", "This could not be loaded", explain(error), button("Try again", refresh));
 }
 
-/** Links between the pages of a list. @param {string} path @param {Page["query"]} query @param {string} [cursor] */
-export function pager(path, query, cursor) {
+/**
+ * One page of a list, and links to the others. `none` is for a list that is empty, which a later page cannot tell.
+ * @template T
+ * @param {string} path @param {Page["query"]} query @param {{ items: T[], nextCursor?: string }} found
+ * @param {(items: T[]) => Child} list @param {Child} none
+ */
+export function paged(path, query, { items, nextCursor }, list, none) {
+  const pastTheEnd = query.cursor && !nextCursor && empty("log", "No more on this page", "Any others are on earlier pages.");
+  return [items.length > 0 ? list(items) : pastTheEnd || none, pager(path, query, nextCursor)];
+}
+
+/** @param {string} path @param {Page["query"]} query @param {string} [cursor] */
+function pager(path, query, cursor) {
   const step = (/** @type {string} */ label, /** @type {string | undefined} */ to) =>
     h("a.button", { href: href(path, { ...query, cursor: to }) }, label);
   return (
@@ -180,13 +198,16 @@ export function toast(text) {
   toastTimer = setTimeout(() => (element.textContent = ""), 6000);
 }
 
+/** Runs a step that needs no dialog, and announces what came of it. @param {() => Promise<string | void>} step */
+export const announce = (step) =>
+  step().then(
+    (outcome) => outcome && toast(outcome),
+    (error) => toast(explain(error)),
+  );
+
 /** Absent on plain HTTP away from loopback, where browsers withhold the clipboard. @param {string} what @param {string} text */
 export function copier(what, text) {
-  const onclick = () =>
-    navigator.clipboard.writeText(text).then(
-      () => toast("Copied."),
-      (error) => toast(explain(error)),
-    );
+  const onclick = () => announce(() => navigator.clipboard.writeText(text).then(() => "Copied."));
   return (
     isSecureContext &&
     h("button.ghost", { type: "button", "aria-label": `Copy ${what}`, title: `Copy ${what}`, onclick }, icon("copy"))

@@ -23,7 +23,7 @@ const saved = sessionStorage.getItem(TOKEN) ?? localStorage.getItem(TOKEN) ?? un
 
 export const session = {
   client: connect(saved),
-  hasToken: saved !== undefined,
+  token: saved,
   /** The gateway wants a token, or another one. */
   locked: false,
   onLocked() {},
@@ -33,10 +33,10 @@ export const session = {
 export async function signIn(token, remember) {
   if (!/^[ -~]+$/.test(token)) throw new Error("A token has only ASCII letters, digits and punctuation. Copy it again.");
   try {
-    await connect(token).request("GET", "/stats");
+    await connect(token).request("GET", "/me");
   } catch (error) {
     if (hasStatus(error, 401)) throw new Error("This gateway does not know that token. It may be mistyped, or revoked.");
-    if (!hasStatus(error, 403)) throw error;
+    throw error;
   }
   forget();
   (remember ? localStorage : sessionStorage).setItem(TOKEN, token);

@@ -57,7 +57,7 @@ function patch(node, wanted) {
     const value = props[name];
     if (name === "checked") Reflect.set(element, name, Boolean(value));
     else if (value === previous[name] || name === "key") continue;
-    else if (name.startsWith("on")) Reflect.set(element, name, value);
+    else if (name.startsWith("on") || name === "defaultChecked") Reflect.set(element, name, value);
     else if (name === "value") Reflect.set(element, name, value ?? "");
     else if (value === false || value === undefined) element.removeAttribute(name);
     else element.setAttribute(name, value === true ? "" : value);

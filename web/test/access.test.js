@@ -80,13 +80,11 @@ test("a token is made, is held to its rights, and is revoked", async (t) => {
   await admin.push("Done");
   await admin.see("<b>on call</b>");
 
-  const viewer = await visit(t, gateway, `/#/tx/${txId}`, { expected: /status of 40[13]/ });
+  const viewer = await visit(t, gateway, `/#/tx/${txId}`, { expected: /status of 401/ });
   await signIn(viewer, secret);
-  await viewer.push("Commit");
-  await viewer.push("Commit", viewer.getByRole("dialog"));
-  await viewer.getByRole("dialog").getByRole("alert").waitFor();
-  await viewer.push("Cancel");
-  assert.equal((await gateway.call("GET", `/tx/${txId}`)).state, "pending");
+  await viewer.see("Half stored");
+  await viewer.see("Read-only");
+  assert.equal(await viewer.getByRole("button", { name: "Commit" }).count(), 0);
 
   await admin.confirm("Revoke");
   await viewer.see("no longer works");

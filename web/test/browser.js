@@ -1,24 +1,20 @@
-// Chromium, and a gateway with something wrong in every corner.
+// A browser, and a gateway with something wrong in every corner.
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
 import { after } from "node:test";
-import { chromium } from "playwright-core";
 import { RawJSON } from "../halfway.js";
 import { atEnd, PATIENCE, startMock } from "./gateway.js";
+import { launch } from "./launch.js";
 
-const onPath = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium"));
-const executablePath = process.env.CHROMIUM ?? onPath.find(existsSync);
-assert.ok(executablePath, "install chromium, or name it in CHROMIUM");
-const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+const browser = await launch();
 after(() => browser.close());
 
 /**
  * Opens an address on the gateway. The test fails if the page calls another host, or logs an error that `expected` does not match.
- * A browser logs every 4xx.
+ * Chromium logs every 4xx. With a `token`, the page is signed in already.
  */
-export async function visit(t, gateway, address, { expected = /^$/, ...options } = {}) {
-  const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, ...options });
+export async function visit(t, gateway, address, { expected = /^$/, token = gateway.token, ...options } = {}) {
+  const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, ignoreHTTPSErrors: true, ...options });
+  if (token) await context.addInitScript((token) => location.host && sessionStorage.setItem("halfway.token", token), token);
   context.setDefaultTimeout(PATIENCE / 2);
   const page = await context.newPage();
   const errors = [];
@@ -38,6 +34,9 @@ export async function visit(t, gateway, address, { expected = /^$/, ...options }
   await page.goto(gateway.url + address);
   return Object.assign(page, {
     see: (text, within = page) => within.getByText(text).first().waitFor(),
+    /** Goes to another page of the console. */
+    open: (path) => page.goto(`${gateway.url}/#${path}`),
+    dialog: page.getByRole("dialog"),
     card: (name) => page.getByRole("region", { name, exact: true }),
     push: (name, within = page) => within.getByRole("button", { name, exact: true }).first().click(),
     /** Pushes a button, fills in its dialog, and confirms. */
@@ -76,4 +75,12 @@ export async function makeTrouble(t, gateway, text = "order-8812") {
   const parked = await client.half({ ...message, producer: "shop" });
   await gateway.until(`/tx/${parked.txId}`, ({ state }) => state === "parked");
   return { endpoint, dead: dead.txId, conflict: conflict.txId, parked: parked.txId };
+}
+
+/** Makes so many new dead letters in the group at `path`, which must owe nothing else. */
+export async function bury(gateway, path, count, reason = "out of stock") {
+  await gateway.client().publish({ messages: Array(count).fill({ topic: path.split("/")[2], body: 1 }) });
+  const { messages } = await gateway.call("POST", `${path}/pull`, { max: count });
+  await gateway.call("POST", `${path}/nack`, { receipts: messages.map(({ receipt }) => receipt), dead: true, reason });
+  return messages;
 }

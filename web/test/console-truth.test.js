@@ -42,6 +42,7 @@ test("a size limit takes units, and asks before it removes anything", async (t) 
   assert.deepEqual(await stored(), [500e6, 5]);
   await page.see("of 500 MB");
   await page.confirm("Settings");
+  await page.see("Nothing was changed");
   assert.deepEqual(await stored(), [500e6, 5]);
 
   for (const lower of [{ Retention: "1ms" }, { "Size limit": "2.5kB" }]) {
@@ -69,7 +70,7 @@ test("a number field takes no part of what was typed for the whole", async (t) =
     for (const typed of ["1k", "1.000"]) {
       await input.clear();
       await input.pressSequentially(`${typed}\n`);
-      await page.see(`${label} is “${typed}”`);
+      await page.see(`“${label}” is “${typed}”`);
     }
     await input.fill("１２");
     await input.press("Enter");

@@ -18,7 +18,7 @@ test("the playground delivers a commit, and neither a half nor a rollback", asyn
 
   await page.getByLabel("Body", { exact: true }).fill('{"id": 9007199254740993');
   await page.push("Send half");
-  await page.see("The body is not JSON");
+  await page.see("“Body” is not JSON");
   await page.getByLabel("Body", { exact: true }).fill('{"id": 9007199254740993}');
   await page.push("Send half");
   await page.see("Still empty", consumer);
@@ -43,7 +43,8 @@ test("a parked transaction is found by key and committed, with the keyboard alon
   await page.getByRole("link", { name: parked }).press("Enter");
   await page.see("Check 2", page.card("Timeline"));
   await page.getByRole("button", { name: "Commit" }).press("Enter");
-  await page.keyboard.type("the row exists\n");
+  await page.keyboard.type("the row exists");
+  await page.keyboard.press("Control+Enter");
   await page.see("Committed by an operator");
   await page.see("Waiting for inventory");
   const { state, decidedBy, reason } = await gateway.call("GET", `/tx/${parked}`);
@@ -117,7 +118,7 @@ test("a producer is registered and set, and a refusal keeps what was typed", asy
   await page.push("Settings");
   await page.getByLabel("Longest gap").fill("soon");
   await page.push("Save");
-  await page.see(/checkInterval/i, page.getByRole("alert"));
+  await page.see(/^“Longest gap” /, page.getByRole("alert"));
   await page.getByLabel("Longest gap").fill("2m");
   await page.push("Save");
   await gateway.until("/producers/billing", ({ checkInterval, checkMax }) => checkInterval === "2m" && checkMax === 4);

@@ -1,7 +1,7 @@
 // The real gateway, and mock servers, for tests. javascript_test.go builds the binary and names it in GATEWAY_BINARY.
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
-import { randomInt } from "node:crypto";
+import { randomInt, randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { mkdtemp, rm } from "node:fs/promises";
 import { createServer } from "node:http";
@@ -33,6 +33,33 @@ export function atEnd(t, undo) {
   endings.get(t).unshift(undo);
 }
 
+function callsTo(url, token) {
+  const client = (options) => new Halfway({ url: url(), token, WebSocket, ...options });
+  const call = (method, path, body) => client().request(method, path, { body });
+  /** Gets a path until its answer satisfies `done`, for state that no event announces. */
+  async function until(path, done) {
+    for (const deadline = Date.now() + PATIENCE; ; await setTimeout(10)) {
+      const answer = await call("GET", path);
+      if (done(answer)) return answer;
+      if (Date.now() > deadline) assert.fail(`GET ${path} last gave ${inspect(answer, { depth: 5 })}`);
+    }
+  }
+  return { client, call, until };
+}
+
+/** Two gateways on PostgreSQL behind a TLS proxy, if cluster_test.go has set them up: `url`, `direct`, `rootToken` and `control`. */
+export const cluster = process.env.CLUSTER && JSON.parse(process.env.CLUSTER);
+
+/**
+ * An empty gateway for a console test that does not care how it is run: a new process with no login, or else a new namespace
+ * in the cluster. `url` is the console's address, and `token` what a page is signed in with.
+ */
+export async function startSite(t) {
+  if (!cluster) return startGateway(t);
+  const { token } = await callsTo(() => cluster.direct, cluster.rootToken).call("PUT", `/namespaces/shop-${randomUUID()}`);
+  return { url: cluster.url, token, ...callsTo(() => cluster.direct, token) };
+}
+
 /** Starts a gateway that keeps its address and data across restarts. */
 export async function startGateway(t, { token, flags = [] } = {}) {
   assert.ok(process.env.GATEWAY_BINARY, "run these tests with: go test -tags integration ./web");
@@ -55,16 +82,7 @@ export async function startGateway(t, { token, flags = [] } = {}) {
       child.kill(signal);
       await exited;
     },
-    client: (options) => new Halfway({ url: gateway.url, token, WebSocket, ...options }),
-    call: (method, path, body) => gateway.client().request(method, path, { body }),
-    /** Gets a path until its answer satisfies `done`, for state that no event announces. */
-    async until(path, done) {
-      for (const deadline = Date.now() + PATIENCE; ; await setTimeout(10)) {
-        const answer = await gateway.call("GET", path);
-        if (done(answer)) return answer;
-        if (Date.now() > deadline) assert.fail(`GET ${path} last gave ${inspect(answer, { depth: 5 })}`);
-      }
-    },
+    ...callsTo(() => gateway.url, token),
   };
   atEnd(t, () => gateway.stop().then(() => rm(data, { recursive: true })));
   for (;;) {

@@ -18,6 +18,13 @@ const olderThan = (age, time) => time !== undefined && Date.now() - Date.parse(t
 /** @param {API["Group"]} group */
 export const isLagging = ({ blocked, oldestUnackedAt }) => blocked || olderThan(LAGGING_AFTER, oldestUnackedAt);
 
+/** Lag counts unread messages before the group's tags and filter are applied to them. @param {API["Group"]} group */
+export const lagIsExact = ({ tags, filter, lag, inFlight, retrying }) =>
+  (tags.length === 0 && !filter) || lag === inFlight + retrying;
+
+/** @param {API["Group"]} group */
+export const owed = (group) => `${lagIsExact(group) ? "" : "at most "}${plural(group.lag, "message")}`;
+
 /**
  * The worst come first.
  * @param {API["Stats"]} stats @param {API["ProducerList"]} producerList @param {API["GroupList"]} groupList
@@ -83,7 +90,7 @@ export function concerns({ disk, conflicts, parked, oldestUndecidedAt }, produce
       "/groups",
       (group) => ({
         tone: "warn",
-        title: `${group.topic} / ${group.name} is ${plural(group.lag, "message")} behind`,
+        title: `${group.topic} / ${group.name} is ${owed(group)} behind`,
         text: `${whyBehind(group)}${group.oldestUnackedAt ? ` The oldest arrived ${ago(group.oldestUnackedAt)}.` : ""}`,
         address: toGroup(group),
       }),

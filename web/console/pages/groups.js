@@ -1,11 +1,11 @@
-import { ask, deleter } from "../dialog.js";
+import { ask, deleter, editSettings, patch } from "../dialog.js";
 import { directory } from "../directory.js";
 import { filterField, saveTried } from "../filter.js";
-import { bytes, moment, number, plural } from "../format.js";
-import { messageList } from "../message.js";
+import { FieldError } from "../form.js";
+import { bytes, number } from "../format.js";
 import {
+  action,
   badge,
-  button,
   card,
   count,
   empty,
@@ -16,7 +16,6 @@ import {
   header,
   link,
   notice,
-  pager,
   said,
   shown,
   topicLink,
@@ -24,10 +23,11 @@ import {
 } from "../parts.js";
 import { absent, call, get, href, route } from "../session.js";
 import { h } from "../view.js";
-import { isLagging } from "./attention.js";
+import { isLagging, lagIsExact, owed } from "./attention.js";
+import { deadLetters } from "./dead-letters.js";
 
 /**
- * @import { Field } from "../dialog.js"
+ * @import { Field } from "../form.js"
  * @import { Loaded, Page } from "../page.js"
  * @import { API } from "../session.js"
  * @typedef {API["Group"]} Group
@@ -46,6 +46,16 @@ function health(group) {
   return group.lag > 0 ? badge("info", group.members > 0 ? "Working" : "Waiting") : badge("good", "Caught up");
 }
 
+/** @param {Group} group */
+const lag = (group) =>
+  lagIsExact(group)
+    ? count(group.lag)
+    : h(
+        "span",
+        { title: "Messages that the group has not read yet count before its tags and filter are applied." },
+        `at most ${number(group.lag)}`,
+      );
+
 /** @param {Page} page @param {string} path */
 export const groupDirectory = (page, path) =>
   directory(page, {
@@ -54,10 +64,10 @@ export const groupDirectory = (page, path) =>
     name: (/** @type {Group} */ { topic, name }) => `${topic}/${name}`,
     order: (a, b) => b.dead - a.dead || Number(isLagging(b)) - Number(isLagging(a)),
     columns: [
-      ["Group", ({ topic, name }) => [h("span.hint", `${topic} / `), h("strong", groupLink(topic, name))], "wide"],
+      ["Group", ({ topic, name }) => [h("strong", groupLink(topic, name)), h("div.hint.name", topic)], "wide"],
       ["Status", health],
       ["Consumers", ({ members }) => count(members), "number"],
-      ["Lag", ({ lag }) => count(lag), "number"],
+      ["Lag", lag, "number"],
       ["In flight", ({ inFlight }) => count(inFlight), "number"],
       ["Retrying", ({ retrying }) => count(retrying, "warn"), "number"],
       ["Dead", ({ dead }) => count(dead, "bad"), "number"],
@@ -111,7 +121,7 @@ export function newGroup(topic) {
     title: `New group on ${topic}`,
     text: "The topic keeps every message that the group has yet to acknowledge.",
     fields: [
-      { name: "name", label: "Name", required: true },
+      { name: "name", label: "Name", type: "name", required: true },
       { name: "from", label: "Start from", placeholder: "earliest", hint: POSITIONS },
       ...settings({}),
     ],
@@ -119,7 +129,7 @@ export function newGroup(topic) {
     async run({ name, ...body }) {
       const path = pathOf({ topic, name });
       const existing = await get(path).catch(absent);
-      if (existing) throw new Error(`${topic} already has a group named ${name}`);
+      if (existing) throw new FieldError("name", `is taken: ${topic} already has a group named ${name}`);
       return saveTried({ topic, filter: body.filter, save: () => call("PUT", path, { body }).then(() => go(href(path))) });
     },
   });
@@ -144,7 +154,7 @@ export function groupPage(page, topic, name) {
           notice("bad", "The group holds too many unsettled messages, and reads no further until some are settled."),
         figures([
           ["Consumers", count(group.members)],
-          ["Lag", count(group.lag)],
+          ["Lag", lag(group)],
           ["In flight", count(group.inFlight)],
           ["Retrying", count(group.retrying, "warn")],
           ["Dead letters", count(group.dead, "bad")],
@@ -185,8 +195,6 @@ export function groupPage(page, topic, name) {
 function groupActions(group, after) {
   const { name, topic, paused } = group;
   const path = pathOf(group);
-  // A PUT replaces every setting, so it starts from the latest.
-  const update = async (/** @type {object} */ changes) => call("PUT", path, { body: { ...(await get(path)), ...changes } });
   const toggle = () =>
     ask({
       title: `${paused ? "Resume" : "Pause"} ${name}?`,
@@ -194,7 +202,7 @@ function groupActions(group, after) {
         ? "Its consumers are offered messages again."
         : "Its consumers are offered nothing new. Acks still count, and its messages are kept.",
       confirm: paused ? "Resume" : "Pause",
-      run: () => update({ paused: !paused }).then(() => (paused ? "Resumed." : "Paused.")),
+      run: () => patch(path, { paused: !paused }).then(() => (paused ? "Resumed." : "Paused.")),
       after,
     });
   const seek = () =>
@@ -204,22 +212,16 @@ function groupActions(group, after) {
       fields: [{ name: "from", label: "Position", hint: POSITIONS, required: true }],
       confirm: "Seek",
       danger: true,
-      run: (body) => call("POST", `${path}/seek`, { body }).then(({ lag }) => `Moved. It owes ${plural(lag, "message")}.`),
-      after,
-    });
-  const fields = settings(group);
-  const cleared = Object.fromEntries(fields.map(({ name }) => [name, undefined]));
-  const edit = () =>
-    ask({
-      title: `Settings of ${name}`,
-      fields,
-      confirm: "Save",
-      run(values) {
-        const save = () => update({ ...cleared, ...values }).then(() => "Saved.");
-        return saveTried({ topic, filter: values.filter, before: group.filter, save, after });
+      async run(body) {
+        /** @type {Group} */
+        const moved = await call("POST", `${path}/seek`, { body });
+        return `Moved. It owes ${owed(moved)}.`;
       },
       after,
     });
+  /** @param {{ filter?: string }} changes */
+  const save = (changes) =>
+    saveTried({ topic, filter: changes.filter, save: () => patch(path, changes).then(() => "Saved."), after });
   const remove = deleter({
     kind: "group",
     name,
@@ -228,68 +230,9 @@ function groupActions(group, after) {
     back: route`/topics/${topic}`,
   });
   return [
-    button(paused ? "Resume" : "Pause", toggle, paused ? "primary" : ""),
-    button("Seek", seek),
-    button("Settings", edit),
+    action(paused ? "Resume" : "Pause", toggle, paused ? "primary" : ""),
+    action("Seek", seek),
+    action("Settings", () => editSettings({ name, path, fields: settings(group), save, after })),
     remove,
   ];
-}
-
-/** @param {Page} page @param {string} path @param {Loaded<Group>} group */
-function deadLetters(page, path, group) {
-  /** @type {Loaded<API["DeadLetterList"]>} */
-  const loaded = page.load(() => get(`${path}/dead`, { limit: 25, cursor: page.query.cursor }), 5000);
-  const nameOf = (/** @type {API["DeadLetter"] | undefined} */ letter) =>
-    letter ? `the dead letter at offset ${letter.offset}` : "every dead letter";
-
-  /** @param {API["DeadLetter"]} [letter] */
-  const redrive = (letter) =>
-    ask({
-      title: `Redrive ${nameOf(letter)}?`,
-      text: "Delivery starts again at attempt 1, to this group alone.",
-      confirm: "Redrive",
-      async run() {
-        const { redriven, remaining } = await call("POST", `${path}/redrive`, { body: { ids: letter && [letter.id] } });
-        return `Redrove ${plural(redriven, "message")}.${!letter && remaining > 0 ? ` ${number(remaining)} remain: redrive again once the group has caught up, or its filter can judge them.` : ""}`;
-      },
-      after: page.refresh,
-    });
-
-  /** @param {API["DeadLetter"]} [letter] */
-  const discard = (letter) =>
-    ask({
-      title: `Discard ${nameOf(letter)}?`,
-      text: "The group will never handle what is discarded. This cannot be undone.",
-      confirm: "Discard",
-      danger: true,
-      run: () => call("DELETE", `${path}/dead`, { query: { id: letter?.id } }).then(() => "Discarded."),
-      after: page.refresh,
-    });
-
-  const list = messageList(page.redraw, (/** @type {API["DeadLetter"]} */ letter) => ({
-    summary: letter.reason,
-    facts: [
-      ["Gave up", `${moment(letter.deadAt)}, after ${plural(letter.attempts, "attempt")}`],
-      ["Reason", said(letter.reason)],
-    ],
-    tools: [button("Redrive", () => redrive(letter), "small"), button("Discard", () => discard(letter), "small")],
-  }));
-
-  return () =>
-    card(
-      "Dead letters",
-      shown(loaded, ({ items, nextCursor }) => [
-        items.length > 0
-          ? list(items)
-          : empty(
-              "good",
-              "No dead letters",
-              "A message comes here when the group runs out of attempts, a consumer gives it up, or the filter cannot judge it.",
-            ),
-        pager(path, page.query, nextCursor),
-      ]),
-      group.value?.dead
-        ? [button("Redrive all", () => redrive(), "primary"), button("Discard all", () => discard(), "danger")]
-        : undefined,
-    );
 }

@@ -2,9 +2,11 @@ import { bytes, number, rounded } from "../format.js";
 import { icon } from "../icons.js";
 import { badge, card, count, empty, facts, header, link, said, shown, table, when } from "../parts.js";
 import { CHART_SPAN, COUNTERS, rates } from "../pulse.js";
-import { get, getAll, hasStatus, href } from "../session.js";
+import { me } from "../rights.js";
+import { get, getAll, href } from "../session.js";
 import { h } from "../view.js";
 import { concerns } from "./attention.js";
+import { mayPlay } from "./playground.js";
 
 /**
  * @import { Loaded, Page } from "../page.js"
@@ -14,18 +16,13 @@ import { concerns } from "./attention.js";
 /** A chart stretches what it has, down to this, until it has two minutes. */
 const SHORTEST_SPAN = 10_000;
 
-/** Cleared once the gateway says that it stands alone, or that this token may not know. */
-let mayBeCluster = true;
-
-/** @returns {Promise<API["Cluster"] | undefined>} Nothing, for a gateway that stands alone. */
+/** @returns {Promise<API["Cluster"] | undefined>} Nothing, for a gateway that stands alone or a tenant's token. */
 async function loadCluster() {
-  if (!mayBeCluster) return;
-  const cluster = await get("/cluster").catch((error) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
-  mayBeCluster = cluster?.nodes.length > 0;
-  return mayBeCluster ? cluster : undefined;
+  const cluster = me.namespace === "default" ? await get("/cluster") : undefined;
+  return cluster?.nodes.length > 0 ? cluster : undefined;
 }
 
-/** @param {Page} page @param {Loaded<API["Stats"]>} stats */
+/** @param {Page} page @param {Loaded<API["Stats"] | undefined>} stats */
 export function overviewPage(page, stats) {
   const lists = page.load(() => Promise.all([getAll("/producers"), getAll("/groups")]), 5000);
   const cluster = page.load(loadCluster, 5000);
@@ -38,12 +35,14 @@ export function overviewPage(page, stats) {
           "div.charts",
           COUNTERS.map((counter) => chart(counter, now[counter])),
         ),
-        now.halves + now.pending + now.parked === 0 && lists.value?.[1].items.length === 0 && welcome(),
+        now.halves + now.pending + now.parked === 0 && lists.value?.[1].items.length === 0 && mayPlay() && welcome(),
         h(
           "div.columns",
           card(
             "Needs attention",
-            shown(lists, ([producers, groups]) => attention(concerns(now, producers, groups, cluster.value))),
+            shown(lists, ([producers, groups]) =>
+              attention(concerns(now, producers, groups, cluster.value), !(stats.error ?? lists.error ?? cluster.error)),
+            ),
           ),
           card("This gateway", summary(now)),
         ),
@@ -100,8 +99,17 @@ function welcome() {
   );
 }
 
-/** @param {import("./attention.js").Concern[]} list */
-function attention(list) {
+/** @param {import("./attention.js").Concern[]} list @param {boolean} fresh Whether the latest look at the gateway worked. */
+function attention(list, fresh) {
+  if (!fresh)
+    list = [
+      {
+        tone: "bad",
+        title: "The present state is unknown",
+        text: "The gateway gives no figures. It may be down, or cut off from its database.",
+      },
+      ...list,
+    ];
   if (list.length === 0)
     return empty("good", "All clear", "Nothing is parked, in conflict, dead, failing or lagging, and the disk has room.");
   const row = (/** @type {(typeof list)[number]} */ { tone, title, text, address }) =>
@@ -147,7 +155,7 @@ function clusterCards({ nodes, namespaces }) {
     card(
       "Namespaces",
       table(namespaces, ({ name }) => name, [
-        ["Name", ({ name }) => name],
+        ["Name", ({ name }) => h("span.name", name), "names"],
         ["Owner", ({ owner }) => (owner ? said(addressOf(owner)) : badge("bad", "No owner"))],
         ["Term", ({ term = 0 }) => number(term), "number"],
       ]),

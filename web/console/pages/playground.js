@@ -1,22 +1,24 @@
 import { RawJSON } from "../../halfway.js";
 import { undecided } from "../decisions.js";
-import { input, valuesOf } from "../dialog.js";
-import { clock, explain, plural } from "../format.js";
+import { FieldError, inputs, remarkOn, valuesOf } from "../form.js";
+import { clock, plural } from "../format.js";
 import { icon } from "../icons.js";
 import { body } from "../message.js";
-import { button, card, empty, header, link, notice, said, shown, snippet, stateBadge, STATES, txLink } from "../parts.js";
-import { call, get, href, route, session } from "../session.js";
+import { button, card, empty, header, link, said, shown, snippet, stateBadge, STATES, txLink } from "../parts.js";
+import { may } from "../rights.js";
+import { absent, call, get, href, route, session } from "../session.js";
 import { LiveTail } from "../tail.js";
 import { h } from "../view.js";
 
 /**
  * @import { Transaction } from "../decisions.js"
- * @import { Loaded, Page } from "../page.js"
+ * @import { Page } from "../page.js"
  * @import { View } from "../view.js"
  */
 
 const TOPIC = "playground";
 const MOST_SHOWN = 4;
+const MOST_UNDECIDED = 50;
 /** Long enough that no check URL is asked about a half while someone is still reading. */
 const CHECK_AFTER = "1h";
 
@@ -40,18 +42,52 @@ const LESSONS = {
   ],
 };
 
+export const mayPlay = () => may.publish(TOPIC) && may.tail(TOPIC);
+
+/** @param {import("../../halfway.js").Query} query @returns {Promise<{ items: Transaction[], nextCursor?: string }>} */
+const search = (query) => get("/tx", { topic: TOPIC, ...query });
+
+/** The undecided halves, the newest few others, and the one last acted on. @param {string} followed */
+async function halves(followed) {
+  const [last, newest, ...open] = await Promise.all([
+    followed && get(route`/tx/${followed}`).catch(absent),
+    search({ limit: MOST_SHOWN }),
+    search({ state: "pending", limit: MOST_UNDECIDED }),
+    search({ state: "parked", limit: MOST_UNDECIDED }),
+  ]);
+  /** @type {Transaction[]} */
+  const found = [...newest.items, ...open.flatMap(({ items }) => items), ...(last ? [last] : [])];
+  const items = [...new Map(found.map((tx) => [tx.txId, tx])).values()];
+  items.sort((a, b) => Date.parse(b.createdAt) - Date.parse(a.createdAt));
+  return { items, more: open.some(({ nextCursor }) => nextCursor) };
+}
+
+/** A tail that starts a few messages back, so that it still shows them after a reload. @param {Page} page */
+async function openTail(page) {
+  const { items } = await search({ state: "committed", limit: MOST_SHOWN });
+  const offsets = items.flatMap(({ messages = [] }) =>
+    messages.flatMap(({ topic, offset, removed }) => (topic === TOPIC && !removed && offset) || []),
+  );
+  return new LiveTail(page, { topic: TOPIC, from: offsets.length > 0 ? Math.min(...offsets) : "earliest" });
+}
+
 /** @param {Page} page */
 export function playgroundPage(page) {
-  const tail = new LiveTail(page, { topic: TOPIC });
-  /** @type {Loaded<{ items: Transaction[] }>} */
-  const recent = page.load(() => get("/tx", { topic: TOPIC, limit: MOST_SHOWN }), 2000);
-  let order = 8812;
+  if (!mayPlay())
+    return () => [
+      header({ title: "Playground" }),
+      empty("key", "This token may not send here", `It takes the rights to publish to and tail the topic ${TOPIC}.`),
+    ];
   let followed = "";
-  let failure = "";
+  const tail = page.load(() => openTail(page));
+  const recent = page.load(() => halves(followed), 2000);
+  let order = 8812;
+  /** @type {import("../form.js").Remark | undefined} */
+  let remark;
   let busy = false;
   let command = curl("POST", "half", `{"topic":"${TOPIC}","key":"order-${order}","body":{"sku":"A1","qty":2}}`);
 
-  /** @returns {import("../dialog.js").Field[]} */
+  /** @returns {import("../form.js").Field[]} */
   const fields = () => [
     { name: "key", label: "Key", value: `order-${order}` },
     { name: "body", label: "Body", type: "textarea", value: '{\n  "sku": "A1",\n  "qty": 2\n}', required: true },
@@ -62,21 +98,21 @@ export function playgroundPage(page) {
     if (busy) return;
     busy = true;
     try {
-      const { txId } = await step();
-      await recent.refresh();
-      [followed, failure] = [txId, ""];
+      followed = (await step()).txId;
+      remark = undefined;
     } catch (error) {
-      failure = error instanceof SyntaxError ? `The body is not JSON. ${explain(error)}` : explain(error);
+      remark = remarkOn(error instanceof SyntaxError ? new FieldError("body", `is not JSON: ${error.message}`) : error, fields());
     }
+    await recent.refresh();
     busy = false;
     page.redraw();
   }
 
-  /** @param {SubmitEvent} event */
+  /** @param {SubmitEvent & { target: HTMLFormElement }} event */
   function onsubmit(event) {
     event.preventDefault();
-    const { key, body } = valuesOf(event.target, fields());
     void act(async () => {
+      const { key, body } = valuesOf(event.target, fields());
       const sent = await session.client.half({ topic: TOPIC, key, body: new RawJSON(body), checkAfter: CHECK_AFTER });
       command = curl(
         "POST",
@@ -116,7 +152,7 @@ export function playgroundPage(page) {
     const latest = txs.find(({ txId }) => txId === followed) ?? waiting[0];
     const stage = !latest ? "start" : undecided(latest) ? "pending" : latest.state;
     const [title, text] = LESSONS[stage];
-    const send = h("button.button.primary", { disabled: tail.status === "connecting" }, "Send half");
+    const send = h("button.button.primary", "Send half");
     return [
       header({ title: "Playground", lead: ["Real messages on this gateway, in the topic ", h("code", TOPIC), "."] }),
       h(
@@ -125,18 +161,23 @@ export function playgroundPage(page) {
         icon(stage === "start" ? "ring" : STATES[stage].mark),
         h("div", h("h2", title), h("p", text)),
       ),
-      failure && notice("bad", failure),
       h(
         "div.lanes",
-        lane("Producer", "Your service", h("form.stack", { onsubmit }, h("div.fields", fields().map(input)), send)),
+        lane("Producer", "Your service", h("form.stack", { onsubmit }, inputs(fields(), remark), send)),
         lane(
           "Gateway",
           "Holds halves until a decision",
-          shown(recent, () =>
+          shown(recent, ({ more }) => [
             txs.length > 0 ? h("ul.stack", txs.map(held)) : empty("half", "Nothing held", "A half waits here."),
-          ),
+            more && h("p.pager", link(href("/tx", { topic: TOPIC }), "See the older ones")),
+          ]),
         ),
-        lane("Consumer", "Sees only commits", [tail.trouble(), inbox(tail, waiting.length)], tail.badge()),
+        lane(
+          "Consumer",
+          "Sees only commits",
+          shown(tail, (live) => [live.trouble(), inbox(live, waiting.length)]),
+          tail.value?.badge(),
+        ),
       ),
       h(
         "div.columns.even",
@@ -168,11 +209,8 @@ function inbox({ messages }, waiting) {
     h(
       "li.parcel.delivered",
       { key: message.id },
-      h(
-        "div.line",
-        h("strong.clip", said(message.key)),
-        h("span.hint.mono", `#${message.offset} · ${clock(message.committedAt).slice(0, -4)}`),
-      ),
+      h("div.line", h("strong.clip", said(message.key)), h("span.hint.mono", `#${message.offset}`)),
+      h("time.hint", { datetime: message.committedAt }, clock(message.committedAt)),
       body(message),
     );
   return h("ul.stack", messages.slice(0, MOST_SHOWN).map(received));
@@ -188,6 +226,6 @@ const silence = () =>
 
 /** @param {string} method @param {string} path @param {string} json */
 function curl(method, path, json) {
-  const token = session.hasToken ? ' \\\n  -H "Authorization: Bearer $TOKEN"' : "";
+  const token = session.token ? ' \\\n  -H "Authorization: Bearer $TOKEN"' : "";
   return `curl -X ${method} ${new URL(path, location.href)}${token} \\\n  -d '${json.replaceAll("'", "'\\''")}'`;
 }

@@ -1,7 +1,10 @@
-import { ask, deleter, reveal } from "../dialog.js";
+import { ask, deleter, editSettings } from "../dialog.js";
 import { directory } from "../directory.js";
+import { FieldError } from "../form.js";
 import { number, plural } from "../format.js";
 import {
+  action,
+  announce,
   badge,
   button,
   card,
@@ -16,9 +19,12 @@ import {
   said,
   shown,
   table,
+  toast,
   txLink,
   when,
 } from "../parts.js";
+import { may } from "../rights.js";
+import { revealSecret, secretActions } from "../secrets.js";
 import { absent, call, get, href, route } from "../session.js";
 import { h } from "../view.js";
 import { checkOutcome } from "./transaction.js";
@@ -35,7 +41,7 @@ function health({ checkUrl, failing, recentChecks }) {
   return recentChecks.length > 0 ? badge("good", "Answering", "good") : badge("info", "Not asked yet");
 }
 
-/** @param {Partial<Producer>} producer @returns {import("../dialog.js").Field[]} */
+/** @param {Partial<Producer>} producer @returns {import("../form.js").Field[]} */
 function settings({ checkUrl, checkAfter, checkInterval, checkMax, checkTimeout, checkConcurrency, onExhausted }) {
   const optional = { placeholder: "Default", narrow: true };
   return [
@@ -65,14 +71,6 @@ function settings({ checkUrl, checkAfter, checkInterval, checkMax, checkTimeout,
   ];
 }
 
-/** @param {Producer} producer */
-const revealSecret = ({ name, secret = "" }) =>
-  reveal(
-    `Signing secret of ${name}`,
-    "The check endpoint verifies each call with this. Keep it with that service’s other secrets.",
-    secret,
-  );
-
 /** @param {Page} page */
 export function producersPage(page) {
   const list = directory(page, {
@@ -95,11 +93,12 @@ export function producersPage(page) {
   const register = () =>
     ask({
       title: "Register a producer",
-      fields: [{ name: "name", label: "Name", required: true }, ...settings({})],
+      fields: [{ name: "name", label: "Name", type: "name", required: true }, ...settings({})],
       confirm: "Register",
       async run({ name, ...body }) {
-        if (await get(route`/producers/${name}`).catch(absent)) throw new Error(`a producer named ${name} is already registered`);
-        revealSecret(await call("PUT", route`/producers/${name}`, { body }));
+        if (await get(route`/producers/${name}`).catch(absent))
+          throw new FieldError("name", `is taken: ${name} is already registered`);
+        revealSecret(name, await call("PUT", route`/producers/${name}`, { body }));
       },
       after: page.refresh,
     });
@@ -107,7 +106,7 @@ export function producersPage(page) {
     header({
       title: "Producers",
       lead: "Who sends halves, and where the gateway asks when one goes silent.",
-      actions: button("Register a producer", register, "primary"),
+      actions: action("Register a producer", register, "primary"),
     }),
     list(),
   ];
@@ -161,14 +160,17 @@ export function producerPage(page, name) {
 /** @param {Producer} producer */
 function recentChecks({ recentChecks }) {
   if (recentChecks.length === 0)
-    return empty("send", "No checks since the gateway started", "The gateway asks only about a half that stays undecided.");
+    return empty("send", "No recent checks", "Calls to the present URL since the gateway started appear here.");
   return table(
     recentChecks.map((check, index) => ({ ...check, index })),
     ({ index }) => String(index),
     [
       [
         "Result",
-        (check) => [h("div.wrap", check.error && badge("bad", "No answer"), " ", said(checkOutcome(check))), txLink(check.txId)],
+        (check) => [
+          h("div.wrap", check.error && badge("bad", "Failed"), " ", said(checkOutcome(check))),
+          check.test ? h("span.hint", "A test, with a made-up id") : txLink(check.txId),
+        ],
         "wide",
       ],
       ["When", ({ at }) => when(at)],
@@ -185,21 +187,20 @@ function producerActions(producer, after) {
       title: `Recheck ${plural(pending + parked, "undecided transaction")}?`,
       text: "The gateway asks the check URL about each now. Parked ones become pending, with a fresh budget of checks.",
       confirm: "Recheck",
-      run: () => call("POST", `${path}/recheck`).then(({ rechecked }) => `Asking about ${plural(rechecked, "transaction")}.`),
+      async run() {
+        const { rechecked, warning } = await call("POST", `${path}/recheck`);
+        return warning ? "Nobody was asked: the producer has no check URL." : `Asking about ${plural(rechecked, "transaction")}.`;
+      },
       after,
     });
-  // Saving a default would make it the producer's own, out of reach of the gateway's flags.
+  async function test() {
+    toast("Calling the check URL…");
+    const result = await call("POST", `${path}/test`);
+    after();
+    return result.error ? `The test failed: ${checkOutcome(result)}` : `The check URL works: it answered ${result.decision}.`;
+  }
   const own = Object.fromEntries(Object.entries(producer).filter(([field]) => !producer.defaulted.includes(field)));
-  const edit = () =>
-    ask({
-      title: `Settings of ${name}`,
-      text: "A corrected URL also serves halves that are already waiting. An empty setting follows the gateway’s default.",
-      fields: [...settings(own), { name: "showSecret", label: "Show the signing secret after saving", type: "checkbox" }],
-      confirm: "Save",
-      run: ({ showSecret, ...body }) =>
-        call("PUT", path, { body }).then((saved) => (showSecret ? revealSecret(saved) : "Saved.")),
-      after,
-    });
+  const text = "A corrected URL also serves halves that are already waiting. An empty setting follows the gateway’s default.";
   const remove = deleter({
     kind: "producer",
     name,
@@ -208,8 +209,10 @@ function producerActions(producer, after) {
     back: "/producers",
   });
   return [
-    checkUrl && pending + parked > 0 && button("Recheck all", recheck, "primary"),
-    button("Settings", edit),
+    checkUrl && pending + parked > 0 && may.recheck(name) && button("Recheck all", recheck, "primary"),
+    checkUrl && action("Test the URL", () => announce(test)),
+    ...secretActions(name, path),
+    action("Settings", () => editSettings({ name, path, text, fields: settings(own), after })),
     name !== "default" && remove,
   ];
 }

@@ -1,11 +1,9 @@
-import { input, valuesOf } from "../dialog.js";
-import { explain } from "../format.js";
+import { inputs, remarkOn, valuesOf } from "../form.js";
 import { icon } from "../icons.js";
-import { notice } from "../parts.js";
 import { session, signIn } from "../session.js";
 import { h } from "../view.js";
 
-/** @type {import("../dialog.js").Field[]} */
+/** @type {import("../form.js").Field[]} */
 const FIELDS = [
   { name: "token", label: "Token", type: "password", required: true },
   { name: "remember", label: "Stay signed in on this device", type: "checkbox" },
@@ -13,20 +11,26 @@ const FIELDS = [
 
 /** @param {import("../page.js").Page} page */
 export function signInPage(page) {
-  let failure = session.hasToken ? "The token you signed in with no longer works." : "";
-  const onsubmit = (/** @type {SubmitEvent} */ event) => {
+  /** @type {import("../form.js").Remark | undefined} */
+  let remark = session.token ? { text: "The token you signed in with no longer works." } : undefined;
+  /** @param {SubmitEvent & { target: HTMLFormElement }} event */
+  async function onsubmit(event) {
     event.preventDefault();
-    const { token = "", remember } = valuesOf(event.target, FIELDS);
-    signIn(token.replace(/^Bearer\s+/i, ""), remember).catch((error) => ((failure = explain(error)), page.redraw()));
-  };
+    try {
+      const { token, remember } = valuesOf(event.target, FIELDS);
+      await signIn(token.replace(/^Bearer\s+/i, ""), remember);
+    } catch (error) {
+      remark = remarkOn(error, FIELDS);
+      page.redraw();
+    }
+  }
   return () =>
     h(
       "form.sign-in.card.stack",
       { onsubmit },
       h("div.brand", icon("half"), "Halfway"),
       h("div", h("h1", "Sign in"), h("p.lead", "This gateway needs a token.")),
-      h("div.fields", FIELDS.map(input)),
-      failure && notice("bad", failure),
+      inputs(FIELDS, remark),
       h("button.button.primary", "Sign in"),
       h(
         "p.hint",

@@ -1,10 +1,25 @@
-import { ask, deleter } from "../dialog.js";
+import { ask, deleter, editSettings, patch } from "../dialog.js";
 import { directory } from "../directory.js";
 import { unjudgedNotice } from "../filter.js";
 import { bytes, exactBytes, number, plural } from "../format.js";
 import { messageList } from "../message.js";
-import { button, count, empty, figures, filters, go, header, link, notice, pager, shown, tabs, topicLink } from "../parts.js";
-import { call, get, href, route } from "../session.js";
+import {
+  action,
+  button,
+  count,
+  empty,
+  figures,
+  filters,
+  go,
+  header,
+  link,
+  notice,
+  paged,
+  shown,
+  tabs,
+  topicLink,
+} from "../parts.js";
+import { get, href, route } from "../session.js";
 import { LiveTail, MOST_KEPT } from "../tail.js";
 import { h } from "../view.js";
 import { groupDirectory, newGroup } from "./groups.js";
@@ -72,7 +87,7 @@ export function topicPage(page, name) {
           ["Offsets", topic.messages > 0 ? `${number(topic.first)} – ${number(topic.next - 1)}` : "—"],
           ["Size", `${bytes(topic.bytes)}${topic.maxBytes ? ` of ${exactBytes(topic.maxBytes)}` : ""}`],
           ["Largest lag", count(topic.lag)],
-          ["Retention", topic.retention ?? (topic.groups > 0 || topic.maxBytes ? "Default" : "For ever")],
+          ["Retention", retentionOf(topic)],
         ]),
         tabs(
           "Topic",
@@ -82,6 +97,13 @@ export function topicPage(page, name) {
       ]),
     ),
   ];
+}
+
+/** The gateway's default applies only to what a group has settled. @param {Topic} topic */
+function retentionOf({ retention, maxBytes, groups, unclaimed }) {
+  if (retention) return retention;
+  if (groups > 0) return unclaimed > 0 ? "Default, once claimed" : "Default";
+  return maxBytes ? "Size limit only" : "For ever";
 }
 
 /** @param {Topic} topic @param {Page} page */
@@ -95,14 +117,15 @@ function topicActions(topic, page) {
     path,
     back: "/topics",
   });
-  return [button("New group", () => newGroup(name)), button("Settings", () => editSettings(topic, page.refresh)), remove];
+  return [action("New group", () => newGroup(name)), action("Settings", () => editLimits(topic, page.refresh)), remove];
 }
 
 /** Asks again if the new limits would remove messages. @param {Topic} topic @param {() => unknown} after */
-function editSettings({ name, retention, maxBytes }, after) {
+function editLimits({ name, retention, maxBytes }, after) {
   const path = route`/topics/${name}`;
-  ask({
-    title: `Settings of ${name}`,
+  editSettings({
+    name,
+    path,
     text: "Neither limit removes a message that a group still owes or holds as a dead letter.",
     fields: [
       { name: "retention", label: "Retention", value: retention, placeholder: "Such as 24h or 7d", narrow: true },
@@ -114,12 +137,11 @@ function editSettings({ name, retention, maxBytes }, after) {
         narrow: true,
       },
     ],
-    confirm: "Save",
     after,
-    async run(body) {
-      const save = () => call("PUT", path, { body }).then(() => "Saved.");
+    async save(changes) {
+      const save = () => patch(path, changes).then(() => "Saved.");
       /** @type {Topic} */
-      const { wouldRemove, messages } = await call("PUT", path, { body, query: { dryRun: true } });
+      const { wouldRemove, messages } = await patch(path, changes, { dryRun: true });
       if (!wouldRemove?.messages) return save();
       ask({
         title: `Remove ${plural(wouldRemove.messages, "message")} from ${name}?`,
@@ -148,38 +170,48 @@ function groupsTab(page, topic) {
   return groupDirectory(page, route`/topics/${topic}/groups`);
 }
 
+/**
+ * The last page of a log. A page of large messages is cut short, so this starts later until it reaches the end.
+ * @param {string} path @param {string} [filter]
+ */
+async function newestPage(path, filter) {
+  /** @type {Topic} */
+  const { next } = await get(path);
+  for (let limit = PAGE_SIZE; ; limit = Math.ceil(limit / 2)) {
+    /** @type {API["DeliveryList"]} */
+    const found = await get(`${path}/messages`, { from: Math.max(1, next - limit), filter, limit });
+    if (!found.nextCursor || Number(found.nextCursor) >= next || limit === 1) return found;
+  }
+}
+
 /** @param {Page} page @param {string} topic */
 function browseTab(page, topic) {
-  const { from, cursor, filter } = page.query;
+  const { from, cursor, filter, newest } = page.query;
   const path = route`/topics/${topic}`;
-  const loaded = page.load(() => get(`${path}/messages`, { from, cursor, filter, limit: PAGE_SIZE }));
+  const loaded = page.load(() =>
+    newest ? newestPage(path, filter) : get(`${path}/messages`, { from, cursor, filter, limit: PAGE_SIZE }),
+  );
+  const query = { ...page.query, newest: undefined };
   const list = messageList(page.redraw);
-  const newest = async () => go(href(path, { tab: "browse", filter, from: Math.max(1, (await get(path)).next - PAGE_SIZE) }));
+  const toNewest = () => go(href(path, { tab: "browse", filter, newest: true }));
+  const none = empty(
+    "inbox",
+    "No messages here",
+    filter ? "The filter matches none in this part of the log." : "A message joins the log when its transaction commits.",
+  );
   return () =>
     h(
       "section.card",
       { "aria-label": "Messages" },
       h(
         "header",
-        filters(path, page.query, "Go", [
+        filters(path, query, "Go", [
           ["from", "From offset or RFC 3339 time"],
           ["filter", "Expression"],
         ]),
-        button("Newest", newest),
+        button("Newest", toNewest),
       ),
-      shown(loaded, ({ items, unjudged, nextCursor }) => [
-        unjudgedNotice(unjudged),
-        items.length > 0
-          ? list(items)
-          : empty(
-              "inbox",
-              "No messages here",
-              filter
-                ? "The filter matches none in this part of the log."
-                : "A message joins the log when its transaction commits.",
-            ),
-        pager(path, page.query, nextCursor),
-      ]),
+      shown(loaded, (found) => [unjudgedNotice(found.unjudged), ...paged(path, query, found, list, none)]),
     );
 }
 

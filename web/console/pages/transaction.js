@@ -11,7 +11,7 @@ import { standing } from "./transactions.js";
  * @import { Transaction } from "../decisions.js"
  * @import { API } from "../session.js"
  * @import { View } from "../view.js"
- * @typedef {{ tone: import("../parts.js").Tone, mark: import("../icons.js").IconName, title: View, text?: string, at?: string }} Step
+ * @typedef {{ tone: import("../parts.js").Tone, mark: import("../icons.js").IconName, title: View, text?: string, at?: string, nested?: boolean }} Step
  */
 
 const DECIDERS = {
@@ -84,16 +84,19 @@ const details = ({ producer, createdAt, decidedAt, checks }) =>
 /** @param {API["TransactionMessage"]} message @param {number} index @param {unknown[]} all */
 function messageCard(message, index, all) {
   /** @type {[string, View][]} */
-  const first = [["Topic", topicLink(message.topic)]];
+  const first = [
+    ["Topic", [topicLink(message.topic), !!message.offset && ` at offset ${message.offset}`]],
+    ["Id", h("span.mono", message.id)],
+  ];
   if (message.delay) first.push(["Delay", message.delay]);
   return card(all.length > 1 ? `Message ${index + 1} of ${all.length}` : "Message", contents(message, first));
 }
 
 /** @param {Step} step */
-const stepView = ({ tone, mark, title, text, at }) =>
+const stepView = ({ tone, mark, title, text, at, nested }) =>
   h(
     "li",
-    { class: tone },
+    { class: nested ? `${tone} nested` : tone },
     icon(mark),
     h("div", h("strong", title), text && h("bdi.hint", text)),
     at && h("time.hint", { datetime: at, title: moment(at) }, clock(at)),
@@ -116,7 +119,8 @@ export const checkOutcome = ({ decision, error, status }) =>
 /** @param {API["Event"]} event @param {Transaction} tx @returns {Step} */
 function eventStep(event, { producer, messages = [] }) {
   const { type, attempt, decision, error, reason: text } = event;
-  const by = event.by ? ` by ${DECIDERS[event.by]}` : "";
+  const who = event.by && event.actor ? `${DECIDERS[event.by]} (${event.actor})` : event.by && DECIDERS[event.by];
+  const by = who ? ` by ${who}` : "";
   switch (type) {
     case "half":
       return { tone: "info", mark: "half", title: "Half stored", text: `${plural(messages.length, "message")} from ${producer}` };
@@ -136,13 +140,13 @@ function eventStep(event, { producer, messages = [] }) {
     case "parked":
       return { tone: "warn", mark: "parked", title: "Parked", text: "The last check decided nothing" };
     case "recheck":
-      return { tone: "info", mark: "search", title: "Recheck requested" };
+      return { tone: "info", mark: "search", title: `Recheck requested${by}` };
     case "conflict":
       return { tone: "bad", mark: "alert", title: `Conflict: a late ${decision}${by} was refused`, text };
     case "dismissed":
-      return { tone: "plain", mark: "good", title: "Conflict dismissed" };
+      return { tone: "plain", mark: "good", title: `Conflict dismissed${by}`, text };
     case "repair":
-      return { tone: "good", mark: "whole", title: "Repaired: committed by an operator" };
+      return { tone: "good", mark: "whole", title: `Repaired: committed${by}`, text };
   }
 }
 
@@ -157,11 +161,17 @@ const STANDINGS = {
   discarded: ["warn", "void", "Dead letter discarded from "],
 };
 
-/** @param {API["TransactionMessage"]} message @returns {Step[]} */
-function deliverySteps({ topic, offset, dueAt, removed, groups = [] }) {
+/** @param {API["TransactionMessage"]} message @param {number} index @param {unknown[]} all @returns {Step[]} */
+function deliverySteps({ topic, key, offset, dueAt, removed, groups = [] }, index, all) {
+  const which = all.length > 1 ? [`Message ${index + 1}`, ...(key ? [" (", said(key), ")"] : []), ": "] : [];
   if (!offset && !removed)
     return [
-      { tone: "plain", mark: "ring", title: ["Delayed for ", topicLink(topic)], text: dueAt && `Joins the log ${ago(dueAt)}` },
+      {
+        tone: "plain",
+        mark: "ring",
+        title: [...which, "Delayed for ", topicLink(topic)],
+        text: dueAt && `Joins the log ${ago(dueAt)}`,
+      },
     ];
   const text = removed
     ? "Since removed from the log"
@@ -169,11 +179,11 @@ function deliverySteps({ topic, offset, dueAt, removed, groups = [] }) {
       ? "The topic has no group yet; tails can read it"
       : undefined;
   return [
-    { tone: "good", mark: "log", title: ["In ", topicLink(topic), offset && ` at offset ${offset}`], text },
+    { tone: "good", mark: "log", title: [...which, "In ", topicLink(topic), offset && ` at offset ${offset}`], text },
     ...groups.map(({ group, state, attempts, retryAt, reason }) => {
       const [tone, mark, words] = STANDINGS[state];
       const notes = [attempts && plural(attempts, "attempt"), retryAt && `next ${ago(retryAt)}`, reason];
-      return { tone, mark, title: [words, groupLink(topic, group)], text: notes.filter(Boolean).join(" · ") };
+      return { tone, mark, nested: true, title: [words, groupLink(topic, group)], text: notes.filter(Boolean).join(" · ") };
     }),
   ];
 }

@@ -8,7 +8,7 @@ import {
   filters,
   header,
   link,
-  pager,
+  paged,
   producerLink,
   said,
   shown,
@@ -19,6 +19,7 @@ import {
   txLink,
   when,
 } from "../parts.js";
+import { may, me } from "../rights.js";
 import { absent, get, href, route } from "../session.js";
 import { h } from "../view.js";
 
@@ -42,10 +43,19 @@ const VIEWS = {
 };
 
 /** The transaction id in a search, which may also be a message's id. @param {string} [text] */
-const idIn = (text) => text?.match(/^([A-Za-z0-9][\w.-]{0,127})(:\d+)?$/)?.[1];
+const idIn = (text) => text?.match(/^([\w-][\w.-]{0,127})(:\d+)?$/)?.[1];
 
-/** @param {Page["query"]} query @returns {Promise<{ items: Transaction[], nextCursor?: string, byId?: boolean }>} */
-async function search({ q, show = "", topic, producer, cursor }) {
+/** @param {Transaction} tx @param {Page["query"]} query */
+const fits = (tx, { show = "", topic, producer }) =>
+  Object.entries({ ...VIEWS[show]?.filter, producer }).every(([field, value]) => !value || Reflect.get(tx, field) === value) &&
+  (!topic || tx.messages?.some((message) => message.topic === topic));
+
+/**
+ * @typedef {{ items: Transaction[], nextCursor?: string, named?: Transaction }} Found `named` has the id searched for, even if it is filtered out.
+ * @param {Page["query"]} query @returns {Promise<Found>}
+ */
+async function search(query) {
+  const { q, show = "", topic, producer, cursor } = query;
   const { state, overdue, conflict } = VIEWS[show]?.filter ?? {};
   /** @type {Transaction[]} */
   const items = [];
@@ -58,7 +68,7 @@ async function search({ q, show = "", topic, producer, cursor }) {
   }
   const id = items.length === 0 && !cursor && idIn(q);
   const named = id && (await get(route`/tx/${id}`).catch(absent));
-  return named ? { items: [named], byId: true } : { items, nextCursor };
+  return named ? { items: fits(named, query) ? [named] : [], named } : { items, nextCursor };
 }
 
 /** The list stands still, so that a row never moves from under a click. @param {Page} page */
@@ -79,14 +89,16 @@ export function transactionsPage(page) {
     return h("input", { type: "checkbox", "aria-label": label, checked, onchange });
   };
 
+  /** @param {Transaction[]} txs @returns {import("../parts.js").Column<Transaction>} */
+  const pickColumn = (txs) => [picker("Select all", txs), (tx) => picker(`Select ${tx.txId}`, [tx]), "pick"];
+
   /** @param {Transaction[]} txs */
   const list = (txs) =>
     table(txs, ({ txId }) => txId, [
-      [picker("Select all", txs), (tx) => picker(`Select ${tx.txId}`, [tx]), "pick"],
+      ...(may.change() || me.producer ? [pickColumn(txs)] : []),
       ["Transaction", (tx) => [h("div.clip", keysOf(tx)), txLink(tx.txId)], "wide"],
       ["State", standing],
-      ["Topic", topicsOf],
-      ["Producer", ({ producer }) => producerLink(producer)],
+      ["Topic and producer", (tx) => [h("div", topicsOf(tx)), h("div.hint", "from ", producerLink(tx.producer))], "names"],
       ["Checks", ({ checks }) => count(checks), "number"],
       ["Created", ({ createdAt }) => when(createdAt)],
       [h("span.unseen", "Actions"), (tx) => h("div.actions", decisions([tx], changed).slice(0, 2)), "tools"],
@@ -99,7 +111,7 @@ export function transactionsPage(page) {
       "div.bulk",
       { role: "group", "aria-label": "Selected transactions" },
       h("strong", `${number(txs.length)} selected`),
-      h("div.actions", buttons.length > 0 ? buttons : h("span.hint", "These are settled: there is nothing to decide.")),
+      h("div.actions", buttons.length > 0 ? buttons : h("span.hint", "There is nothing to do with these.")),
     );
   };
 
@@ -129,16 +141,15 @@ export function transactionsPage(page) {
         query.q &&
           h(
             "span.hint.searched",
-            found.value?.byId ? "Id " : "Key ",
+            found.value?.named ? "Id " : "Key ",
             h("strong", said(query.q)),
             " · ",
             link(href("/tx", { ...query, q: "", cursor: "" }), "Clear"),
           ),
       ),
-      shown(found, ({ items, nextCursor }) => [
-        items.length > 0 ? list(items) : nothing(query, nextCursor),
-        pager("/tx", query, nextCursor),
-        picked.size > 0 && bulkBar(items.filter(({ txId }) => picked.has(txId))),
+      shown(found, (result) => [
+        ...paged("/tx", query, result, list, nothing(query, result)),
+        picked.size > 0 && bulkBar(result.items.filter(({ txId }) => picked.has(txId))),
       ]),
     ),
   ];
@@ -168,8 +179,15 @@ function topicsOf({ messages = [] }) {
 /** @param {string[]} all */
 const others = (all) => all.length > 1 && h("span.hint", ` +${all.length - 1}`);
 
-/** @param {Page["query"]} query @param {string} [nextCursor] */
-function nothing({ q, show, topic, producer }, nextCursor) {
+/** @param {Page["query"]} query @param {Found} found */
+function nothing({ q, show, topic, producer }, { nextCursor, named }) {
+  if (named)
+    return empty(
+      "search",
+      "None here",
+      ["The transaction with this id does not fit these filters. It is ", standing(named)],
+      txLink(named.txId),
+    );
   if (nextCursor) return empty("search", "No match so far", "There are older transactions to look through on the next page.");
   const all = link(href("/tx"), "Show all transactions");
   if (q)
