@@ -40,5 +40,12 @@ const (
 // HiddenValue is shown in place of the value of a check's or a push's header. Sent back, it keeps that value.
 const HiddenValue = "(hidden)"
 
+// NackHeader, in a push endpoint's refusal, asks for what the field of that name does in a nack.
+const (
+	NackHeader = "Halfway-Nack"
+	NackDead   = "dead"
+	NackSnooze = "snooze"
+)
+
 // WarningNoCheckURL says that nobody will be asked about an undecided half.
 const WarningNoCheckURL = "no_check_url"

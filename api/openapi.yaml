@@ -836,7 +836,7 @@ paths:
                   description: An ack.
                 default:
                   description: A nack, but 429, 502, 503 and 504 mean that the endpoint is down, and spend no attempt.
-                    `Retry-After` is honoured.
+                    `Retry-After` is honoured. A `Halfway-Nack` header of `dead` or `snooze` acts as that field of a nack does.
     patch:
       tags: [topics]
       operationId: patchGroup

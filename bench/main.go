@@ -37,6 +37,7 @@ var suites = []suite{
 	{"idle-groups", idleGroupsSuite},
 	{"stuck-key", stuckKeySuite},
 	{"checkback", checkbackSuite},
+	{"push", pushSuite},
 	{"fanout", fanoutSuite},
 	{"keyed-tails", keyedTailsSuite},
 	{"filter", filterSuite},

@@ -41,6 +41,7 @@ type options struct {
 	Backlog          int           `group:"Suites" default:"20000000" help:"backlog: the large backlog; the small one is a tenth."`
 	StuckPercent     float64       `group:"Suites" default:"1" help:"stuck-key: that key's share of the traffic."`
 	Overdue          int           `group:"Suites" default:"100000" help:"checkback: halves to resolve."`
+	Pushed           int           `group:"Suites" default:"100000" help:"push: stored messages to push."`
 	CheckConcurrency int           `group:"Suites" default:"16" help:"checkback: the producer's checkConcurrency."`
 	Sockets          int           `group:"Suites" default:"5000" help:"fanout, keyed-tails, memory: WebSockets to open."`
 	Broadcasts       int           `group:"Suites" default:"500" help:"fanout: messages sent to every tail."`
@@ -55,7 +56,7 @@ type options struct {
 
 // Validate is called by kong.
 func (o *options) Validate() error {
-	if min(o.Rounds, o.Topics, o.Window, o.Drain, o.Backlog/10, o.Overdue, o.Sockets, o.Broadcasts, o.Undecided, o.Stored/100) < 1 || o.Patience <= 0 {
+	if min(o.Rounds, o.Topics, o.Window, o.Drain, o.Backlog/10, o.Overdue, o.Pushed, o.Sockets, o.Broadcasts, o.Undecided, o.Stored/100) < 1 || o.Patience <= 0 {
 		return errors.New("counts, sizes and --patience must be above zero")
 	}
 	if o.Producers < 0 || o.Rate < 0 || o.Duration < 0 || o.Retention < 0 {

@@ -4,18 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"strings"
 
 	"github.com/go-json-experiment/json"
-	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/halfway/halfway/api"
 )
-
-// maxCheckBytes leaves room for what the gateway adds to the largest half.
-const maxCheckBytes = api.MaxRequestBytes + 1<<20
 
 // A Checker says what became of a local transaction. An error counts as unknown.
 //
@@ -27,25 +21,7 @@ type Checker func(ctx context.Context, check api.CheckRequest) (api.Decision, er
 // CheckHandler answers the gateway's checks, and refuses any request that is not
 // signed with the producer's secret, which [Client.PutProducer] returns.
 func CheckHandler(secret string, checker Checker) (http.Handler, error) {
-	signatures, err := standardwebhooks.NewWebhook(strings.TrimSpace(secret))
-	if err != nil {
-		return nil, fmt.Errorf("the secret is not the whsec_ value that registering the producer returned: %w", err)
-	}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method != http.MethodPost {
-			w.Header().Set("Allow", http.MethodPost)
-			http.Error(w, "a check is a POST", http.StatusMethodNotAllowed)
-			return
-		}
-		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxCheckBytes))
-		if err != nil {
-			http.Error(w, "cannot read the check: "+err.Error(), http.StatusBadRequest)
-			return
-		}
-		if err := signatures.Verify(body, r.Header); err != nil {
-			http.Error(w, "bad signature, so compare the secret and the clocks: "+err.Error(), http.StatusUnauthorized)
-			return
-		}
+	return signedHandler(secret, func(w http.ResponseWriter, r *http.Request, body []byte) {
 		var check api.CheckRequest
 		if json.Unmarshal(body, &check) != nil || api.CheckTxID("txId", check.TxID) != nil {
 			http.Error(w, "the body is not a check with a txId", http.StatusBadRequest)
@@ -53,7 +29,7 @@ func CheckHandler(secret string, checker Checker) (http.Handler, error) {
 		}
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.MarshalWrite(w, checker.answer(r.Context(), check)) // the gateway asks again
-	}), nil
+	})
 }
 
 func (checker Checker) answer(ctx context.Context, check api.CheckRequest) api.CheckAnswer {

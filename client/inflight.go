@@ -62,7 +62,7 @@ func (f *inFlight) accept(messages []api.Delivery) {
 
 func (f *inFlight) work() {
 	for message, ok := f.next(); ok; message, ok = f.next() {
-		f.settle(message.ID, f.run(message))
+		f.settle(message.ID, f.handle.recovering(f.ctx, message, f.log))
 	}
 }
 
@@ -79,15 +79,16 @@ func (f *inFlight) next() (message api.Delivery, ok bool) {
 	return message, true
 }
 
-func (f *inFlight) run(message api.Delivery) (err error) {
+// recovering runs the handler, and makes an error of a panic.
+func (handle Handler) recovering(ctx context.Context, message api.Delivery, log *slog.Logger) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v", cause)
-			f.log.Error("halfway: a handler panicked", "id", message.ID, "topic", message.Topic, "panic", cause, "stack", string(debug.Stack()))
+			log.Error("halfway: a handler panicked", "id", message.ID, "topic", message.Topic, "panic", cause, "stack", string(debug.Stack()))
 		}
 	}()
-	if err = f.handle(f.ctx, message); err != nil {
-		f.log.Warn("halfway: a handler failed", "id", message.ID, "topic", message.Topic, "attempt", message.Attempt, "error", err)
+	if err = handle(ctx, message); err != nil {
+		log.Warn("halfway: a handler failed", "id", message.ID, "topic", message.Topic, "attempt", message.Attempt, "error", err)
 	}
 	return err
 }

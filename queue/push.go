@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"time"
@@ -27,6 +28,8 @@ type PushOutcome struct {
 	Result api.PushResult
 	// Connected is false if the message never reached the endpoint.
 	Connected, TimedOut bool
+	// Dead and Snooze are what the endpoint asked for, as in a nack.
+	Dead, Snooze bool
 
 	MessageID  string
 	Status     int
@@ -184,10 +187,11 @@ func (q *Queue) Pushed(b *writer.Batch, lease *Lease, outcome PushOutcome) error
 		g.activate(b, it)
 	case outcome.Result == api.PushResultUnavailable:
 		p.postpone(b, it, outcome.RetryAfter)
-	case outcome.RetryAfter > 0:
-		g.fail(b, it, outcome.Error, outcome.RetryAfter, false)
+	case outcome.Snooze:
+		it.retryAt = b.Now() + int64(cmp.Or(outcome.RetryAfter, g.retryDelay(it.spent+1)))
+		g.activate(b, it)
 	default:
-		g.fail(b, it, outcome.Error, g.retryDelay(it.spent+1), false)
+		g.fail(b, it, outcome.Error, cmp.Or(outcome.RetryAfter, g.retryDelay(it.spent+1)), outcome.Dead)
 	}
 	return nil
 }

@@ -290,7 +290,45 @@ export class Halfway {
  * @param {string | Uint8Array} body The request's body, before any parsing.
  * @returns {Promise<Check>}
  */
-export async function verifyCheck(secret, headers, body) {
+export const verifyCheck = (secret, headers, body) => verify(secret, headers, body);
+
+/**
+ * Verifies a push's signature and age, and returns its message. Throws `bad_signature` otherwise.
+ * @param {string} secret The group's `whsec_...`.
+ * @param {Headers | Record<string, string | string[] | undefined>} headers
+ * @param {string | Uint8Array} body The request's body, before any parsing.
+ * @returns {Promise<Delivery>}
+ */
+export const verifyPush = (secret, headers, body) => verify(secret, headers, body);
+
+/**
+ * Makes a push endpoint for a platform that speaks `Request` and `Response`. The handler's result means what it does in `consume`.
+ * @param {string} secret The group's `whsec_...`.
+ * @param {Handler} handler
+ * @returns {(request: Request) => Promise<Response>}
+ */
+export function pushHandler(secret, handler) {
+  return async (request) => {
+    try {
+      await handler(await verifyPush(secret, request.headers, await request.text()));
+      return new Response(null, { status: 204 });
+    } catch (error) {
+      const { delay, dead } = error instanceof Nack ? error.treatment : {};
+      const headers = new Headers();
+      if (delay) headers.set("retry-after", String(Math.max(Math.ceil(milliseconds(delay) / 1000), 1)));
+      if (dead) headers.set("halfway-nack", "dead");
+      const forged = error instanceof HalfwayError && error.code === "bad_signature";
+      return new Response(reasonOf(error), { status: forged ? 401 : 500, headers });
+    }
+  };
+}
+
+/**
+ * @param {string} secret
+ * @param {Headers | Record<string, string | string[] | undefined>} headers
+ * @param {string | Uint8Array} body
+ */
+async function verify(secret, headers, body) {
   if (typeof body !== "string" && !ArrayBuffer.isView(body)) throw new TypeError("pass the raw body, before any JSON parser");
   const refusal = (/** @type {string} */ detail) => new HalfwayError({ code: "bad_signature", status: 401, detail });
   const entries = headers instanceof Headers ? [...headers] : Object.entries(headers);
@@ -306,7 +344,7 @@ export async function verifyCheck(secret, headers, body) {
   for (const [, signature] of signatures.matchAll(/(?:^| )v1,([A-Za-z0-9+/]{43}=)/g)) {
     if (await crypto.subtle.verify("HMAC", key, fromBase64(signature), signed)) return decode(text);
   }
-  throw refusal("the signature does not match: use the producer's secret and the body as it arrived");
+  throw refusal("the signature does not match: use the producer's or the group's secret, and the body as it arrived");
 }
 
 // Sockets

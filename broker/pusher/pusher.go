@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,6 +21,8 @@ import (
 	"github.com/halfway/halfway/queue"
 	"github.com/halfway/halfway/webhook"
 )
+
+var unavailableStatuses = []int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
 
 // Request is the call that pushes a stored message. It also returns the message's id.
 func Request(address queue.Address, lease *queue.Lease, stored []byte) (call webhook.Call, messageID string) {
@@ -76,8 +79,9 @@ func Judge(sent webhook.Headers, reply webhook.Reply, err error) queue.PushOutco
 	default:
 		outcome.Error = fmt.Sprintf("status %d%s", reply.Status, reply.Excerpt(sent))
 	}
-	switch reply.Status {
-	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+	wish := strings.ToLower(reply.Header.Get(api.NackHeader))
+	outcome.Dead, outcome.Snooze = wish == api.NackDead, wish == api.NackSnooze
+	if slices.Contains(unavailableStatuses, reply.Status) && !outcome.Dead && !outcome.Snooze {
 		outcome.Result = api.PushResultUnavailable
 	}
 	outcome.RetryAfter = reply.RetryAfter(time.Now())

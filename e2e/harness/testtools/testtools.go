@@ -13,16 +13,17 @@ import (
 
 // The tools, by their place in the cache.
 const (
-	Python        = "python/bin/python"
-	Schemathesis  = "python/bin/schemathesis"
-	Generator     = "generator/openapi-generator-cli.jar"
-	JavaLibraries = "java"
-	TypeScript    = "typescript/node_modules/.bin/tsc"
-	NodeTypes     = "typescript/node_modules/@types"
-	NodePostgres  = "postgres-driver/node_modules"
-	MySQLServer   = "mysql/env/bin/mysqld"
-	Compose       = "compose/env/bin/docker-compose"
-	Promtool      = "prometheus/usr/bin/promtool"
+	Python         = "python/bin/python"
+	Schemathesis   = "python/bin/schemathesis"
+	WebhooksPython = "webhooks/bin/python"
+	Generator      = "generator/openapi-generator-cli.jar"
+	JavaLibraries  = "java"
+	TypeScript     = "typescript/node_modules/.bin/tsc"
+	NodeTypes      = "typescript/node_modules/@types"
+	NodePostgres   = "postgres-driver/node_modules"
+	MySQLServer    = "mysql/env/bin/mysqld"
+	Compose        = "compose/env/bin/docker-compose"
+	Promtool       = "prometheus/usr/bin/promtool"
 )
 
 // Path fails the test if the tool is not installed.
