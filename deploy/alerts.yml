@@ -105,6 +105,13 @@ groups:
         annotations:
           summary: '{{ $labels.topic }}/{{ $labels.group }} holds too many unsettled messages to read on.'
 
+      - alert: HalfwayPushEndpointDown
+        expr: halfway_group_push_down == 1 and halfway_group_lag > 0 and halfway_group_paused == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: 'The URL that {{ $labels.topic }}/{{ $labels.group }} is pushed to is down.'
+
       - alert: HalfwayGroupLeftPaused
         expr: halfway_group_paused == 1 and halfway_group_oldest_unacked_age_seconds > 86400
         for: 5m

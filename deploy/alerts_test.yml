@@ -194,6 +194,20 @@ tests:
           - exp_labels: {severity: warning, namespace: default, topic: orders, group: inventory}
             exp_annotations: {summary: "orders/inventory owes a message that is over 15 minutes old."}
 
+  - name: when a push endpoint stays down
+    interval: 1m
+    input_series:
+      - {series: 'halfway_group_push_down{namespace="default",topic="orders",group="inventory"}', values: 1x6}
+      - {series: 'halfway_group_lag{namespace="default",topic="orders",group="inventory"}', values: 3x6}
+      - {series: 'halfway_group_paused{namespace="default",topic="orders",group="inventory"}', values: 0x6}
+    alert_rule_test:
+      - {alertname: HalfwayPushEndpointDown, eval_time: 2m}
+      - alertname: HalfwayPushEndpointDown
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: default, topic: orders, group: inventory}
+            exp_annotations: {summary: "The URL that orders/inventory is pushed to is down."}
+
   - name: when the block lasts
     interval: 1m
     input_series:

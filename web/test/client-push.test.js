@@ -17,7 +17,9 @@ test("verifyPush takes the gateway's call and nothing else", async (t) => {
   const message = await verifyPush(secret, headers, body);
   assert.deepEqual([message.offset, message.attempt, message.body], [1, 1, { id: 2n ** 60n, name: "Zoë" }]);
   await assert.rejects(verifyPush(secret, headers, `${body} `), { code: "bad_signature" });
-  await assert.rejects(gateway.client().consume({ topic: "orders", group: "inventory" }, () => {}).closed, { code: "push_group" });
+  await assert.rejects(gateway.client().consume({ topic: "orders", group: "inventory" }, () => {}).closed, {
+    code: "push_group",
+  });
 });
 
 test("a pushHandler's result settles the message", async (t) => {

@@ -347,6 +347,17 @@ func TestProbeExitCodes(t *testing.T) {
 	assert.Equal(t, 2, s.try("probe", strings.Replace(producer.URL, "http", "https", 1)).code)
 	assert.Equal(t, 80, s.try("probe", producer.URL, "--secret", "hunter2").code)
 	s.refuses("whole http or https URL", "probe", "/check")
+
+	behindLogin := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "Basic a;b=" {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		handler.ServeHTTP(w, r)
+	}))
+	defer behindLogin.Close()
+	assert.Contains(t, s.try("probe", behindLogin.URL, "--secret", secret).stdout, "--header")
+	assert.Contains(t, s.run("probe", behindLogin.URL, "--secret", secret, "-H", "Authorization=Basic a;b="), "No test failed")
 }
 
 func TestTokens(t *testing.T) {

@@ -12,13 +12,14 @@ import (
 
 // Probe tests a check endpoint.
 type Probe struct {
-	URL          string `arg:"" help:"The check URL."`
-	Secret       string `env:"HALFWAY_CHECK_SECRET" help:"The producer's whsec_ secret."`
-	CheckTimeout string `default:"${checkTimeout}" help:"Time allowed for one call."`
-	Committed    string `env:"-" placeholder:"TXID" help:"Also expect commit for this id. Its local transaction must have committed already."`
-	Producer     string `env:"-" default:"default" help:"The producer that the endpoint answers for."`
-	Topic        string `env:"-" default:"probe" help:"Topic of the made-up message."`
-	Body         string `env:"-" default:"{}" help:"JSON body of the made-up message."`
+	URL          string            `arg:"" help:"The check URL."`
+	Secret       string            `env:"HALFWAY_CHECK_SECRET" help:"The producer's whsec_ secret."`
+	Header       map[string]string `short:"H" env:"-" mapsep:"none" placeholder:"NAME=VALUE" help:"One of the producer's checkHeaders. Repeatable."`
+	CheckTimeout string            `default:"${checkTimeout}" help:"Time allowed for one call."`
+	Committed    string            `env:"-" placeholder:"TXID" help:"Also expect commit for this id. Its local transaction must have committed already."`
+	Producer     string            `env:"-" default:"default" help:"The producer that the endpoint answers for."`
+	Topic        string            `env:"-" default:"probe" help:"Topic of the made-up message."`
+	Body         string            `env:"-" default:"{}" help:"JSON body of the made-up message."`
 	Output
 
 	target probe.Target
@@ -37,14 +38,14 @@ func (p *Probe) Validate() error {
 	if p.URL == "" {
 		return errors.New("the URL is empty: give the producer's check URL")
 	}
-	settings, badSettings := txn.ParseProducerSettings(api.ProducerSettings{CheckURL: p.URL, Secret: p.Secret, CheckTimeout: &p.CheckTimeout})
+	settings, badSettings := txn.ParseProducerSettings(api.ProducerSettings{CheckURL: p.URL, Secret: p.Secret, CheckHeaders: p.Header, CheckTimeout: &p.CheckTimeout})
 	body, badBody := jsonBody([]byte(p.Body))
 	var badID error
 	if p.Committed != "" {
 		badID = api.CheckName("--committed", p.Committed)
 	}
 	p.target = probe.Target{
-		URL: settings.CheckURL, Secret: settings.Secret, Timeout: settings.CheckTimeout,
+		URL: settings.CheckURL, Secret: settings.Secret, Headers: settings.CheckHeaders, Timeout: settings.CheckTimeout,
 		Producer: p.Producer, Topic: p.Topic, Body: body, Committed: p.Committed,
 	}
 	return oneLine(cmp.Or(badSettings, badBody, badID, api.CheckName("--producer", p.Producer), api.CheckName("--topic", p.Topic)))

@@ -46,7 +46,7 @@ func judgeForm(outcome txn.Outcome, secretGiven bool) Finding {
 	case !secretGiven && (refused || outcome.Status == http.StatusBadRequest):
 		remedy = "Give --secret: the whsec_ value that registering the producer answered."
 	case refused:
-		remedy = "Compare the two secrets and the two clocks, verify the raw body, and put no other login in front of this URL."
+		remedy = "Compare the two secrets and the two clocks, verify the raw body, and give any credential that a login in front of this URL needs with --header."
 	case outcome.Status/100 == 3:
 		remedy = "Use the URL that it redirects to. A missing slash at the end, or http for https, is the usual cause."
 	case outcome.Status == http.StatusNotFound:

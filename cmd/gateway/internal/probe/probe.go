@@ -23,6 +23,7 @@ type Target struct {
 	URL string
 	// Secret may be empty, which only an endpoint that verifies nothing lets through.
 	Secret   string
+	Headers  webhook.Headers
 	Timeout  time.Duration
 	Producer string
 	Topic    string
@@ -100,7 +101,7 @@ func (t Target) check(txID string) (txn.Check, [][]byte) {
 	message, _ := json.Marshal(api.CheckMessage{ID: txID + ":0", TxID: txID, Topic: t.Topic, Key: txID, Body: t.Body}) // Body is valid
 	return txn.Check{
 		TxID: txID, Producer: t.Producer, Attempt: 1, CreatedAt: time.Now().UTC().Add(-txn.DefaultCheckSettings.CheckAfter),
-		URL: t.URL, Secret: cmp.Or(t.Secret, webhook.NewSecret()), Timeout: t.Timeout,
+		URL: t.URL, Secret: cmp.Or(t.Secret, webhook.NewSecret()), Headers: t.Headers, Timeout: t.Timeout,
 	}, [][]byte{message}
 }
 
