@@ -34,10 +34,12 @@ func (n *Node) run() {
 // and then takes and gives up namespaces.
 func (n *Node) beat() error {
 	view, err := n.observe()
-	if errors.Is(err, pgstore.ErrOlderTables) {
+	// Migrate is called until it succeeds, so that it also learns when another gateway has done the work.
+	if n.migrating || errors.Is(err, pgstore.ErrOlderTables) {
 		if err = n.Migrate(); err == nil {
 			view, err = n.observe()
 		}
+		n.migrating = err != nil
 	}
 
 	n.mutex.Lock()

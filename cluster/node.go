@@ -60,6 +60,7 @@ type Node struct {
 
 	// Only the heartbeat's goroutine touches these.
 	prepared  bool
+	migrating bool // the tables were of an earlier version when last seen
 	renewedAt time.Time
 
 	hurry   chan struct{} // asks for a heartbeat now

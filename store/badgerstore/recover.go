@@ -44,7 +44,7 @@ func (v *volume) recover() (err error) {
 	var newest span
 	if len(sound) > 0 {
 		newest = sound[len(sound)-1].span
-	} else if len(segments) > 1 || len(segments) == 1 && (len(numbers) == 0 || segments[0] != 1) {
+	} else if len(segments) > 1 || len(segments) == 1 && (len(numbers) == 0 || numbers[0] != 1 || segments[0] != 1) {
 		return record.Damaged("the journal in %s is missing or unreadable: restore a backup", v.journals.dir)
 	}
 	if newest.last < v.witness.number {

@@ -191,6 +191,54 @@ func TestDamageToASealedSegmentGivesRightDataOrIsNamed(t *testing.T) {
 	model.Check(t, s)
 }
 
+func TestAStoreWhoseOnlyJournalIsUnreadableIsNotTakenForAnEmptyOne(t *testing.T) {
+	dir := t.TempDir()
+	s := mustOpen(t, dir)
+	fill(t, s, storetest.Model{}, 1, 1000)
+	require.NoError(t, s.Close())
+	flip(t, s.volume.journals.path(2), 0)
+	require.NoError(t, os.Remove(filepath.Join(dir, WitnessFile)))
+	_, err := openSmall(dir)
+	require.ErrorIs(t, err, store.ErrCorrupt)
+	require.DirExists(t, s.volume.segments.path(1))
+}
+
+// Badger maps its files, so it sees damage to an open segment that the seal would have kept from it.
+func TestDamageToAnOpenSegmentGivesRightDataOrIsNamed(t *testing.T) {
+	dir, model := t.TempDir(), storetest.Model{}
+	s := mustOpen(t, dir)
+	fill(t, s, model, 6, 600)
+	require.NoError(t, s.Close())
+	s = mustOpen(t, dir)
+	model.Check(t, s)
+	first, err := s.volume.segments.find(1)
+	require.NoError(t, err)
+	// The table's index is left out. For some bits of it Badger ends the process, and then the seal takes over.
+	for name, bytes := range map[string]int64{"000001.sst": int64(first.db.Tables()[0].UncompressedSize), "000001.vlog": 100} {
+		path := filepath.Join(s.volume.segments.path(1), name)
+		content, err := os.ReadFile(path)
+		require.NoError(t, err)
+		file, err := os.OpenFile(path, os.O_WRONLY, 0)
+		require.NoError(t, err)
+		for bit := range 8 * bytes {
+			at := bit / 8
+			_, err = file.WriteAt([]byte{content[at] ^ 1<<(bit%8)}, at)
+			require.NoError(t, err)
+			for key, want := range model {
+				if got, err := s.Get(key); err != nil {
+					require.ErrorIs(t, err, store.ErrCorrupt, "bit %d of %s", bit, name)
+				} else {
+					require.Equal(t, want, got[0])
+				}
+			}
+			_, err = file.WriteAt(content[at:at+1], at)
+			require.NoError(t, err)
+		}
+		require.NoError(t, file.Close())
+	}
+	model.Check(t, s)
+}
+
 func TestADirectoryTakesOneProcessAndOneFormat(t *testing.T) {
 	dir := t.TempDir()
 	s := mustOpen(t, dir)

@@ -129,7 +129,8 @@ func (m *Migration) convertDirectory(ctx context.Context, dir string, finish fun
 		return err
 	}
 	if old.unwitnessed { // then nothing may vouch for the new store either, and it starts a new epoch
-		if err := os.Truncate(filepath.Join(fresh, badgerstore.WitnessFile), 0); err != nil {
+		witness := filepath.Join(fresh, badgerstore.WitnessFile)
+		if err := cmp.Or(os.Truncate(witness, 0), durable.SyncFile(witness)); err != nil {
 			return err
 		}
 	}

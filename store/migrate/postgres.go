@@ -23,6 +23,12 @@ const pageSQL = `SELECT key, value FROM (
 		FROM (SELECT key, value FROM halfway_records WHERE key > $1 ORDER BY key LIMIT 8192) page
 	) sized WHERE before <= 8388608 ORDER BY key`
 
+// newColumns are those that version 2 adds to the tables that it keeps.
+const newColumns = `
+ALTER TABLE halfway_namespaces ADD owes_epoch boolean NOT NULL DEFAULT false, ADD last_batch bigint NOT NULL DEFAULT 0;
+TRUNCATE halfway_nodes;
+ALTER TABLE halfway_nodes ADD version integer NOT NULL`
+
 // Postgres migrates tables of version 1, in one SQL transaction. If several gateways
 // try at once, one does it and the others wait for that one.
 func (m *Migration) Postgres(ctx context.Context, database *pgstore.Database) error {
@@ -31,7 +37,7 @@ func (m *Migration) Postgres(ctx context.Context, database *pgstore.Database) er
 			return err
 		}
 		m.report(true, "copying the table halfway_records")
-		if _, err := tx.Exec(ctx, pgstore.RecordTables+`ALTER TABLE halfway_namespaces ADD owes_epoch boolean NOT NULL DEFAULT false`); err != nil {
+		if _, err := tx.Exec(ctx, pgstore.RecordTables+newColumns); err != nil {
 			return err
 		}
 		err := database.Fill(ctx, tx, func(fresh store.Store) error {
@@ -55,8 +61,8 @@ func (m *Migration) Postgres(ctx context.Context, database *pgstore.Database) er
 
 // lockOldTables keeps every gateway out until the transaction ends.
 func lockOldTables(ctx context.Context, tx pgx.Tx) (needed bool, err error) {
-	// The copy takes as long as it takes, whatever the role's limits.
-	if _, err := tx.Exec(ctx, `SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0;
+	// The copy takes as long as it takes, whatever the role's limits. But the locks of a gateway that has gone silent must lapse.
+	if _, err := tx.Exec(ctx, `SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '5min';
 		LOCK halfway_schema`); err != nil {
 		return false, err
 	}
@@ -77,14 +83,11 @@ func (m *Migration) copyTable(ctx context.Context, database *pgstore.Database, i
 	out, copied := store.NewBulkWriter(into), 0
 	for last, more := "", true; more; {
 		more = false
-		err := database.InTransaction(ctx, func(tx pgx.Tx) error {
-			var key, sealed []byte
-			rows, _ := tx.Query(ctx, pageSQL, []byte(last)) // the rows carry the error
-			_, err := pgx.ForEachRow(rows, []any{&key, &sealed}, func() error {
-				last, more, copied = string(key), true, copied+1
-				return visitSealed(last, sealed, m.Log, out.Put)
-			})
-			return err
+		var key, sealed []byte
+		rows, _ := database.Query(ctx, pageSQL, []byte(last)) // the rows carry the error
+		_, err := pgx.ForEachRow(rows, []any{&key, &sealed}, func() error {
+			last, more, copied = string(key), true, copied+1
+			return visitSealed(last, sealed, m.Log, out.Put)
 		})
 		if err = cmp.Or(err, out.Flush()); err != nil {
 			return err

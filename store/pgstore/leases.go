@@ -47,8 +47,8 @@ func (d *Database) Beat(ctx context.Context, node Node, lease time.Duration) (vi
 	var statements pgx.Batch
 	// Losing a renewal is harmless: the term is what fences a former owner.
 	statements.Queue(`SELECT set_config('synchronous_commit', 'off', true)`)
-	statements.Queue(`INSERT INTO halfway_nodes VALUES ($1, $2, $3, clock_timestamp() + $4::interval)
-		ON CONFLICT (id) DO UPDATE SET expires_at = excluded.expires_at`, node.ID, node.URL, node.StartedAt, lease)
+	statements.Queue(`INSERT INTO halfway_nodes VALUES ($1, $2, $3, clock_timestamp() + $4::interval, $5)
+		ON CONFLICT (id) DO UPDATE SET expires_at = excluded.expires_at`, node.ID, node.URL, node.StartedAt, lease, SchemaVersion)
 	statements.Queue(`SELECT id, url, started_at FROM halfway_nodes WHERE expires_at > now() ORDER BY id COLLATE "C"`).
 		Query(func(rows pgx.Rows) (err error) {
 			view.Nodes, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Node])
@@ -74,7 +74,7 @@ func (d *Database) Durable(ctx context.Context, nodeID string) (positions []Posi
 		positions, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Position])
 		return err
 	})
-	statements.Queue(`INSERT INTO halfway_nodes VALUES ($1, '', now(), now())`, nodeID+"/durable")
+	statements.Queue(`INSERT INTO halfway_nodes VALUES ($1, '', now(), now(), $2)`, nodeID+"/durable", SchemaVersion)
 	statements.Queue(`DELETE FROM halfway_nodes WHERE id = $1`, nodeID+"/durable")
 	if err := d.commit(ctx, d.data(), &statements); err != nil {
 		return nil, err

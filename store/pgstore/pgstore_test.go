@@ -128,6 +128,51 @@ func TestPostgres(t *testing.T) {
 		require.NoError(t, records.Apply(put("other", "value")))
 	})
 
+	t.Run("a log with any row altered or deleted is refused", func(t *testing.T) {
+		for _, damage := range []string{
+			`DELETE FROM halfway_log WHERE number = 1`,
+			`DELETE FROM halfway_log WHERE number = 2`,
+			`DELETE FROM halfway_log WHERE number >= 3`,
+			`DELETE FROM halfway_log`,
+			`UPDATE halfway_log SET number = number + 8 WHERE number >= 3`,
+			`UPDATE halfway_log SET address = address + 1 WHERE number = 3`,
+			`UPDATE halfway_log SET changes = set_bit(changes, 9, 1 - get_bit(changes, 9)) WHERE number = 3`,
+		} {
+			url := server.NewDatabase(t)
+			database := open(t, url)
+			for _, key := range []string{"a", "b", "c"} {
+				records := acquire(t, database, "a")
+				require.NoError(t, records.Apply(put(key, "short")))
+				require.NoError(t, records.Close()) // before any checkpoint
+			}
+			exec(t, url, damage)
+			_, err := database.Acquire(t.Context(), store.DefaultNamespace, "a", nil)
+			require.ErrorIs(t, err, store.ErrCorrupt, damage)
+		}
+	})
+
+	t.Run("a backup keeps its moment through a handover and the removal of all that it reads", func(t *testing.T) {
+		url := server.NewDatabase(t)
+		database, long := open(t, url), strings.Repeat("long ", 1000)
+		require.NoError(t, acquire(t, database, "a").Apply(put("k", long)))
+		backup, err := database.Snapshot(t.Context())
+		require.NoError(t, err)
+		defer backup.Close()
+		require.NoError(t, acquire(t, database, "b").Apply(put("k", "later")))
+		exec(t, url, `DELETE FROM halfway_blocks; DELETE FROM halfway_log`)
+		require.Equal(t, long, string(storetest.Get(t, backup, "k")))
+	})
+
+	t.Run("a restore names its first fault to every namespace", func(t *testing.T) {
+		url := server.NewDatabase(t)
+		database := open(t, url)
+		exec(t, url, `ALTER TABLE halfway_log ADD CONSTRAINT the_cause CHECK (namespace <> 'default')`)
+		require.ErrorContains(t, database.Restore(t.Context(), func(empty store.Store) error {
+			require.Error(t, empty.Apply(put("k", "value")))
+			return store.Namespace(empty, "other").Apply(put("k", "value"))
+		}), "the_cause")
+	})
+
 	t.Run("a former owner does not take what its successor removed for damage", func(t *testing.T) {
 		url := server.NewDatabase(t)
 		database := open(t, url)

@@ -34,13 +34,16 @@ CREATE TABLE halfway_blocks (
 ALTER TABLE halfway_log ALTER changes SET STORAGE EXTERNAL;
 ALTER TABLE halfway_blocks ALTER data SET STORAGE EXTERNAL;`
 
+// A node's version is its SchemaVersion. It has no default, so a gateway of version 1
+// that was cut off during the migration cannot renew its lease, and claim what it cannot serve.
 const schema = RecordTables + `
 CREATE TABLE halfway_schema (version integer NOT NULL);
 CREATE TABLE halfway_nodes (
 	id         text PRIMARY KEY,
 	url        text NOT NULL,
 	started_at timestamptz NOT NULL,
-	expires_at timestamptz NOT NULL
+	expires_at timestamptz NOT NULL,
+	version    integer NOT NULL
 );
 CREATE TABLE halfway_namespaces (
 	name       text PRIMARY KEY,
@@ -48,7 +51,8 @@ CREATE TABLE halfway_namespaces (
 	term       bigint NOT NULL DEFAULT 0,
 	seq        bigint NOT NULL DEFAULT 0,
 	rewound_at timestamptz,
-	owes_epoch boolean NOT NULL DEFAULT false
+	owes_epoch boolean NOT NULL DEFAULT false,
+	last_batch bigint NOT NULL DEFAULT 0
 ) WITH (fillfactor = 10);
 CREATE TABLE halfway_terms (
 	namespace text,

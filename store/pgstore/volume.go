@@ -17,7 +17,7 @@ var errDeposed = unavailable(errors.New("the namespace has another owner, or the
 // earlier ones, all change nothing.
 const appendSQL = `
 WITH fence AS (
-	UPDATE halfway_namespaces SET seq = seq + 1 WHERE name = $1 AND term = $2 AND seq = $3 RETURNING seq
+	UPDATE halfway_namespaces SET seq = seq + 1, last_batch = $4 WHERE name = $1 AND term = $2 AND seq = $3 RETURNING seq
 ), logged AS (
 	INSERT INTO halfway_log SELECT $1, $4, $5, $6 FROM fence
 ), stored AS (
@@ -98,9 +98,10 @@ func (v *volume) Append(batch engine.Batch) error {
 	return err
 }
 
-// Log implements engine.Volume.
+// Log implements engine.Volume. The engine notices a gap in the log, but only the
+// namespace's row can show that its end is missing.
 func (v *volume) Log() (log []engine.Batch, err error) {
-	var hasBlocks bool
+	var acknowledged uint64
 	statements := newStatements()
 	statements.Queue(logSQL, v.namespace).Query(func(rows pgx.Rows) (err error) {
 		log, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (batch engine.Batch, err error) {
@@ -111,10 +112,10 @@ func (v *volume) Log() (log []engine.Batch, err error) {
 		})
 		return err
 	})
-	statements.Queue(`SELECT EXISTS (SELECT FROM halfway_blocks WHERE namespace = $1)`, v.namespace).
-		QueryRow(func(row pgx.Row) error { return row.Scan(&hasBlocks) })
-	if err = v.sendAsOwner(statements); err == nil && hasBlocks && len(log) == 0 {
-		err = record.Damaged("namespace %q has rows in halfway_blocks, and none in halfway_log", v.namespace)
+	statements.Queue(`SELECT last_batch FROM halfway_namespaces WHERE name = $1`, v.namespace).
+		QueryRow(func(row pgx.Row) error { return row.Scan(&acknowledged) })
+	if err = v.sendAsOwner(statements); err == nil && acknowledged > 0 && (len(log) == 0 || log[len(log)-1].Number < acknowledged) {
+		err = record.Damaged("batch %d of namespace %q is missing from halfway_log: restore a backup", acknowledged, v.namespace)
 	}
 	return log, err
 }

@@ -29,6 +29,8 @@ type whole struct {
 
 	mutex sync.Mutex // the engines' own goroutines use the transaction too
 	tx    pgx.Tx
+	// failure is the first error. After it PostgreSQL says only that the transaction is aborted.
+	failure error
 }
 
 func openWhole(ctx context.Context, tx pgx.Tx, options engine.Options) (*whole, error) {
@@ -51,9 +53,12 @@ func (w *whole) send(statements *pgx.Batch) error {
 	if w.tx == nil {
 		return store.ErrClosed
 	}
-	ctx, cancel := context.WithTimeout(w.ctx, bulkTimeout)
-	defer cancel()
-	return send(ctx, w.tx, statements)
+	if w.failure == nil {
+		ctx, cancel := context.WithTimeout(w.ctx, bulkTimeout)
+		defer cancel()
+		w.failure = send(ctx, w.tx, statements)
+	}
+	return w.failure
 }
 
 func (w *whole) commit(statements *pgx.Batch) error { return w.send(statements) }
@@ -136,6 +141,12 @@ func (w *whole) finish() (err error) {
 		err = cmp.Or(err, e.Close())
 	}
 	return err
+}
+
+// Query runs a statement that only reads, outside any transaction. It does not take
+// one of the connections for data, of which a migration may hold the only one.
+func (d *Database) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
+	return d.pools.Load().snapshots.Query(ctx, sql, args...)
 }
 
 // snapshot is a read-only transaction, which holds a connection until it is closed.
