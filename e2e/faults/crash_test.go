@@ -15,8 +15,10 @@ import (
 const roundsPerCheck = 25
 
 func TestKillsUnderLoadLoseNothing(t *testing.T) {
-	g := gatewaytest.Start(t)
+	g := withSmallSegments(t) // so that kills land in sealing, copying and removing too
+	g.Start()
 	load := newLoad(t, g, audit.Config{Producers: 16})
+	stopChurn := newChurn(t, g).start()
 	stop := load.start()
 	for round := 1; round <= *kills; round++ {
 		load.await(1 + rand.IntN(300))
@@ -32,10 +34,11 @@ func TestKillsUnderLoadLoseNothing(t *testing.T) {
 		}
 	}
 	load.await(10)
+	stopChurn()
 	stop()
 	load.check()
 	stopAndVerify(t, g)
-	t.Logf("%d kills: %+v", *kills, load.Counts())
+	t.Logf("%d kills, %d segments removed: %+v", *kills, removedSegments(g, 1), load.Counts())
 }
 
 func killWhileRecovering(t *testing.T, g *gatewaytest.Gateway) {

@@ -25,37 +25,46 @@ import (
 
 var flips = flag.Int("flips", 3, "bits to flip in each kind of file, one at a time")
 
-// written returns the part of a file that holds data. The store's files are sparse.
-func written(t *testing.T, path string) []byte {
+// written returns the part of a file that holds data, or nothing if a running
+// gateway has just removed it. The store's files are sparse.
+func written(path string) []byte {
 	file, err := os.Open(path)
-	require.NoError(t, err)
+	if err != nil {
+		return nil
+	}
 	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, 16<<20))
-	require.NoError(t, err)
+	content, _ := io.ReadAll(io.LimitReader(file, 4<<20))
 	return bytes.TrimRight(content, "\x00")
 }
 
-func flipBit(t *testing.T, path string) (at int) {
-	content := written(t, path)
+func flipBit(path string) (at int, err error) {
+	content := written(path)
+	if len(content) == 0 {
+		return 0, fs.ErrNotExist
+	}
 	at = rand.IntN(len(content))
+	return at, flipAt(path, content, at)
+}
+
+func flipAt(path string, content []byte, at int) error {
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
-	require.NoError(t, err)
-	defer file.Close()
-	_, err = file.WriteAt([]byte{content[at] ^ 1<<rand.IntN(8)}, int64(at))
-	require.NoError(t, err)
-	return at
+	if err == nil {
+		_, err = file.WriteAt([]byte{content[at] ^ 1<<rand.IntN(8)}, int64(at))
+		err = errors.Join(err, file.Close())
+	}
+	return err
 }
 
 // filesByKind lists the files that hold anything, by their paths within dir.
-func filesByKind(t *testing.T, dir string) map[string][]string {
-	kinds := map[string][]string{}
-	require.NoError(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, file fs.DirEntry, err error) error {
-		if err == nil && !file.IsDir() && len(written(t, filepath.Join(dir, name))) > 0 {
-			kind := regexp.MustCompile(`\d+/?`).ReplaceAllString(name, "")
+func filesByKind(dir string) map[string][]string {
+	kinds, numbers := map[string][]string{}, regexp.MustCompile(`\d+/?`)
+	_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, file fs.DirEntry, err error) error {
+		if err == nil && !file.IsDir() && len(written(filepath.Join(dir, name))) > 0 {
+			kind := numbers.ReplaceAllString(name, "")
 			kinds[kind] = append(kinds[kind], name)
 		}
-		return err
-	}))
+		return nil
+	})
 	return kinds
 }
 
@@ -68,7 +77,7 @@ func TestDamageGivesCorrectDataOrANamedError(t *testing.T) {
 	load.check() // the group now owes nothing, so later checks leave the record as it is
 	g.Kill()
 	sound := g.Data
-	kinds := filesByKind(t, sound)
+	kinds := filesByKind(sound)
 	require.Subset(t, slices.Collect(maps.Keys(kinds)), []string{"segments/.sst", "segments/.vlog", "segments/.mem", "segments/MANIFEST", "journal/", "MANIFEST"})
 
 	for kind, names := range kinds {
@@ -78,7 +87,9 @@ func TestDamageGivesCorrectDataOrANamedError(t *testing.T) {
 			require.NoError(t, exec.Command("cp", "-R", "--sparse=always", sound, g.Data).Run())
 			path := filepath.Join(g.Data, names[rand.IntN(len(names))])
 			if round < *flips {
-				outcomes[outcome(t, g, load, fmt.Sprintf("a bit flipped at byte %d of %s", flipBit(t, path), path))]++
+				at, err := flipBit(path)
+				require.NoError(t, err)
+				outcomes[outcome(t, g, load, fmt.Sprintf("a bit flipped at byte %d of %s", at, path))]++
 			} else {
 				require.NoError(t, os.Remove(path))
 				t.Logf("%s removed: %s", kind, outcome(t, g, load, path+" removed"))

@@ -20,7 +20,7 @@ var powerLosses = flag.Int("power-losses", 4, "rounds of power loss")
 func losePowerUnderLoad(t *testing.T, tags ...string) error {
 	v := newVolume(t, 2048)
 	g := v.gateway("--min-free-disk", "1MiB")
-	g.Command = []string{gatewaytest.Binary(t, tags...)}
+	g.Command = []string{gatewaytest.Binary(t, append(tags, "smallsegments")...)}
 	g.Start()
 	if len(tags) > 0 {
 		// With the empty store and its group safe, what is missed is the load's own writes.
@@ -28,8 +28,9 @@ func losePowerUnderLoad(t *testing.T, tags ...string) error {
 		v.run("sync", "--file-system", v.dir)
 	}
 	load := newLoad(t, g, audit.Config{Producers: 16, LargeBody: 16 << 10})
+	churn := newChurn(t, g)
 	for round := 1; round <= *powerLosses; round++ {
-		stop := load.start()
+		stop, stopChurn := load.start(), churn.start()
 		load.await(50 + rand.IntN(500))
 		if round%2 == 0 {
 			// A kill leaves writes that can be read and were never synced. Once
@@ -40,6 +41,7 @@ func losePowerUnderLoad(t *testing.T, tags ...string) error {
 		}
 		g.Kill()
 		stop()
+		stopChurn()
 		v.losePower()
 		if err := g.TryStart(); err != nil {
 			return err
@@ -49,7 +51,7 @@ func losePowerUnderLoad(t *testing.T, tags ...string) error {
 		}
 	}
 	stopAndVerify(t, g)
-	t.Logf("%d power losses: %+v", *powerLosses, load.Counts())
+	t.Logf("%d power losses, %d segments removed: %+v", *powerLosses, removedSegments(g, 1), load.Counts())
 	return nil
 }
 

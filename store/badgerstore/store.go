@@ -54,7 +54,9 @@ func Lock(dir string) (*flock.Flock, error) {
 }
 
 // Open opens or creates a store, and refuses one that is damaged or has no room.
-func Open(dir string, log *slog.Logger) (*Store, error) { return open(dir, engine.Options{Log: log}) }
+func Open(dir string, log *slog.Logger) (*Store, error) {
+	return open(dir, engine.Options{Log: log, SegmentBytes: segmentBytes})
+}
 
 func open(dir string, options engine.Options) (_ *Store, err error) {
 	s := &Store{}

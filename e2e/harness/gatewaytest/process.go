@@ -147,6 +147,9 @@ func (g *Gateway) PID() int { return g.process.Process.Pid }
 // Signal sends the process a signal.
 func (g *Gateway) Signal(signal os.Signal) { _ = g.process.Process.Signal(signal) }
 
+// Exited is closed once the latest process has ended.
+func (g *Gateway) Exited() <-chan struct{} { return g.exited }
+
 // Wait returns the process's exit code, once it has one.
 func (g *Gateway) Wait() int {
 	g.t.Helper()
