@@ -141,6 +141,17 @@ func TestAPausedFilteredGroupWithAMemberDoesNotPinItsTopic(t *testing.T) {
 	})
 }
 
+func TestAPushGroupGetsOnlyItsMatches(t *testing.T) {
+	withEndpoint(t, broker.Config{}, func(t *testing.T, r *rig, e *endpoint) {
+		must(r.PutGroup(billing, pushTo(pushURL, func(s *api.GroupSettings) { s.Filter = large })))
+		require.NoError(t, r.reopen())
+		r.publishAmounts(`150 50 "150" 200`, oneLine)
+		r.wait(time.Second)
+		require.Equal(t, []string{"a150 1 at 0s", "a200 1 at 0s"}, e.story(r))
+		require.Equal(t, [2]int64{0, 1}, r.owedAndDead())
+	})
+}
+
 func TestAFirstGroupWithAFilterCostsTheRealConsumerNothing(t *testing.T) {
 	withRig(t, broker.Config{Retention: time.Second}, func(t *testing.T, r *rig) {
 		r.publishAmounts(`"150" 50`)

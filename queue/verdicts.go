@@ -110,7 +110,7 @@ func (g *group) lacksVerdicts() bool {
 
 // requestVerdicts keeps ahead of a group's members. With none, it goes only as far as the next match.
 func (g *group) requestVerdicts(b *writer.Batch) {
-	idle := len(g.joined) == 0
+	idle := len(g.joined) == 0 && g.pusher == nil
 	if !g.lacksVerdicts() || idle && len(g.verdicts.matches) > 0 || g.requested != nil && (idle || !g.requested.Idle) {
 		return
 	}
