@@ -31,6 +31,10 @@ func ParseWait(field, text string) (time.Duration, error) {
 	if strings.HasPrefix(terms, "-") || strings.HasPrefix(terms, "p") && strings.Contains(terms, "-") {
 		return 0, Invalidf(field, "is %.40q, which is negative: if it is computed, raise it to zero", text)
 	}
+	// Read as minutes, a retention of "6M" would remove months of messages.
+	if count, ok := strings.CutSuffix(strings.TrimSpace(text), "M"); ok && strings.Trim(count, "+.0123456789 ") == "" {
+		return 0, Invalidf(field, `is %.40q, which may mean minutes or months: write minutes as "5m", and a month as "30d"`, text)
+	}
 	if strings.HasPrefix(terms, "p") || strings.Contains(terms, ":") {
 		terms = isoDuration.ReplaceAllString(terms, "0${w}w 0${d}d 0${h}h 0${m}m 0${s}s")
 		terms = clockDuration.ReplaceAllString(terms, "0${d}d ${h}h ${m}m ${s}s")

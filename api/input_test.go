@@ -16,7 +16,7 @@ func TestDurationsAsProgramsPrintThem(t *testing.T) {
 		"0.30000000000000004s": 300 * time.Millisecond, "0s": 0, "0.0s": 0, "0": 0, "1e3ms": time.Second, "5e-05s": 50 * time.Microsecond, "1.0E7ms": 10_000 * time.Second,
 		"PT30S": 30 * time.Second, "PT0.25S": 250 * time.Millisecond, "PT0S": 0, "P1DT2H3M": day + 123*time.Minute, "P2W": 14 * day, "pt1m": time.Minute,
 		"00:00:30": 30 * time.Second, "1.02:03:04.5000000": day + 7384500*time.Millisecond, "0:00:01.500000": 1500 * time.Millisecond, "2 days, 1:00:00": 49 * time.Hour,
-		"2w3d": 17 * day, "7µs": 7 * time.Microsecond, "7μs": 7 * time.Microsecond, "1ns": 1, "9999999d": api.Forever, "1e999s": api.Forever,
+		"1H30M": 90 * time.Minute, "PT6M": 6 * time.Minute, "2w3d": 17 * day, "7µs": 7 * time.Microsecond, "7μs": 7 * time.Microsecond, "1ns": 1, "9999999d": api.Forever, "1e999s": api.Forever,
 	} {
 		got, err := api.ParseWait("wait", text)
 		assert.NoError(t, err, text)
@@ -24,6 +24,7 @@ func TestDurationsAsProgramsPrintThem(t *testing.T) {
 	}
 	for text, cause := range map[string]string{
 		"": "unit", "30": "unit", "P": "unit", "PT": "unit", "P1M": "unit", "P1Y": "unit", "1:30": "unit", "NaNs": "unit", "1,5s": "unit", "1 5s": "unit", "5 months": "unit",
+		"6M": "minutes or months", " 1.5 M\n": "minutes or months",
 		"-1s": "negative", "PT-5S": "negative", "-00:00:05": "negative", "-1 day, 23:59:59": "negative",
 	} {
 		_, err := api.ParseWait("wait", text)
