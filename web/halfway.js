@@ -110,9 +110,9 @@ export class Halfway {
   }
 
   /**
-   * Stores a half, runs the local transaction, then commits. If `local` throws, its error is thrown on, and the half is
-   * rolled back only for an `Abort`: any other error may have come from a COMMIT that succeeded. Then `check` decides,
-   * or else the gateway's check-back.
+   * Stores a half, runs the local transaction, then tells the gateway what `check` says of it. COMMIT is no witness: it
+   * can fail and have committed, and it succeeds for a transaction that the database has aborted. With no `check`, a
+   * return commits, and an error leaves the half to check-back. An `Abort` rolls back. An error of `local` is thrown on.
    * @template T
    * @param {Half} half
    * @param {(txId: string) => T | Promise<T>} local
@@ -138,6 +138,16 @@ export class Halfway {
       };
       await tell().catch(() => {}); // check-back covers for this; the caller needs the local error
       throw error;
+    }
+    const outcome = check ? await outcomeBy(check, txId) : "commit";
+    if (outcome === "rollback") {
+      const detail = "the function returned, but its transaction did not commit: look for an error that it caught";
+      await this.decide(txId, outcome, { reason: detail }).catch(() => {}); // check-back covers for this
+      throw Object.assign(new HalfwayError({ code: "not_committed", detail }), { txId });
+    }
+    if (outcome !== "commit") {
+      const detail = `the check cannot yet say whether ${txId} committed, so do not repeat it: its messages follow the check's answer`;
+      throw Object.assign(new HalfwayError({ code: "outcome_unknown", detail }, { cause: outcome }), { txId });
     }
     try {
       const decided = await this.decide(txId, "commit").catch((error) => {
@@ -909,6 +919,19 @@ function reasonOf(error) {
   const bytes = new Uint8Array(1024);
   const { written } = new TextEncoder().encodeInto(error instanceof Error ? error.message : String(error), bytes);
   return new TextDecoder().decode(bytes.subarray(0, written)) || undefined;
+}
+
+/**
+ * Resolves with a check's answer, in lower case as the gateway reads it, or with its error.
+ * @param {(txId: string) => Decision | Promise<Decision>} check @param {string} txId
+ * @returns {Promise<unknown>}
+ */
+async function outcomeBy(check, txId) {
+  try {
+    return (await check(txId)).trim().toLowerCase();
+  } catch (error) {
+    return error;
+  }
 }
 
 /** Takes the text of an environment variable too. A timer that is set for too long would fire at once. @param {string} name @param {number} value */

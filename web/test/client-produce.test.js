@@ -33,6 +33,21 @@ test("a failed local transaction is rolled back only when that is certain", asyn
   }
 });
 
+test("a function that returns commits only if the check agrees", async (t) => {
+  const gateway = await startGateway(t);
+  for (const [check, told, state] of [
+    [() => "rollback", "not_committed", "rolled_back"], // PostgreSQL had aborted it, and COMMIT gave no error
+    [() => "unknown", "outcome_unknown", "pending"],
+    [() => Promise.reject(new Error("the database is down")), "outcome_unknown", "pending"],
+    [() => "COMMIT", undefined, "committed"],
+  ]) {
+    const sent = gateway.client().send(order, () => "saved", { check });
+    const { txId, code } = await sent.catch((error) => error);
+    assert.deepEqual([code, await stateOf(gateway, txId)], [told, state]);
+  }
+  assert.equal((await logOf(gateway)).length, 1);
+});
+
 test("a commit that cannot be sent is no failure if check-back will finish it", async (t) => {
   const gateway = await startGateway(t);
   const client = gateway.client({ retryFor: 0 });
