@@ -139,7 +139,7 @@ func TestTheGoClientMakesTickets(t *testing.T) {
 	tail.Take("a")
 }
 
-func TestOneTicketsSocketsLeaveRoomForConsumersAndOtherTenants(t *testing.T) {
+func TestOneTicketsSocketsLeaveRoomForOtherVisitorsConsumersAndTenants(t *testing.T) {
 	g := startWithLogin(t, "--max-connections=100")
 	tenant := g.Holding(gt.As[api.Namespace](g.Put("/namespaces/other", nil)).Token)
 	ticket := issueTicket(g, `{"topic":"orders","key":"k"}`)
@@ -148,6 +148,9 @@ func TestOneTicketsSocketsLeaveRoomForConsumersAndOtherTenants(t *testing.T) {
 		opened++
 	}
 	assert.Equal(t, 71, opened)
+	again := issueTicket(g, `{"topic":"orders","key":"k","ttl":"1h"}`)
+	assert.Equal(t, api.CodeUnavailable, g.Holding("").Dial("topic=orders&ticket="+again).Expect(api.FrameError).Code)
+	g.Holding("").Subscribe("topic=orders&ticket=" + issueTicket(g, `{"topic":"orders","key":"another"}`))
 	g.Subscribe(stockQuery)
 	tenant.Subscribe("topic=orders")
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
 	"github.com/halfway/halfway/broker/wire"
-	"github.com/halfway/halfway/internal/capacity"
 	"github.com/halfway/halfway/internal/filter"
 	"github.com/halfway/halfway/queue"
 )
@@ -20,7 +19,9 @@ func (s *server) Subscribe(c echo.Context, params api.SubscribeParams) error {
 		return err
 	}
 	return s.Sockets.Serve(c.Response(), c.Request(), call.broker, call.rights, call.caller(), params, func() (func(), error) {
-		return s.Descriptors.AdmitLongLived(capacity.Holder{Namespace: call.namespace, Tail: params.Group == nil})
+		caller := call.caller()
+		caller.Name += call.rights.TicketKey() // one token issues the tickets of all of a page's visitors
+		return s.Descriptors.AdmitLongLived(caller, params.Group == nil)
 	})
 }
 
@@ -40,7 +41,7 @@ func (s *server) Pull(c echo.Context, topic, group string) error {
 	if wait > api.MaxWait {
 		return api.Invalidf("wait", "is %s: the limit is %s, so pull again when a wait runs out", *sent.Wait, api.FormatDuration(api.MaxWait))
 	}
-	release, err := s.Descriptors.AdmitLongLived(capacity.Holder{Namespace: callOf(c).namespace})
+	release, err := s.Descriptors.AdmitLongLived(callOf(c).caller(), false)
 	if err != nil {
 		return err
 	}

@@ -75,7 +75,9 @@ func (s *server) guard(o *operation) echo.MiddlewareFunc {
 func (s *server) forward(c echo.Context, o *operation, namespace string, toOwner Forwarder) error {
 	if o.ID == "subscribe" || o.ID == "pull" {
 		tail := o.ID == "subscribe" && !c.QueryParams().Has("group")
-		release, err := s.Descriptors.AdmitLongLived(capacity.Holder{Namespace: namespace, Tail: tail})
+		// Only the owner knows whose the credential is, so here it stands for its holder.
+		caller := capacity.Caller{Namespace: namespace, Name: c.QueryParam("ticket") + c.Request().Header.Get(echo.HeaderAuthorization)}
+		release, err := s.Descriptors.AdmitLongLived(caller, tail)
 		if err != nil {
 			return err
 		}

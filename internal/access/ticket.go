@@ -94,6 +94,14 @@ func (k *Keyring) verifyTicket(login *Login, credential Credential) (*Rights, er
 	return &rights, nil
 }
 
+// TicketKey is the one key that a ticket is for. It is empty for any other credential.
+func (r *Rights) TicketKey() string {
+	if r.ticket == nil {
+		return ""
+	}
+	return r.ticket.key
+}
+
 // Stream judges a socket's parameters. A ticket supplies its group and key where they are left out.
 func (r *Rights) Stream(params api.SubscribeParams) (api.SubscribeParams, error) {
 	if t := r.ticket; t != nil {

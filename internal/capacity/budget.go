@@ -29,15 +29,15 @@ func CallerOf(ctx context.Context) Caller {
 // Budget shares an amount, of bytes or of calls, between namespaces and their callers.
 //
 // What a slow peer holds cannot be taken back, so taking turns is not enough:
-// some must always be left for whoever comes next. A namespace may hold three
-// quarters of what the other namespaces leave, and a caller two thirds of what
-// the other callers leave of that. A lone caller thus gets half of the budget.
-// One that holds nothing yet may take all that is left to it, so that a single
-// large request is not shut out.
+// some must always be left for whoever comes next. A namespace must leave a part
+// of what the other namespaces leave, and a caller a part of what the other
+// callers leave of that. One that holds nothing yet may take all that is left to
+// it, so that a single large request is not shut out.
 type Budget struct {
-	total int64
+	namespaceLeaves, callerLeaves int64 // one part in so many
 
 	mutex       sync.Mutex
+	total       int64
 	used        int64
 	byNamespace map[string]int64
 	byCaller    map[Caller]int64
@@ -55,19 +55,32 @@ type waiter struct {
 	granted chan struct{}
 }
 
-// NewBudget makes a budget. No one request may ask for more than its total.
-func NewBudget(total int64) *Budget {
-	return &Budget{total: total, byNamespace: map[string]int64{}, byCaller: map[Caller]int64{}}
+// NewBudget makes a budget of which a namespace leaves a quarter, and a caller a
+// third, so that a lone caller gets half. No one request may ask for more than the total.
+func NewBudget(total int64) *Budget { return newBudget(total, 4, 3) }
+
+func newBudget(total, namespaceLeaves, callerLeaves int64) *Budget {
+	return &Budget{
+		total: total, namespaceLeaves: namespaceLeaves, callerLeaves: callerLeaves,
+		byNamespace: map[string]int64{}, byCaller: map[Caller]int64{},
+	}
+}
+
+func (b *Budget) resize(total int64) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	b.total = total
+	b.grant()
 }
 
 // room is how much more the caller may take now.
 func (b *Budget) room(caller Caller) int64 {
 	room := b.total - b.used
 	if held := b.byNamespace[caller.Namespace]; held > 0 {
-		room = (room+held)*3/4 - held
+		room -= (room + held) / b.namespaceLeaves
 	}
 	if held := b.byCaller[caller]; held > 0 {
-		room = (room+held)*2/3 - held
+		room -= (room + held) / b.callerLeaves
 	}
 	return max(room, 0)
 }

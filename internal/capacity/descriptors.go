@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -19,8 +18,9 @@ const (
 	maxRefusals      = 8
 	mostOutbound     = 8192
 	fewestInbound    = 16
-	// heldPerFree is how many long-lived connections a holder may have for each place that is still free.
-	heldPerFree   = 16
+	// A namespace, and a caller in it, leave one long-lived connection in so many to
+	// the others. That is little, since one service often has nearly all of them.
+	longLivedLeft = 32
 	refusalLinger = 250 * time.Millisecond
 )
 
@@ -36,16 +36,14 @@ type Descriptors struct {
 
 	inbound, refusing atomic.Int64
 	anonymous         anonymous
-
-	mutex     sync.Mutex
-	longLived int
-	held      map[Holder]int
+	longLived         *Budget
 }
 
 // NewDescriptors divides limit. It refuses one that leaves too few connections.
 func NewDescriptors(limit, maxInbound int, storeNeeds func() int) (*Descriptors, error) {
 	free := limit - spareDescriptors - storeNeeds()
-	d := &Descriptors{Outbound: min(free/4, mostOutbound), maxInbound: maxInbound, storeNeeds: storeNeeds, held: map[Holder]int{}}
+	d := &Descriptors{Outbound: min(free/4, mostOutbound), maxInbound: maxInbound, storeNeeds: storeNeeds}
+	d.longLived = newBudget(0, longLivedLeft, longLivedLeft)
 	d.anonymous.conns = map[*countedConn]*holding{}
 	if d.shared = limit - spareDescriptors - d.Outbound; free-d.Outbound < fewestInbound {
 		return nil, fmt.Errorf("the limit of %d open files is too low, since the store alone needs %d: raise it with ulimit -n", limit, storeNeeds())
@@ -59,31 +57,19 @@ func (d *Descriptors) Inbound() int { return min(d.maxInbound, d.shared-d.storeN
 // Connections is how many are open.
 func (d *Descriptors) Connections() int { return int(d.inbound.Load()) }
 
-// Holder is who a long-lived connection counts against. Tails count apart from
-// groups, because a web page's visitors can open them.
-type Holder struct {
-	Namespace string
-	Tail      bool
-}
-
 // AdmitLongLived makes room for a socket or a long poll. Together they leave a
-// quarter of the connections to requests, so that decisions always get in, and
-// no holder takes the last places from the others.
-func (d *Descriptors) AdmitLongLived(holder Holder) (release func(), err error) {
+// quarter of the connections to requests, so that decisions always get in. A
+// namespace's tails count apart from its groups, because a web page's visitors can open them.
+func (d *Descriptors) AdmitLongLived(caller Caller, tail bool) (release func(), err error) {
+	if tail {
+		caller.Namespace += "/tails"
+	}
 	most := d.Inbound() * 3 / 4
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	if d.held[holder] >= heldPerFree*(most-d.longLived) {
+	d.longLived.resize(int64(most))
+	if !d.longLived.TryTake(caller, 1) {
 		return nil, api.Problemf(api.CodeUnavailable, "the gateway is at or near its limit of %d sockets and waiting pulls: try again, or raise --max-connections and ulimit -n", most)
 	}
-	d.held[holder]++
-	d.longLived++
-	return func() {
-		d.mutex.Lock()
-		defer d.mutex.Unlock()
-		d.held[holder]--
-		d.longLived--
-	}, nil
+	return func() { d.longLived.Release(caller, 1) }, nil
 }
 
 // Limit holds a listener to the budget. A connection that is over it takes the place
