@@ -9,6 +9,7 @@ import (
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/queue"
 	"github.com/halfway/halfway/store/writer"
+	"github.com/halfway/halfway/txn"
 )
 
 // PutTopic creates a topic, or replaces its settings.
@@ -59,7 +60,8 @@ func (b *Broker) DeleteTopic(name string) error {
 	if err := api.CheckName("topic", name); err != nil {
 		return err
 	}
-	return b.steps(func(batch *writer.Batch) (bool, error) { return b.ledger.Queue.DeleteTopic(batch, name) })
+	deletion := txn.TopicDeletion{Topic: name}
+	return b.steps(func(batch *writer.Batch) (bool, error) { return b.ledger.DeleteTopic(batch, &deletion) })
 }
 
 // PutGroup creates a group, or replaces its settings.

@@ -12,6 +12,7 @@ import (
 	"github.com/halfway/halfway/broker"
 	"github.com/halfway/halfway/queue"
 	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/record"
 )
 
 type countedStore struct {
@@ -57,5 +58,20 @@ func TestConsumingLastsWhileAnAckMayCome(t *testing.T) {
 		assert.True(t, r.Consuming())
 		r.settle(ack, pulled...)
 		assert.False(t, r.Consuming())
+	})
+}
+
+func TestDeletingATopicFreesItsDelayedMessagesAtOnce(t *testing.T) {
+	withRig(t, broker.Config{}, func(t *testing.T, r *rig) {
+		const each = 600 // more than one step
+		for range each {
+			require.NoError(t, r.publish(&api.Half{Messages: []api.Message{
+				{Topic: "gone", Body: []byte("1"), Delay: new("30d")}, {Topic: "kept", Body: []byte("2"), Delay: new("30d")},
+			}}))
+		}
+		require.NoError(t, r.DeleteTopic("gone"))
+		for _, kind := range []string{record.Body, record.Delayed} {
+			assert.Len(t, must(r.disk.Scan(kind, store.PrefixEnd(kind), 10*each)), each, kind)
+		}
 	})
 }

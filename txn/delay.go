@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"errors"
 	"time"
 
 	"github.com/halfway/halfway/api"
@@ -65,4 +66,65 @@ func (l *Ledger) releaseDelayed(b *writer.Batch, work store.Pair) error {
 	l.append(b, tx, message.Index, p, now)
 	tx.save(b)
 	return nil
+}
+
+// TopicDeletion is the deletion of a topic, in progress.
+type TopicDeletion struct {
+	Topic string
+
+	next     string // where the search of the delayed messages goes on
+	searched bool
+}
+
+// DeleteTopic removes a topic's delayed messages, so that their space is free at
+// once, and then the topic. It does one step, and must be called again until it is done.
+// A message that is committed behind the search is dropped when it falls due.
+func (l *Ledger) DeleteTopic(b *writer.Batch, d *TopicDeletion) (done bool, err error) {
+	if _, err := l.Queue.Log(d.Topic); err != nil {
+		return true, err
+	}
+	if !d.searched {
+		if d.searched, err = l.dropDelayed(b, d); !d.searched {
+			return err != nil, err
+		}
+	}
+	return l.Queue.DeleteTopic(b, d.Topic)
+}
+
+func (l *Ledger) dropDelayed(b *writer.Batch, d *TopicDeletion) (done bool, err error) {
+	page, err := b.Scan(max(d.next, l.delays.head), store.PrefixEnd(record.Delayed), step)
+	if err != nil {
+		return false, err
+	}
+	for _, work := range page {
+		wantDelayed(b, work)
+	}
+	b.Fetch()
+	for _, work := range page {
+		if b.Full() {
+			return false, nil
+		}
+		// Damage is reported when the message falls due, and must not keep a topic from being deleted.
+		if err := l.dropIfFor(b, work, d.Topic); err != nil && !errors.Is(err, store.ErrCorrupt) {
+			return false, err
+		}
+		d.next = record.After(work.Key)
+	}
+	return len(page) < step, nil
+}
+
+// dropIfFor goes by the topic's name, since an older record of a delayed message has no place.
+func (l *Ledger) dropIfFor(b *writer.Batch, work store.Pair, topic string) error {
+	message, err := decodeDelayed(work)
+	if err != nil {
+		return err
+	}
+	tx, err := readHolder(b, message)
+	if err != nil || tx.parts()[message.Index].topic != topic {
+		return err
+	}
+	if err = l.Release(b, message); err == nil {
+		b.Delete(work.Key)
+	}
+	return err
 }

@@ -38,7 +38,7 @@ func (l *Ledger) Outline(b *writer.Batch, tx *Tx) api.Transaction {
 type Described struct {
 	api.Transaction
 	Contents
-	// Delayed counts its messages on the schedule, where those of a deleted topic stay until they are due.
+	// Delayed counts its messages that are on the schedule.
 	Delayed int
 }
 
