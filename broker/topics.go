@@ -100,6 +100,11 @@ func (b *Broker) AllGroups(page Page) (api.GroupList, error) {
 	})
 }
 
+// WorstGroups describes up to most groups, those in most trouble first.
+func (b *Broker) WorstGroups(most int) ([]api.Group, error) {
+	return query(b, nil, func(batch *writer.Batch) ([]api.Group, error) { return b.ledger.Queue.WorstGroups(batch, most) })
+}
+
 // separator joins a topic and a group in a cursor. It sorts before every character of a name.
 const separator = ","
 

@@ -75,3 +75,18 @@ func TestDeletingATopicFreesItsDelayedMessagesAtOnce(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyTheWorstGroupsAreDescribed(t *testing.T) {
+	withRig(t, broker.Config{}, func(t *testing.T, r *rig) {
+		r.publishMany(1, "")
+		for i := range 30 {
+			must(r.PutGroup(queue.Address{Topic: billing.Topic, Group: fmt.Sprint("group-", i)}, api.GroupSettings{From: new(fmt.Sprint(30 - i))}))
+		}
+		must(r.Seek(queue.Address{Topic: billing.Topic, Group: "group-7"}, "earliest"))
+		var names []string
+		for _, group := range must(r.WorstGroups(3)) {
+			names = append(names, group.Name)
+		}
+		assert.Equal(t, []string{"group-7", "group-29", "group-28"}, names)
+	})
+}

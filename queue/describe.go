@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -45,6 +46,28 @@ func (q *Queue) Groups(b *writer.Batch, addresses []Address) (described []api.Gr
 		described[i], err = q.Group(b, addresses[i])
 	}
 	return described, err
+}
+
+// WorstGroups describes up to most groups: those with the most dead letters, and
+// then the most lag. It ranks them from memory, so the rest cost no read and no description.
+func (q *Queue) WorstGroups(b *writer.Batch, most int) ([]api.Group, error) {
+	worse := func(g, h *group) int {
+		return cmp.Or(cmp.Compare(h.dead, g.dead), cmp.Compare(h.lag(), g.lag()), cmp.Compare(g.id, h.id))
+	}
+	var worst []*group
+	for _, t := range q.topics {
+		for _, g := range t.groups {
+			if len(worst) < most || worse(g, worst[most-1]) < 0 {
+				at, _ := slices.BinarySearchFunc(worst, g, worse)
+				worst = slices.Insert(worst[:min(len(worst), most-1)], at, g)
+			}
+		}
+	}
+	addresses := make([]Address, len(worst))
+	for i, g := range worst {
+		addresses[i] = Address{Topic: g.topic.Name, Group: g.name}
+	}
+	return q.Groups(b, addresses)
 }
 
 // Consuming reports whether any group has a member, or a message in flight.

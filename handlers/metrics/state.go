@@ -121,8 +121,8 @@ func (s *state) collect(out chan<- prometheus.Metric) {
 		if stats, err := b.Stats(); succeeded(b, err) {
 			s.totals.collect(out, stats, namespace)
 		}
-		if groups, err := b.AllGroups(everything); succeeded(b, err) {
-			for _, g := range worst(groups.Items, func(g api.Group) int64 { return g.Lag + g.Dead<<32 }) {
+		if groups, err := b.WorstGroups(maxLabelled); succeeded(b, err) {
+			for _, g := range groups {
 				s.groups.collect(out, g, namespace, g.Topic, g.Name)
 			}
 		}
