@@ -88,6 +88,16 @@ func TestADirectoryOfFormat1OpensWhole(t *testing.T) {
 	stopAndVerify(t, g)
 }
 
+func TestADelayedMessageOfFormat1GoesWithItsTopic(t *testing.T) {
+	g := gatewaytest.NewWithLogin(t, "--retention", century)
+	restoreInPlace(t, g, filepath.Join(format1, "halfway.backup"))
+	g.Token = adminToken
+	g.Put("/topics/reminders", "{}")
+	g.Delete("/topics/reminders")
+	require.True(t, g.Tx("delayed").Messages[0].Removed)
+	stopAndVerify(t, g)
+}
+
 func TestABackupOfFormat1OpensWhole(t *testing.T) {
 	file := filepath.Join(format1, "halfway.backup")
 	mustTool(t, "verify", file)
