@@ -572,6 +572,13 @@ type Health struct {
 	Status string `json:"status"`
 }
 
+// ListedNamespace defines model for ListedNamespace.
+type ListedNamespace struct {
+	// Deleting It was deleted, and its data is still being removed.
+	Deleting bool   `json:"deleting,omitempty,omitzero"`
+	Name     string `json:"name"`
+}
+
 // Message A message has exactly one of `body` and `bodyBase64`.
 type Message struct {
 	// Body Any JSON value but null, up to 4 MiB and 100 levels deep. Delivered byte for byte.
@@ -619,6 +626,27 @@ type Namespace struct {
 	// Token An admin token that works in this namespace alone.
 	Token   string `json:"token"`
 	TokenID string `json:"tokenId"`
+}
+
+// NamespaceList defines model for NamespaceList.
+type NamespaceList struct {
+	Items []ListedNamespace `json:"items"`
+}
+
+// NamespaceSettings Example: {"maxBytes":"10GB"}
+type NamespaceSettings struct {
+	// MaxBytes Once its messages take this much, new ones get 507. A number of bytes, or a string with a unit, such as `500MB`.
+	MaxBytes *int64 `json:"maxBytes,omitempty"`
+}
+
+// NamespaceUsage defines model for NamespaceUsage.
+type NamespaceUsage struct {
+	// Bytes The size of the messages that it keeps, in any state.
+	Bytes int64 `json:"bytes"`
+
+	// MaxBytes Absent if there is no limit.
+	MaxBytes int64  `json:"maxBytes,omitempty,omitzero"`
+	Name     string `json:"name"`
 }
 
 // Node defines model for Node.
@@ -1397,6 +1425,12 @@ type BatchJSONRequestBody = Batch
 
 // CreateHalfJSONRequestBody defines body for CreateHalf for application/json ContentType.
 type CreateHalfJSONRequestBody = Half
+
+// PatchNamespaceApplicationMergePatchPlusJSONRequestBody defines body for PatchNamespace for application/merge-patch+json ContentType.
+type PatchNamespaceApplicationMergePatchPlusJSONRequestBody = Patch
+
+// PutNamespaceJSONRequestBody defines body for PutNamespace for application/json ContentType.
+type PutNamespaceJSONRequestBody = NamespaceSettings
 
 // PatchProducerApplicationMergePatchPlusJSONRequestBody defines body for PatchProducer for application/merge-patch+json ContentType.
 type PatchProducerApplicationMergePatchPlusJSONRequestBody = Patch

@@ -1231,6 +1231,23 @@ paths:
         '403': {$ref: '#/components/responses/Forbidden'}
         '503': {$ref: '#/components/responses/Unavailable'}
         default: {$ref: '#/components/responses/Failure'}
+  /namespaces:
+    get:
+      tags: [access]
+      operationId: listNamespaces
+      x-access: [root]
+      summary: List namespaces
+      responses:
+        '200':
+          description: All of them, by name.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/NamespaceList'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
   /namespaces/{name}:
     parameters:
       - name: name
@@ -1244,16 +1261,78 @@ paths:
       x-access: [root]
       summary: Create a namespace, and issue an admin token for it
       description: A namespace is a separate set of topics, producers, transactions and tokens, and a request's token picks
-        it. Each call issues another token, so a lost answer can be asked for again.
+        it. Each call issues another token, so a lost answer can be asked for again. An omitted `maxBytes` stays as it is.
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/NamespaceSettings'}
       responses:
         '200':
           description: The secret is shown this once.
           content:
             application/json:
               schema: {$ref: '#/components/schemas/Namespace'}
+        '413': {$ref: '#/components/responses/TooLarge'}
         '400': {$ref: '#/components/responses/BadRequest'}
         '401': {$ref: '#/components/responses/Unauthorized'}
         '403': {$ref: '#/components/responses/Forbidden'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+    get:
+      tags: [access]
+      operationId: getNamespace
+      x-access: [root]
+      summary: Show a namespace's size and limit
+      responses:
+        '200':
+          description: The namespace.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/NamespaceUsage'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+    patch:
+      tags: [access]
+      operationId: patchNamespace
+      x-access: [root]
+      summary: Set or lift a namespace's limit
+      requestBody:
+        required: true
+        content:
+          application/merge-patch+json:
+            schema: {$ref: '#/components/schemas/Patch'}
+      responses:
+        '200':
+          description: The namespace.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/NamespaceUsage'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+    delete:
+      tags: [access]
+      operationId: deleteNamespace
+      x-access: [root]
+      summary: Delete a namespace with all of its data
+      description: Its tokens stop and its sockets close. Its data is removed in the background, and the name can then be used
+        again. `default` cannot be deleted.
+      responses:
+        '204':
+          description: Begun, and durable.
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
         '503': {$ref: '#/components/responses/Unavailable'}
         default: {$ref: '#/components/responses/Failure'}
   /cluster:
@@ -1424,8 +1503,8 @@ components:
             code: origin_refused
             detail: 'pages from "https://shop.example" may not call this gateway: admit them with --allow-origin'
     NotFound:
-      description: '`tx_not_found`, `producer_not_found`, `topic_not_found`, `group_not_found`, `token_not_found`, or `not_found`
-        for an unknown route.'
+      description: '`tx_not_found`, `producer_not_found`, `topic_not_found`, `group_not_found`, `token_not_found`,
+        `namespace_not_found`, or `not_found` for an unknown route.'
       content:
         application/problem+json:
           schema: {$ref: '#/components/schemas/Problem'}
@@ -1478,7 +1557,8 @@ components:
             code: too_many_pending
             detail: 'producer "orders" has 1000000 undecided halves: decide some first'
     InsufficientStorage:
-      description: '`disk_low`: free space is under `--min-free-disk`. Decisions and acks go on.'
+      description: '`disk_low`: free space is under `--min-free-disk`. `namespace_full`: the namespace has reached its `maxBytes`.
+        Decisions and acks go on.'
       content:
         application/problem+json:
           schema: {$ref: '#/components/schemas/Problem'}
@@ -2644,6 +2724,44 @@ components:
         token:
           type: string
           description: An admin token that works in this namespace alone.
+    NamespaceSettings:
+      type: object
+      additionalProperties: false
+      properties:
+        maxBytes:
+          description: Once its messages take this much, new ones get 507. A number of bytes, or a string with a unit, such as `500MB`.
+          x-go-type: int64
+          x-go-type-skip-optional-pointer: false
+      example:
+        maxBytes: 10GB
+    NamespaceUsage:
+      type: object
+      required: [name, bytes]
+      properties:
+        name: {type: string}
+        bytes:
+          type: integer
+          format: int64
+          description: The size of the messages that it keeps, in any state.
+        maxBytes:
+          type: integer
+          format: int64
+          description: Absent if there is no limit.
+    NamespaceList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items: {$ref: '#/components/schemas/ListedNamespace'}
+    ListedNamespace:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string}
+        deleting:
+          type: boolean
+          description: It was deleted, and its data is still being removed.
     Cluster:
       type: object
       required: [nodes, namespaces]

@@ -37,6 +37,9 @@ const (
 	CodeInternal         = "internal"
 	CodeUnavailable      = "unavailable"
 	CodeDiskLow          = "disk_low"
+
+	CodeNamespaceNotFound = "namespace_not_found"
+	CodeNamespaceFull     = "namespace_full"
 )
 
 var statusOfCode = map[string]int{
@@ -70,6 +73,9 @@ var statusOfCode = map[string]int{
 	CodeInternal:         http.StatusInternalServerError,
 	CodeUnavailable:      http.StatusServiceUnavailable,
 	CodeDiskLow:          http.StatusInsufficientStorage,
+
+	CodeNamespaceNotFound: http.StatusNotFound,
+	CodeNamespaceFull:     http.StatusInsufficientStorage,
 }
 
 // Problemf makes the problem for a code. The detail names the cause and the remedy.

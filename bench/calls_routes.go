@@ -85,7 +85,18 @@ var routeCalls = []call{
 	route("GET /readyz", "", 0),
 }
 
-var namespaceCall = route("PUT /namespaces/{name}", "", byAdmin, func(sc *scene) { sc.values["name"] = sc.values["fresh"] })
+var namespaceCalls = []call{
+	route("GET /namespaces", "", byAdmin),
+	route("DELETE /namespaces/{name}", "", byAdmin, tenant),
+	route("GET /namespaces/{name}", "", byAdmin, tenant),
+	route("PATCH /namespaces/{name}", `{"maxBytes":"1GB"}`, byAdmin, tenant),
+	route("PUT /namespaces/{name}", "", byAdmin, func(sc *scene) { sc.values["name"] = sc.values["fresh"] }),
+}
+
+func tenant(sc *scene) {
+	sc.values["name"] = "tenant"
+	sc.ask("PUT /namespaces/{name}", "")
+}
 
 var frameCalls = []call{
 	{"GET /ws, to a member's ready", 0, []step{caughtUp, func(sc *scene) { sc.open(asMember) }}},

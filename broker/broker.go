@@ -61,8 +61,10 @@ type Broker struct {
 	tokens    map[string]string // the requestId of each token by id, durable or not; only the writer uses it
 	startedAt time.Time
 
-	number  uint64
-	diskLow diskRefusal
+	number   uint64
+	diskLow  diskRefusal
+	maxBytes int64        // zero for no limit; only the writer uses it
+	requests sync.RWMutex // see Hold
 
 	pushes  pushes
 	calling sync.WaitGroup
@@ -103,7 +105,7 @@ func Open(from store.Store, config Config) (*Broker, error) {
 func (b *Broker) load(batch *writer.Batch) error {
 	epoch, err := openFormat(batch)
 	if err == nil {
-		err = b.loadTokens(batch)
+		err = cmp.Or(b.loadTokens(batch), b.loadMaxBytes(batch))
 	}
 	if err == nil {
 		b.ledger, err = txn.Load(batch, txn.Config{

@@ -125,7 +125,7 @@ func (b *Broker) run(batch *writer.Batch, operation Operation, result *Result) (
 		result.Transaction, err = b.ledger.Resolve(batch, operation.Resolution)
 		return nil, err
 	}
-	accepted, err := b.ledger.Accept(batch, operation.Half, operation.Publish, b.diskRefusal(batch))
+	accepted, err := b.ledger.Accept(batch, operation.Half, operation.Publish, b.refusal(batch))
 	result.Transaction, result.Created = accepted.Transaction, accepted.Seq != 0
 	if !result.Created {
 		return accepted.Earlier, err

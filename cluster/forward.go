@@ -10,6 +10,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -24,6 +25,9 @@ const (
 	forwardGrace = 500 * time.Millisecond
 	dialTimeout  = 2 * time.Second
 	idlePerPeer  = 256
+	// A gateway that has just handed a namespace over passes its requests on again. The
+	// limit stops two gateways whose views differ from passing one back and forth.
+	mostHops = 3
 )
 
 func newTransport() *http.Transport {
@@ -64,7 +68,7 @@ func (n *Node) newPeer(target *url.URL) *peer {
 		Rewrite: func(request *httputil.ProxyRequest) {
 			request.SetURL(target)
 			request.Out.URL.RawQuery = request.In.URL.RawQuery // the owner names what is malformed
-			request.Out.Header.Set(handlers.ForwardedHeader, "1")
+			request.Out.Header.Set(handlers.ForwardedHeader, strconv.Itoa(hops(request.In)+1))
 			request.Out.Host = request.In.Host // the owner judges Origin by it
 			request.Out.Header.Del("Expect")
 		},
@@ -72,6 +76,11 @@ func (n *Node) newPeer(target *url.URL) *peer {
 	}}
 	p.alive, p.drop = context.WithCancel(context.Background())
 	return p
+}
+
+func hops(r *http.Request) int {
+	count, _ := strconv.ParseUint(r.Header.Get(handlers.ForwardedHeader), 10, 8) // zero if there is none
+	return int(count)
 }
 
 func readOwnersAnswer(response *http.Response) error {
@@ -91,7 +100,7 @@ func readOwnersAnswer(response *http.Response) error {
 
 // forward is a handlers.Forwarder.
 func (p *peer) forward(w http.ResponseWriter, r *http.Request) (problem error) {
-	if r.Header.Get(handlers.ForwardedHeader) != "" { // or two gateways whose views differ would pass it back and forth
+	if hops(r) >= mostHops {
 		return errMoving()
 	}
 	if r.URL.Path == "/backup" {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -49,24 +50,41 @@ func (n *Node) beat() error {
 		if !n.reached {
 			n.Log.Info("the database is reachable")
 		}
+		if !view.HasStandby && (n.view.HasStandby || !n.reached || n.renewedAt.IsZero()) {
+			n.Log.Warn("PostgreSQL has no synchronous standby, so a failover to a standby could lose acknowledged writes")
+		}
 		n.renewedAt = time.Now()
 		n.adopt(view)
+		n.startPurge(view)
+	case errors.Is(err, pgstore.ErrFsyncOff) && n.renewedAt.IsZero():
+		err = fmt.Errorf("%w: %w", pgstore.ErrUnusable, pgstore.ErrFsyncOff)
+	case errors.Is(err, pgstore.ErrFsyncOff):
+		// The gateway waits and does not exit, since it alone remembers how far the database had come.
+		if !n.unsynced {
+			n.Log.Error("serving nothing until the database is durable again", "error", pgstore.ErrFsyncOff)
+			n.abandonAll(err)
+		}
 	case n.serving.Err() == nil && !errors.Is(err, pgstore.ErrUnusable):
 		if n.reached {
 			n.Log.Error("the database is unreachable", "error", err)
 			n.database.Reconnect()
 		}
 		if time.Since(n.renewedAt) > n.Lease {
-			n.adopt(pgstore.View{})
-			for _, t := range n.tenants {
-				t.abandon(err)
-			}
+			n.abandonAll(err)
 		}
 	}
-	n.reached = err == nil
+	n.reached, n.unsynced = err == nil, errors.Is(err, pgstore.ErrFsyncOff)
 	n.beats++
 	n.announce()
 	return err
+}
+
+// abandonAll needs the mutex held.
+func (n *Node) abandonAll(reason error) {
+	n.adopt(pgstore.View{})
+	for _, t := range n.tenants {
+		t.abandon(reason)
+	}
 }
 
 func (n *Node) observe() (pgstore.View, error) {
@@ -87,7 +105,9 @@ func (n *Node) observe() (pgstore.View, error) {
 	}
 	n.mutex.RUnlock()
 
-	view, err := n.database.Beat(ctx, n.self, n.Lease)
+	self := n.self
+	self.Leaving = n.leaving.Load()
+	view, err := n.database.Beat(ctx, self, n.Lease)
 	if err != nil {
 		return view, err
 	}
@@ -100,8 +120,13 @@ func (n *Node) observe() (pgstore.View, error) {
 	furthest := map[string]pgstore.Position{}
 	for _, position := range remembered {
 		if now, found := current[position.Namespace]; !found || now.Term != position.Term || now.Seq < position.Seq {
-			if err := n.audit(ctx, position); err != nil {
+			holds, err := n.audit(ctx, position)
+			if err != nil {
 				return view, err
+			}
+			if holds && !found { // it has gone, and was not lost
+				n.evict(position.Namespace)
+				continue
 			}
 		}
 		furthest[position.Namespace] = cmp.Or(furthest[position.Namespace], position)
@@ -109,10 +134,12 @@ func (n *Node) observe() (pgstore.View, error) {
 	n.locked(func() { n.durable = slices.AppendSeq(n.durable[audited:], maps.Values(furthest)) })
 
 	// An owner knows how far its own namespaces are durable. Of the others this node has to ask.
+	// Asking is a commit, so an idle node asks too, to learn whether it can commit at all.
 	moved := func(lease pgstore.Lease) bool {
 		return lease.Owner != n.self.ID && lease.Position != furthest[lease.Namespace]
 	}
-	if slices.ContainsFunc(view.Leases, moved) && n.asking.CompareAndSwap(false, true) {
+	if (slices.ContainsFunc(view.Leases, moved) || time.Since(n.askedAt) > n.Lease/3) && n.asking.CompareAndSwap(false, true) {
+		n.askedAt = time.Now()
 		go n.rememberDurable()
 	}
 	return view, nil
@@ -124,35 +151,31 @@ func (n *Node) rememberDurable() {
 	ctx, cancel := context.WithTimeout(n.serving, n.Lease)
 	defer cancel()
 	positions, err := n.database.Durable(ctx, n.self.ID)
-	if err != nil {
-		n.Log.Debug("could not learn how far the namespaces are durable", "error", err)
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	if err != nil && !n.uncommitted && n.serving.Err() == nil {
+		n.Log.Error("the database takes no commit", "error", err)
 	}
-	n.locked(func() { n.durable = append(n.durable, positions...) })
+	n.durable, n.uncommitted = append(n.durable, positions...), err != nil
 }
 
 func (n *Node) prepare(ctx context.Context) error {
-	if err := n.database.Prepare(ctx); err != nil {
-		return err
+	err := n.database.Prepare(ctx)
+	if err == nil {
+		err = n.database.Succeed(ctx, n.self)
 	}
-	if err := n.database.Succeed(ctx, n.self); err != nil {
-		return err
-	}
-	standby, err := n.database.HasSynchronousStandby(ctx)
-	if n.prepared = err == nil; n.prepared && !standby {
-		n.Log.Warn("PostgreSQL has no synchronous standby, so a failover to a standby could lose acknowledged writes")
-	}
+	n.prepared = err == nil
 	return err
 }
 
 // audit starts a new epoch if the database has lost a write that was once durable.
-func (n *Node) audit(ctx context.Context, position pgstore.Position) error {
-	holds, err := n.database.Holds(ctx, position)
-	if holds || err != nil {
-		return err
+func (n *Node) audit(ctx context.Context, position pgstore.Position) (holds bool, err error) {
+	if holds, err = n.database.Holds(ctx, position); holds || err != nil {
+		return holds, err
 	}
 	n.Log.Error("THE DATABASE WENT BACK IN TIME: acknowledged writes are lost, and the namespace starts a new epoch",
 		"namespace", position.Namespace, "term", position.Term, "lostThroughBatch", position.Seq)
-	return n.database.Rewound(ctx, position)
+	return false, n.database.Rewound(ctx, position)
 }
 
 // adopt acts on a view. The caller holds the mutex.

@@ -3,6 +3,8 @@
 package cluster
 
 import (
+	"iter"
+
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
 	"github.com/halfway/halfway/handlers"
@@ -22,11 +24,31 @@ type Host interface {
 	Brokers() map[string]*broker.Broker
 	// Failed is closed if the host cannot go on. Close then says why.
 	Failed() <-chan struct{}
+	// Leave fails readiness and moves the namespaces to other gateways, if there are any. Requests are still served.
+	Leave()
 	// Drain begins a shutdown, and Close ends it.
 	Drain()
 	Close() error
 }
 
+func listOf(live, deleting iter.Seq[string]) (listed []api.ListedNamespace) {
+	for name := range live {
+		listed = append(listed, api.ListedNamespace{Name: name})
+	}
+	for name := range deleting {
+		listed = append(listed, api.ListedNamespace{Name: name, Deleting: true})
+	}
+	return listed
+}
+
 func errTooMany() error {
 	return api.Invalidf("name", "would be namespace number %d: the limit is %d", maxNamespaces+1, maxNamespaces)
+}
+
+func errStopping() error {
+	return api.Problemf(api.CodeUnavailable, "this gateway is stopping: use another")
+}
+
+func errStillDeleting(namespace string) error {
+	return api.Problemf(api.CodeUnavailable, "the data of the deleted namespace %q is still being removed: try again when GET /namespaces no longer lists it", namespace)
 }

@@ -24,6 +24,8 @@ const (
 	// ShortestLease leaves time for a few round trips.
 	ShortestLease = 500 * time.Millisecond
 	beatsInLease  = 12
+	// wholeBeat is how many heartbeats must end for one to have begun after now.
+	wholeBeat = 2
 	// createWait is how long a new namespace may take to find its owner.
 	createWait = 10 * time.Second
 )
@@ -57,11 +59,16 @@ type Node struct {
 	// durable holds positions that were safe on the standby. A database without one of them has lost writes.
 	durable []pgstore.Position
 	asking  atomic.Bool // rememberDurable is running
+	purging atomic.Bool // purge is running
+	leaving atomic.Bool
+	// unsynced means that the database has fsync off, and uncommitted that the latest trial commit failed.
+	unsynced, uncommitted bool
 
 	// Only the heartbeat's goroutine touches these.
 	prepared  bool
 	migrating bool // the tables were of an earlier version when last seen
 	renewedAt time.Time
+	askedAt   time.Time // when rememberDurable last started
 
 	hurry   chan struct{} // asks for a heartbeat now
 	serving context.Context
@@ -84,18 +91,19 @@ func Join(database *pgstore.Database, config Config) (*Node, error) {
 		n.stop()
 		return nil, err
 	}
+	reached := n.reached
 	go n.run()
-	if n.Ready() {
+	if reached {
 		n.awaitOwner(n.serving, store.DefaultNamespace, n.Lease) // spares a first request the 503
 	}
 	return n, nil
 }
 
-// Route implements Host. Before it calls a namespace unknown or unowned it waits
-// for a whole heartbeat, since its view may be older than the request.
+// Route implements Host. Before it calls a namespace unknown it waits for a whole heartbeat,
+// since its view may be older than the request. For a new owner it waits as long as a lease.
 func (n *Node) Route(namespace string) (*broker.Broker, handlers.Forwarder, error) {
 	found := n.route(namespace)
-	for last := found.beats + 2; found.unsettled && found.beats < last; {
+	for first := found.beats; found.unsettled && found.beats < first+found.patience; {
 		found = n.reroute(n.serving, namespace, found)
 	}
 	return found.local, found.forward, found.err
@@ -108,6 +116,7 @@ type way struct {
 	err     error
 	// unsettled means that the next change may bring an owner.
 	unsettled bool
+	patience  int // in heartbeats
 	beats     int
 	changed   <-chan struct{}
 }
@@ -115,7 +124,7 @@ type way struct {
 func (n *Node) route(namespace string) way {
 	n.mutex.RLock()
 	defer n.mutex.RUnlock()
-	found := way{beats: n.beats, changed: n.changed}
+	found := way{patience: wholeBeat, beats: n.beats, changed: n.changed}
 	lease, known := n.leases[namespace]
 	switch t := n.tenants[namespace]; {
 	case t != nil && t.broker != nil:
@@ -125,7 +134,7 @@ func (n *Node) route(namespace string) way {
 	case !n.reached || n.serving.Err() != nil:
 		found.err = errUnreachable()
 	case known:
-		found.unsettled, found.err = true, errMoving()
+		found.unsettled, found.patience, found.err = true, beatsInLease, errMoving()
 	default:
 		found.unsettled = true
 	}
@@ -166,32 +175,6 @@ func (n *Node) awaitOwner(ctx context.Context, namespace string, patience time.D
 	return found.local != nil || found.forward != nil
 }
 
-// Create implements Host.
-func (n *Node) Create(ctx context.Context, namespace string) error {
-	n.mutex.RLock()
-	_, known := n.leases[namespace]
-	full := len(n.leases) >= maxNamespaces
-	n.mutex.RUnlock()
-	if !known {
-		if full {
-			return errTooMany()
-		}
-		bounded, cancel := context.WithTimeout(ctx, createWait)
-		defer cancel()
-		if err := n.database.Create(bounded, namespace); err != nil {
-			return err
-		}
-		select {
-		case n.hurry <- struct{}{}:
-		default: // one is already due
-		}
-	}
-	if !n.awaitOwner(ctx, namespace, createWait) {
-		return errMoving()
-	}
-	return nil
-}
-
 // Brokers implements Host.
 func (n *Node) Brokers() map[string]*broker.Broker {
 	n.mutex.RLock()
@@ -230,10 +213,33 @@ func (n *Node) Describe() (api.Cluster, error) {
 func (n *Node) Snapshot(ctx context.Context) (store.Snapshot, error) { return n.database.Snapshot(ctx) }
 
 // Ready implements Host. A node is ready whether or not it owns anything.
-func (n *Node) Ready() bool {
+func (n *Node) Ready() error {
 	n.mutex.RLock()
 	defer n.mutex.RUnlock()
-	return n.reached && n.serving.Err() == nil
+	switch {
+	case n.leaving.Load() || n.serving.Err() != nil:
+		return errStopping()
+	case n.unsynced:
+		return api.Problemf(api.CodeUnavailable, "%s", pgstore.ErrFsyncOff)
+	case !n.reached:
+		return errUnreachable()
+	case n.uncommitted:
+		return api.Problemf(api.CodeUnavailable, "this gateway cannot commit to its database, which may lack its synchronous standby or disk space: the log has the cause")
+	}
+	return nil
+}
+
+// Leave implements Host.
+func (n *Node) Leave() {
+	n.leaving.Store(true)
+	n.beatSoon()
+}
+
+func (n *Node) beatSoon() {
+	select {
+	case n.hurry <- struct{}{}:
+	default: // one is already due
+	}
 }
 
 // Failed implements Host.

@@ -20,7 +20,10 @@ func plan(view pgstore.View) map[string]string {
 	}
 	// Those that own most keep the remainder. Among equals the newest does, since
 	// in a rolling restart it has had its turn.
-	nodes := slices.Clone(view.Nodes)
+	nodes := slices.DeleteFunc(slices.Clone(view.Nodes), func(node pgstore.Node) bool { return node.Leaving })
+	if len(nodes) == 0 { // the last ones serve until they stop
+		nodes = slices.Clone(view.Nodes)
+	}
 	slices.SortStableFunc(nodes, func(a, b pgstore.Node) int {
 		return cmp.Or(cmp.Compare(owned[b.ID], owned[a.ID]), b.StartedAt.Compare(a.StartedAt))
 	})

@@ -21,22 +21,32 @@ type Single struct {
 	whole store.Store
 	open  Opener
 
-	brokers  atomic.Pointer[map[string]*broker.Broker] // replaced, never changed
-	changing sync.Mutex
-	draining atomic.Bool
-	failed   chan struct{}
-	fail     func()
+	brokers           atomic.Pointer[map[string]*broker.Broker] // replaced, never changed
+	changing          sync.Mutex
+	deleting          map[string]chan struct{} // each is closed when that namespace's data is gone
+	purges            sync.WaitGroup
+	purgeErr          error
+	leaving, draining atomic.Bool
+	failed            chan struct{}
+	fail              func()
 }
 
 // OpenSingle starts every namespace in the store, which stays the caller's to close.
 func OpenSingle(whole store.Store, open Opener) (*Single, error) {
-	s := &Single{whole: whole, open: open, failed: make(chan struct{})}
+	s := &Single{whole: whole, open: open, deleting: map[string]chan struct{}{}, failed: make(chan struct{})}
 	s.fail = sync.OnceFunc(func() { close(s.failed) })
 	s.brokers.Store(&map[string]*broker.Broker{})
 	names, err := store.Namespaces(whole)
+	s.changing.Lock()
 	for i := 0; i < len(names) && err == nil; i++ {
-		err = s.start(names[i])
+		var deleting bool
+		if deleting, err = broker.IsDeleting(whole, names[i]); deleting {
+			s.startPurge(names[i])
+		} else if err == nil {
+			err = s.start(names[i])
+		}
 	}
+	s.changing.Unlock()
 	if err != nil {
 		return nil, cmp.Or(s.Close(), err)
 	}
@@ -55,8 +65,10 @@ func (s *Single) start(name string) error {
 	brokers[name] = started
 	s.brokers.Store(&brokers)
 	go func() {
-		<-started.Stopped() // a failed write leaves the shared store in doubt for all
-		s.fail()
+		<-started.Stopped()
+		if s.Brokers()[name] == started { // it was not deleted, and a failed write leaves the shared store in doubt for all
+			s.fail()
+		}
 	}()
 	return nil
 }
@@ -67,7 +79,8 @@ func (s *Single) Route(namespace string) (*broker.Broker, handlers.Forwarder, er
 }
 
 // Create implements Host.
-func (s *Single) Create(_ context.Context, namespace string) error {
+func (s *Single) Create(ctx context.Context, namespace string) error {
+	s.awaitPurge(ctx, namespace)
 	s.changing.Lock()
 	defer s.changing.Unlock()
 	switch brokers := s.Brokers(); {
@@ -75,6 +88,8 @@ func (s *Single) Create(_ context.Context, namespace string) error {
 		return nil
 	case s.draining.Load():
 		return writer.ErrStopped
+	case s.deleting[namespace] != nil:
+		return errStillDeleting(namespace)
 	case len(brokers) >= maxNamespaces:
 		return errTooMany()
 	}
@@ -93,11 +108,16 @@ func (s *Single) Describe() (api.Cluster, error) {
 	return described, nil
 }
 
-// Snapshot implements Host.
-func (s *Single) Snapshot(context.Context) (store.Snapshot, error) { return s.whole.Snapshot() }
-
 // Ready implements Host.
-func (s *Single) Ready() bool { return !s.draining.Load() }
+func (s *Single) Ready() error {
+	if s.leaving.Load() || s.draining.Load() {
+		return errStopping()
+	}
+	return nil
+}
+
+// Leave implements Host.
+func (s *Single) Leave() { s.leaving.Store(true) }
 
 // Failed implements Host.
 func (s *Single) Failed() <-chan struct{} { return s.failed }
@@ -115,6 +135,8 @@ func (s *Single) Drain() {
 // Close implements Host.
 func (s *Single) Close() (err error) {
 	s.Drain()
+	s.purges.Wait()
+	err = s.purgeErr
 	for _, running := range s.Brokers() {
 		err = cmp.Or(err, running.Close())
 	}

@@ -13,6 +13,8 @@ import (
 const (
 	// ackGrace lets the acks that are on their way land before a handover.
 	ackGrace = 100 * time.Millisecond
+	// requestGrace bounds a handover's wait for the requests in progress.
+	requestGrace = time.Second
 	// retryAfterFault keeps a namespace that cannot load from flooding the log.
 	retryAfterFault = 5 * time.Second
 )
@@ -91,6 +93,7 @@ func (n *Node) own(ctx context.Context, namespace string, t *tenant) error {
 		}
 	}
 	n.locked(func() { t.broker = nil })
+	served.AwaitRequests(requestGrace)
 	if err := served.Close(); err != nil {
 		return err
 	}

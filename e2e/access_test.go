@@ -66,6 +66,7 @@ func TestEveryOperationAgainstEveryKindOfToken(t *testing.T) {
 		"getMe": "viewer nothing producer other-producer tail member other-consumer",
 
 		"createToken": "", "deleteToken": "", "backup": "", "putNamespace": rootAlone,
+		"listNamespaces": rootAlone, "getNamespace": rootAlone, "patchNamespace": rootAlone, "deleteNamespace": rootAlone,
 	}
 	valid := map[string]string{"root": rootToken}
 	for kind, grant := range map[string]api.Grant{

@@ -3,22 +3,26 @@ package handlers
 import (
 	"net/http"
 	"slices"
+	"strconv"
 
 	"github.com/labstack/echo/v4"
 
 	"github.com/halfway/halfway/api"
 )
 
-// audited logs who used a route that only admins may use. Their reads count too,
+// audited logs who used a route that only admins may use. An admin's reads count too,
 // since those are of secrets. Bodies may hold secrets, and are left out.
 func (s *server) audited(o *operation) echo.MiddlewareFunc {
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
-		if !slices.Equal(o.Access, []string{"admin"}) && o.Access[0] != ruleRoot {
+		byRoot := o.Access[0] == ruleRoot
+		if !slices.Equal(o.Access, []string{"admin"}) && !byRoot {
 			return next
 		}
 		return func(c echo.Context) error {
 			err := next(c)
-			if err == nil && c.Response().Status < http.StatusBadRequest && c.QueryParam("dryRun") != "true" {
+			dryRun, _ := strconv.ParseBool(c.QueryParam("dryRun"))
+			harmless := dryRun || byRoot && c.Request().Method == http.MethodGet
+			if err == nil && c.Response().Status < http.StatusBadRequest && !harmless {
 				s.audit(callOf(c), o.ID, c.Request().URL.Path)
 			}
 			return err

@@ -56,7 +56,9 @@ func (s *server) guard(o *operation) echo.MiddlewareFunc {
 				return err
 			case forward != nil:
 				return s.forward(c, o, credential.Namespace, forward)
-			case !o.admits(call):
+			}
+			defer call.broker.Release()
+			if !o.admits(call) {
 				return o.refusal
 			}
 			if err = next(call); err != nil && o.takesTicket {
@@ -120,17 +122,27 @@ func (s *server) credential(c echo.Context, o *operation) (access.Credential, er
 	return credential, s.slowIfWrong(c, o, err)
 }
 
-// locate verifies a credential, or returns the way to the gateway that can.
+// route is Namespaces.Route, with a hold on the broker that the caller must release.
+func (s *server) route(namespace string) (*broker.Broker, Forwarder, error) {
+	for {
+		// A broker refuses a hold only after it has left the routes.
+		if local, forward, err := s.Namespaces.Route(namespace); local == nil || local.Hold() {
+			return local, forward, err
+		}
+	}
+}
+
+// locate verifies a credential, or returns the way to the gateway that can. The call's broker must be released.
 func (s *server) locate(c echo.Context, o *operation, credential access.Credential) (*call, Forwarder, error) {
-	local, forward, err := s.Namespaces.Route(credential.Namespace)
+	local, forward, err := s.route(credential.Namespace)
 	if err != nil || forward != nil {
 		return nil, forward, err
 	}
 	var rights *access.Rights
 	if local == nil {
 		err = credential.Unknown()
-	} else {
-		rights, err = local.Verify(&s.login, credential)
+	} else if rights, err = local.Verify(&s.login, credential); err != nil {
+		local.Release()
 	}
 	switch {
 	case err == nil:
@@ -170,8 +182,12 @@ func (s *server) guardProcess(o *operation, next echo.HandlerFunc) echo.HandlerF
 
 func (s *server) isViewer(c echo.Context, o *operation, credential access.Credential) (bool, error) {
 	call, forward, err := s.locate(c, o, credential)
-	if forward == nil || err != nil {
-		return err == nil && call.rights.Viewer(), err
+	if err != nil {
+		return false, err
+	}
+	if forward == nil {
+		call.broker.Release()
+		return call.rights.Viewer(), nil
 	}
 	// Only the owner knows the token, so ask it for something that takes a viewer.
 	probe := c.Request().Clone(c.Request().Context())

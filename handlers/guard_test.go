@@ -40,7 +40,7 @@ type node struct {
 	namespaces sync.Map
 }
 
-func (n *node) Ready() bool { return true }
+func (n *node) Ready() error { return nil }
 
 func (n *node) Route(namespace string) (*broker.Broker, Forwarder, error) {
 	found, _ := n.namespaces.Load(namespace)

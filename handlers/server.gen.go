@@ -38,6 +38,18 @@ type ServerInterface interface {
 	// GetMetrics Metrics for Prometheus
 	// (GET /metrics)
 	GetMetrics(ctx echo.Context) error
+	// ListNamespaces List namespaces
+	// (GET /namespaces)
+	ListNamespaces(ctx echo.Context) error
+	// DeleteNamespace Delete a namespace with all of its data
+	// (DELETE /namespaces/{name})
+	DeleteNamespace(ctx echo.Context, name string) error
+	// GetNamespace Show a namespace's size and limit
+	// (GET /namespaces/{name})
+	GetNamespace(ctx echo.Context, name string) error
+	// PatchNamespace Set or lift a namespace's limit
+	// (PATCH /namespaces/{name})
+	PatchNamespace(ctx echo.Context, name string) error
 	// PutNamespace Create a namespace, and issue an admin token for it
 	// (PUT /namespaces/{name})
 	PutNamespace(ctx echo.Context, name string) error
@@ -262,6 +274,63 @@ func (w *ServerInterfaceWrapper) GetMetrics(ctx echo.Context) error {
 
 	// Invoke the callback with all the unmarshaled arguments
 	err = w.Handler.GetMetrics(ctx)
+	return err
+}
+
+// ListNamespaces converts echo context to params.
+func (w *ServerInterfaceWrapper) ListNamespaces(ctx echo.Context) error {
+	var err error
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.ListNamespaces(ctx)
+	return err
+}
+
+// DeleteNamespace converts echo context to params.
+func (w *ServerInterfaceWrapper) DeleteNamespace(ctx echo.Context) error {
+	var err error
+	// ------------- Path parameter "name" -------------
+	var name string
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", ctx.Param("name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: ctx.Request().URL.RawPath == ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter name: %s", err))
+	}
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.DeleteNamespace(ctx, name)
+	return err
+}
+
+// GetNamespace converts echo context to params.
+func (w *ServerInterfaceWrapper) GetNamespace(ctx echo.Context) error {
+	var err error
+	// ------------- Path parameter "name" -------------
+	var name string
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", ctx.Param("name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: ctx.Request().URL.RawPath == ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter name: %s", err))
+	}
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.GetNamespace(ctx, name)
+	return err
+}
+
+// PatchNamespace converts echo context to params.
+func (w *ServerInterfaceWrapper) PatchNamespace(ctx echo.Context) error {
+	var err error
+	// ------------- Path parameter "name" -------------
+	var name string
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", ctx.Param("name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: ctx.Request().URL.RawPath == ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter name: %s", err))
+	}
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.PatchNamespace(ctx, name)
 	return err
 }
 
@@ -1381,6 +1450,10 @@ func RegisterHandlersWithOptions(router EchoRouter, si ServerInterface, options 
 	router.DELETE(options.BaseURL+"/tokens/:id", wrapper.DeleteToken, options.OperationMiddlewares["deleteToken"]...)
 	router.POST(options.BaseURL+"/tickets", wrapper.CreateTicket, options.OperationMiddlewares["createTicket"]...)
 	router.GET(options.BaseURL+"/backup", wrapper.Backup, options.OperationMiddlewares["backup"]...)
+	router.GET(options.BaseURL+"/namespaces", wrapper.ListNamespaces, options.OperationMiddlewares["listNamespaces"]...)
+	router.DELETE(options.BaseURL+"/namespaces/:name", wrapper.DeleteNamespace, options.OperationMiddlewares["deleteNamespace"]...)
+	router.GET(options.BaseURL+"/namespaces/:name", wrapper.GetNamespace, options.OperationMiddlewares["getNamespace"]...)
+	router.PATCH(options.BaseURL+"/namespaces/:name", wrapper.PatchNamespace, options.OperationMiddlewares["patchNamespace"]...)
 	router.PUT(options.BaseURL+"/namespaces/:name", wrapper.PutNamespace, options.OperationMiddlewares["putNamespace"]...)
 	router.GET(options.BaseURL+"/cluster", wrapper.GetCluster, options.OperationMiddlewares["getCluster"]...)
 	router.GET(options.BaseURL+"/stats", wrapper.GetStats, options.OperationMiddlewares["getStats"]...)

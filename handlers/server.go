@@ -29,6 +29,8 @@ type Config struct {
 	AllowOrigins []string
 	// AdminToken is the root admin token. Without one there is no login.
 	AdminToken string
+	// PreviousAdminToken, if set, is as good as AdminToken.
+	PreviousAdminToken string
 	// Starting, if set, says what keeps the gateway from serving for the first time, or nothing.
 	Starting func() string
 	Log      *slog.Logger
@@ -50,7 +52,7 @@ func New(config Config) (http.Handler, error) {
 		return nil, err
 	}
 	s := &server{
-		Config: config, login: access.NewLogin(config.AdminToken), bodies: capacity.NewBodies(),
+		Config: config, login: access.NewLogin(config.AdminToken, config.PreviousAdminToken), bodies: capacity.NewBodies(),
 		backups: capacity.NewBackups(), wrongTokens: newWrongTokens(config.Log),
 	}
 	router := echo.New()
@@ -88,13 +90,14 @@ func (s *server) GetMetrics(c echo.Context) error {
 func (s *server) GetHealth(c echo.Context) error { return answer(c, api.Health{Status: "ok"}, nil) }
 
 func (s *server) GetReadiness(c echo.Context) error {
-	if s.Namespaces.Ready() {
+	err := s.Namespaces.Ready()
+	if err == nil {
 		return s.GetHealth(c)
 	}
 	if s.Starting != nil && s.Starting() != "" {
 		return errStarting(s.Starting())
 	}
-	return api.Problemf(api.CodeUnavailable, "the gateway is stopping, or cannot reach its database: try again when it is back")
+	return err
 }
 
 func (s *server) GetStats(c echo.Context) error {

@@ -57,6 +57,8 @@ type Ledger struct {
 	keys      []string      // scratch space for namesOf
 	delays    dueIndex
 	expiries  dueIndex
+
+	storedBytes sequence
 }
 
 type sequence uint64
@@ -86,6 +88,9 @@ func Load(b *writer.Batch, config Config) (*Ledger, error) {
 		return nil, err
 	}
 	if err := l.loadProducers(b); err != nil {
+		return nil, err
+	}
+	if err := l.loadStoredBytes(b); err != nil {
 		return nil, err
 	}
 	undecided, err := l.indexes.load(b)
@@ -220,6 +225,7 @@ func (l *Ledger) create(b *writer.Batch, half *Half, publish bool) (*Tx, error) 
 	}
 	l.nextSeq++
 	l.Halves++
+	l.addStored(b, sizeOf(half.parts))
 	l.track(p, tx, half.parts)
 	l.indexes.add(b, tx, half.parts)
 	b.PutLatest(record.NextTxKey, &l.nextSeq)

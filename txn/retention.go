@@ -29,7 +29,7 @@ func (l *Ledger) Release(b *writer.Batch, message queue.Ref) error {
 	if err != nil {
 		return err
 	}
-	tx.places[message.Index].removed = true
+	l.markRemoved(b, tx, message.Index)
 	if !tx.conflict {
 		if !tx.stored() && tx.decidedAt <= l.expiredUpTo(b) {
 			return l.purge(b, tx)
@@ -58,6 +58,7 @@ func (l *Ledger) purge(b *writer.Batch, tx *Tx) error {
 	if err := l.indexes.remove(b, tx, parts); err != nil {
 		return err
 	}
+	l.addStored(b, -tx.keptBytes(parts))
 	for i := range parts {
 		b.Delete(BodyKey(tx.ref(i)))
 	}

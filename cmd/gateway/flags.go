@@ -113,3 +113,12 @@ func (l *logLevel) UnmarshalText(text []byte) error {
 	}
 	return nil
 }
+
+// delay is a duration flag that may be zero.
+type delay time.Duration
+
+func (d *delay) UnmarshalText(text []byte) error {
+	parsed, err := api.ParseWait("the value", string(text))
+	*d = delay(parsed)
+	return plain(err)
+}

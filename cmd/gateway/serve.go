@@ -24,10 +24,11 @@ import (
 )
 
 type serveCommand struct {
-	Listen    string   `group:"Serving" default:"127.0.0.1:8080" help:"Address to listen on."`
-	Data      string   `group:"Serving" default:"./halfway-data" help:"Directory for the data."`
-	Retention duration `group:"Serving" default:"${retention}" help:"How long acknowledged messages and decided transactions are kept."`
-	Heartbeat duration `group:"Serving" default:"${heartbeat}" help:"Silence before a socket gets a heartbeat. A peer that is silent for two is dropped."`
+	Listen        string   `group:"Serving" default:"127.0.0.1:8080" help:"Address to listen on."`
+	Data          string   `group:"Serving" default:"./halfway-data" help:"Directory for the data."`
+	Retention     duration `group:"Serving" default:"${retention}" help:"How long acknowledged messages and decided transactions are kept."`
+	Heartbeat     duration `group:"Serving" default:"${heartbeat}" help:"Silence before a socket gets a heartbeat. A peer that is silent for two is dropped."`
+	ShutdownDelay *delay   `group:"Serving" placeholder:"DURATION" help:"How long a stopping gateway fails readiness and serves on. Default: 4s with --postgres beyond loopback, else 0s."`
 
 	MinFreeDisk    byteSize `group:"Limits" default:"1GiB" help:"Below this much free disk, new messages get 507. Decisions and acks go on."`
 	MaxConnections count    `group:"Limits" default:"10000" help:"Most inbound connections, if the limit on open files allows. Sockets and waiting pulls may take three quarters."`
@@ -38,15 +39,17 @@ type serveCommand struct {
 	CheckTimeout  duration `group:"Checking back" default:"${checkTimeout}" help:"Time allowed for one check call."`
 	OnExhausted   choice   `group:"Checking back" default:"park" enum:"park,rollback" help:"What becomes of an exhausted transaction: park keeps it, rollback is final."`
 
-	AdminToken  *string        `group:"Access" placeholder:"TOKEN" help:"Demand a token on every request, and make this one the admin's. Beyond loopback, one is generated into the data directory if none is given."`
-	TLSCert     string         `group:"Access" name:"tls-cert" placeholder:"FILE" help:"Serve HTTPS with this certificate chain, in PEM."`
-	TLSKey      string         `group:"Access" name:"tls-key" placeholder:"FILE" help:"The certificate's private key, in PEM."`
-	AllowOrigin []origin       `group:"Access" placeholder:"ORIGIN" help:"Admit web pages from these origins, such as https://shop.example."`
-	AllowTarget []addressRange `group:"Access" placeholder:"CIDR" help:"Send checks only to addresses in these ranges."`
+	AdminToken         *string        `group:"Access" placeholder:"TOKEN" help:"Demand a token on every request, and make this one the admin's. Beyond loopback, one is generated into the data directory if none is given."`
+	PreviousAdminToken string         `group:"Access" placeholder:"TOKEN" help:"Also accept this admin token, while callers move to the new one."`
+	TLSCert            string         `group:"Access" name:"tls-cert" placeholder:"FILE" help:"Serve HTTPS with this certificate chain, in PEM."`
+	TLSKey             string         `group:"Access" name:"tls-key" placeholder:"FILE" help:"The certificate's private key, in PEM."`
+	AllowOrigin        []origin       `group:"Access" placeholder:"ORIGIN" help:"Admit web pages from these origins, such as https://shop.example."`
+	AllowTarget        []addressRange `group:"Access" placeholder:"CIDR" help:"Send checks only to addresses in these ranges."`
 
-	Postgres  string   `group:"Several gateways" placeholder:"URL" help:"Keep the data in this PostgreSQL database, in place of --data. The URL may list several hosts."`
-	Advertise origin   `group:"Several gateways" placeholder:"URL" help:"Where the other gateways reach this one. Default: --listen, if that names one address."`
-	Lease     duration `group:"Several gateways" default:"${lease}" help:"How long a silent gateway keeps its namespaces."`
+	Postgres      string   `group:"Several gateways" placeholder:"URL" help:"Keep the data in this PostgreSQL database, in place of --data. The URL may list several hosts."`
+	Advertise     origin   `group:"Several gateways" placeholder:"URL" help:"Where the other gateways reach this one. Default: --listen, if that names one address."`
+	Lease         duration `group:"Several gateways" default:"${lease}" help:"How long a silent gateway keeps its namespaces."`
+	AllowFsyncOff bool     `group:"Several gateways" help:"Accept a server with fsync off. Only for services that sync below the server, such as Neon."`
 
 	LogLevel  logLevel `group:"Logging" default:"info" help:"Least level to log: debug, info, warn or error."`
 	LogFormat choice   `group:"Logging" default:"text" enum:"text,json" help:"Format of the log on standard error: text or json."`
@@ -93,6 +96,14 @@ func (c *serveCommand) Validate() error {
 			return fmt.Errorf("--admin-token: %w", err)
 		}
 	}
+	if c.PreviousAdminToken != "" {
+		if c.AdminToken == nil {
+			return errors.New("--previous-admin-token needs --admin-token: give the new token there")
+		}
+		if c.PreviousAdminToken, err = serve.CleanToken(c.PreviousAdminToken); err != nil {
+			return fmt.Errorf("--previous-admin-token: %w", err)
+		}
+	}
 	return plain(cmp.Or(badCheckMax, badConnections, serve.CheckPostgres(c.Postgres)))
 }
 
@@ -103,7 +114,8 @@ func (c *serveCommand) Run(ctx context.Context, stray strayVariables) error {
 			CheckAfter: time.Duration(c.CheckAfter), CheckInterval: time.Duration(c.CheckInterval),
 			CheckTimeout: time.Duration(c.CheckTimeout), CheckMax: int(c.CheckMax), OnExhausted: api.OnExhausted(c.OnExhausted),
 		},
-		Postgres: c.Postgres, Advertise: string(c.Advertise), Lease: time.Duration(c.Lease),
+		Postgres: c.Postgres, Advertise: string(c.Advertise), Lease: time.Duration(c.Lease), AllowFsyncOff: c.AllowFsyncOff,
+		ShutdownDelay: (*time.Duration)(c.ShutdownDelay), PreviousAdminToken: c.PreviousAdminToken,
 		MinFreeDisk: int64(c.MinFreeDisk), MaxConnections: int(c.MaxConnections),
 		TLSCert: c.TLSCert, TLSKey: c.TLSKey, Version: version(), Log: c.logger(),
 	}

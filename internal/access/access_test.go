@@ -23,7 +23,7 @@ type fixture struct {
 }
 
 func newFixture(t testing.TB) *fixture {
-	f := &fixture{login: NewLogin("root")}
+	f := &fixture{login: NewLogin("root", "")}
 	f.token, f.secret = NewToken(namespace, api.Grant{Name: "n", Producer: "p", Publish: []string{"a*"}, Consume: []string{"b", "c/d"}}, time.Now())
 	f.Add(f.token)
 	f.SetTicketKey([]byte("key"))

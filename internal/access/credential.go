@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"crypto/subtle"
 	"strings"
@@ -47,18 +48,19 @@ func split(text, prefix string) (credential Credential, ok bool) {
 	return Credential{Namespace: text[:middle], body: text[middle+1 : last], proof: text[last+1:]}, true
 }
 
-// Login knows the root admin token. Its zero value is a gateway with no login.
+// Login knows the root admin tokens. Its zero value is a gateway with no login.
 type Login struct {
 	required bool
-	root     hash
+	// root signs new tickets. While it is being changed, the previous one is good too.
+	root, previous hash
 }
 
-// NewLogin takes the root admin token, or "" for no login.
-func NewLogin(adminToken string) Login {
+// NewLogin takes the root admin token, or "" for no login, and any previous one.
+func NewLogin(adminToken, previous string) Login {
 	if adminToken == "" {
 		return Login{}
 	}
-	return Login{required: true, root: hashOf(adminToken)}
+	return Login{required: true, root: hashOf(adminToken), previous: hashOf(cmp.Or(previous, adminToken))}
 }
 
 // Required reports whether a request needs a credential.
@@ -76,7 +78,7 @@ func (l *Login) ReadBearer(header string) (Credential, error) {
 		return root, nil
 	}
 	presented := hashOf(text)
-	if l.required && l.root.equal(&presented) {
+	if l.required && (l.root.equal(&presented) || l.previous.equal(&presented)) {
 		return root, nil
 	}
 	credential, ok := split(text, tokenPrefix)

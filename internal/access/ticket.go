@@ -28,9 +28,9 @@ func (k *Keyring) HasTicketKey() bool { return k.ticketKey.Load() != nil }
 
 // sign needs two secrets. Without the root admin token a backup forges no ticket,
 // and without the stored key a ticket is no help in guessing that token.
-func (k *Keyring) sign(login *Login, namespace, claims string) string {
+func (k *Keyring) sign(root *hash, namespace, claims string) string {
 	mac := hmac.New(sha256.New, *k.ticketKey.Load())
-	mac.Write(login.root[:])
+	mac.Write(root[:])
 	mac.Write([]byte(namespace + "." + claims))
 	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
 }
@@ -50,7 +50,7 @@ func (k *Keyring) Issue(login *Login, namespace string, issuer *Rights, sent api
 	expiresAt := time.Now().Add(cmp.Or(ttl, defaultTicketTTL)).UnixMilli()
 	claims := base64.RawURLEncoding.EncodeToString(record.NewValue(128).Text(issuer.id).Text(sent.Topic).Text(group).Text(key).Int(expiresAt))
 	return api.Ticket{
-		Ticket:    ticketPrefix + namespace + "." + claims + "." + k.sign(login, namespace, claims),
+		Ticket:    ticketPrefix + namespace + "." + claims + "." + k.sign(&login.root, namespace, claims),
 		ExpiresAt: time.UnixMilli(expiresAt).UTC(),
 	}, nil
 }
@@ -70,7 +70,10 @@ func checkScope(sent api.TicketRequest) error {
 }
 
 func (k *Keyring) verifyTicket(login *Login, credential Credential) (*Rights, error) {
-	if !k.HasTicketKey() || !hmac.Equal([]byte(credential.proof), []byte(k.sign(login, credential.Namespace, credential.body))) {
+	signedBy := func(root *hash) bool {
+		return hmac.Equal([]byte(credential.proof), []byte(k.sign(root, credential.Namespace, credential.body)))
+	}
+	if !k.HasTicketKey() || !signedBy(&login.root) && !signedBy(&login.previous) {
 		return nil, credential.Unknown()
 	}
 	claims, err := base64.RawURLEncoding.DecodeString(credential.body)

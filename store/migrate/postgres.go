@@ -26,8 +26,9 @@ const pageSQL = `SELECT key, value FROM (
 // newColumns are those that version 2 adds to the tables that it keeps.
 const newColumns = `
 ALTER TABLE halfway_namespaces ADD owes_epoch boolean NOT NULL DEFAULT false, ADD last_batch bigint NOT NULL DEFAULT 0;
+ALTER TABLE halfway_namespaces ADD deleting boolean NOT NULL DEFAULT false;
 TRUNCATE halfway_nodes;
-ALTER TABLE halfway_nodes ADD version integer NOT NULL`
+ALTER TABLE halfway_nodes ADD version integer NOT NULL, ADD leaving boolean NOT NULL DEFAULT false`
 
 // Postgres migrates tables of version 1, in one SQL transaction. If several gateways
 // try at once, one does it and the others wait for that one.

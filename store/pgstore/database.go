@@ -34,13 +34,17 @@ const (
 const (
 	durably = `SELECT set_config('synchronous_commit',
 		CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, true),
-		set_config('client_min_messages', 'warning', true)`
+		set_config('client_min_messages', 'warning', true), ` + syncsSQL
+	syncsSQL = `current_setting('fsync') = 'on'`
 	// A plan made while the table was small would go on scanning it when it is large.
 	byIndex = `SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)`
 )
 
 // Database is one gateway's way to PostgreSQL.
 type Database struct {
+	// AllowFsyncOff is for services that make writes durable below the server. Set it before any use.
+	AllowFsyncOff bool
+
 	config *pgxpool.Config
 	pools  atomic.Pointer[pools]
 	cache  *engine.Cache
@@ -109,7 +113,9 @@ func send(ctx context.Context, to sender, statements *pgx.Batch) error {
 // commit is send for statements that must survive a failover.
 func (d *Database) commit(ctx context.Context, to sender, statements *pgx.Batch) error {
 	// It goes first, so that as little as possible is still to arrive once a row is locked.
-	statements.QueuedQueries = slices.Insert(statements.QueuedQueries, 0, &pgx.QueuedQuery{SQL: durably})
+	opening, syncs := &pgx.QueuedQuery{SQL: durably}, false
+	opening.QueryRow(func(row pgx.Row) error { return row.Scan(nil, nil, &syncs) })
+	statements.QueuedQueries = slices.Insert(statements.QueuedQueries, 0, opening)
 	cancelled := d.cancelledWaits.Load()
 	if err := send(ctx, to, statements); err != nil {
 		return err
@@ -117,7 +123,18 @@ func (d *Database) commit(ctx context.Context, to sender, statements *pgx.Batch)
 	if d.cancelledWaits.Load() != cancelled {
 		return unavailable(errors.New("the wait for the synchronous standby was cancelled"))
 	}
-	return nil
+	return d.checkSyncs(syncs)
+}
+
+// ErrFsyncOff marks a server whose commits cannot be relied on.
+var ErrFsyncOff = errors.New("PostgreSQL has fsync off, so a power loss could destroy acknowledged writes: " +
+	"turn it on or, for a service that syncs below the server, give --allow-fsync-off")
+
+func (d *Database) checkSyncs(syncs bool) error {
+	if syncs || d.AllowFsyncOff {
+		return nil
+	}
+	return unavailable(ErrFsyncOff)
 }
 
 func unavailable(err error) error {

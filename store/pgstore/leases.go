@@ -21,6 +21,8 @@ type Node struct {
 	ID        string
 	URL       string
 	StartedAt time.Time
+	// Leaving means that it is about to stop, and wants no namespace that another can take.
+	Leaving bool
 }
 
 // Position is a point in a namespace's history: Seq batches, the last in Term or before.
@@ -40,28 +42,42 @@ type Lease struct {
 type View struct {
 	Nodes  []Node
 	Leases []Lease
+	// Deleting names the deleted namespaces whose rows remain. They have no lease.
+	Deleting []string
+	// HasStandby means that commits wait for a synchronous standby.
+	HasStandby bool
 }
 
-// Beat renews a node's lease by the database's clock, and returns the cluster.
+// Beat renews a node's lease by the database's clock, and returns the cluster. It reads the
+// server's durability settings each time, since a failover or a reload may have changed them.
 func (d *Database) Beat(ctx context.Context, node Node, lease time.Duration) (view View, err error) {
 	var statements pgx.Batch
 	// Losing a renewal is harmless: the term is what fences a former owner.
 	statements.Queue(`SELECT set_config('synchronous_commit', 'off', true)`)
 	statements.Queue(`INSERT INTO halfway_nodes VALUES ($1, $2, $3, clock_timestamp() + $4::interval, $5)
 		ON CONFLICT (id) DO UPDATE SET expires_at = excluded.expires_at`, node.ID, node.URL, node.StartedAt, lease, SchemaVersion)
-	statements.Queue(`SELECT id, url, started_at FROM halfway_nodes WHERE expires_at > now() ORDER BY id COLLATE "C"`).
+	if node.Leaving {
+		statements.Queue(`UPDATE halfway_nodes SET leaving = true WHERE id = $1`, node.ID)
+	}
+	var syncs bool
+	statements.Queue(`SELECT ` + syncsSQL + `, current_setting('synchronous_standby_names') <> '',
+		array(SELECT name FROM halfway_namespaces WHERE deleting ORDER BY name)`).
+		QueryRow(func(row pgx.Row) error { return row.Scan(&syncs, &view.HasStandby, &view.Deleting) })
+	statements.Queue(`SELECT id, url, started_at, leaving FROM halfway_nodes WHERE expires_at > now() ORDER BY id COLLATE "C"`).
 		Query(func(rows pgx.Rows) (err error) {
 			view.Nodes, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Node])
 			return err
 		})
 	statements.Queue(`SELECT name, term, seq, coalesce(id, ''), rewound_at
-		FROM halfway_namespaces LEFT JOIN halfway_nodes ON id = owner AND expires_at > now() ORDER BY name COLLATE "C"`).
+		FROM halfway_namespaces LEFT JOIN halfway_nodes ON id = owner AND expires_at > now() WHERE NOT deleting ORDER BY name COLLATE "C"`).
 		Query(func(rows pgx.Rows) (err error) {
 			view.Leases, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Lease])
 			return err
 		})
-	err = send(ctx, d.control(), &statements) // which fills the view
-	return view, err
+	if err := send(ctx, d.control(), &statements); err != nil { // which fills the view
+		return view, err
+	}
+	return view, d.checkSyncs(syncs)
 }
 
 // Durable returns every namespace's position, once the synchronous standby has it too.
@@ -70,7 +86,7 @@ func (d *Database) Beat(ctx context.Context, node Node, lease time.Duration) (vi
 // its own commit waits for the standby, behind everything that it has read.
 func (d *Database) Durable(ctx context.Context, nodeID string) (positions []Position, err error) {
 	var statements pgx.Batch
-	statements.Queue(`SELECT name, term, seq FROM halfway_namespaces`).Query(func(rows pgx.Rows) (err error) {
+	statements.Queue(`SELECT name, term, seq FROM halfway_namespaces WHERE NOT deleting`).Query(func(rows pgx.Rows) (err error) {
 		positions, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Position])
 		return err
 	})
@@ -95,18 +111,11 @@ func (d *Database) Leave(ctx context.Context, nodeID string) error {
 	return unavailable(err)
 }
 
-// Create adds a namespace with no owner, unless it exists.
-func (d *Database) Create(ctx context.Context, name string) error {
-	var statements pgx.Batch
-	statements.Queue(`INSERT INTO halfway_namespaces (name) VALUES ($1) ON CONFLICT DO NOTHING`, name)
-	return d.commit(ctx, d.data(), &statements)
-}
-
 // endTerm starts a new term under the owner $2, if the condition holds, and
 // notes where the old one ended. The row's lock waits out a write in progress.
 func endTerm(condition, also string) string {
 	return `WITH old AS (
-			SELECT term AS last_term, seq AS last_seq FROM halfway_namespaces WHERE name = $1 AND (` + condition + `) FOR UPDATE
+			SELECT term AS last_term, seq AS last_seq FROM halfway_namespaces WHERE name = $1 AND NOT deleting AND (` + condition + `) FOR UPDATE
 		), noted AS (
 			INSERT INTO halfway_terms SELECT $1, last_term, last_seq FROM old
 			ON CONFLICT (namespace, term) DO UPDATE SET last_seq = greatest(halfway_terms.last_seq, excluded.last_seq)

@@ -43,11 +43,13 @@ CREATE TABLE halfway_nodes (
 	url        text NOT NULL,
 	started_at timestamptz NOT NULL,
 	expires_at timestamptz NOT NULL,
-	version    integer NOT NULL
+	version    integer NOT NULL,
+	leaving    boolean NOT NULL DEFAULT false
 );
 CREATE TABLE halfway_namespaces (
 	name       text PRIMARY KEY,
 	owner      text,
+	deleting   boolean NOT NULL DEFAULT false,
 	term       bigint NOT NULL DEFAULT 0,
 	seq        bigint NOT NULL DEFAULT 0,
 	rewound_at timestamptz,
@@ -94,15 +96,4 @@ func (d *Database) Prepare(ctx context.Context) error {
 func hasCode(err error, prefixes ...string) bool {
 	failure, ok := errors.AsType[*pgconn.PgError](err)
 	return ok && slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(failure.Code, prefix) })
-}
-
-// HasSynchronousStandby reports whether commits wait for a standby. It refuses a
-// server that does not sync at all.
-func (d *Database) HasSynchronousStandby(ctx context.Context) (has bool, err error) {
-	var syncs bool
-	err = d.control().QueryRow(ctx, `SELECT current_setting('fsync') = 'on', current_setting('synchronous_standby_names') <> ''`).Scan(&syncs, &has)
-	if err == nil && !syncs {
-		return false, fmt.Errorf("%w: it has fsync off, so a power loss could destroy acknowledged writes: turn it on", ErrUnusable)
-	}
-	return has, unavailable(err)
 }

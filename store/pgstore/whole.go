@@ -36,7 +36,7 @@ type whole struct {
 func openWhole(ctx context.Context, tx pgx.Tx, options engine.Options) (*whole, error) {
 	w := &whole{ctx: ctx, tx: tx, options: options, positions: map[string]Position{}, engines: map[string]*engine.Engine{}}
 	var statements pgx.Batch
-	statements.Queue(`SELECT name, term, seq FROM halfway_namespaces`).Query(func(rows pgx.Rows) error {
+	statements.Queue(`SELECT name, term, seq FROM halfway_namespaces WHERE NOT deleting`).Query(func(rows pgx.Rows) error {
 		var at Position
 		_, err := pgx.ForEachRow(rows, []any{&at.Namespace, &at.Term, &at.Seq}, func() error {
 			w.positions[at.Namespace] = at

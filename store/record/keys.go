@@ -16,6 +16,10 @@ const (
 	NextTxKey = "S" // the next transaction sequence number
 	TicketKey = "K" // the random key that helps to sign tickets
 
+	MaxBytesKey    = "Q" // the namespace's limit on StoredBytesKey
+	StoredBytesKey = "U" // the size of all the messages that the namespace keeps
+	DeletingKey    = "}" // the namespace is being deleted; it sorts last, and so is deleted last
+
 	Token = "k" // id: the hash of its secret, and its rights
 
 	Producer = "p" // name: settings

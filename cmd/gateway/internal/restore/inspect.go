@@ -52,6 +52,9 @@ func starts(namespace store.Store) error {
 func eachNamespace(whole store.Store, visit func(store.Store) error) error {
 	names, err := store.Namespaces(whole)
 	for _, name := range names {
+		if deleting, _ := broker.IsDeleting(whole, name); deleting { // the visit reports a mark that cannot be read
+			continue
+		}
 		if fault := visit(store.Namespace(whole, name)); fault != nil && name != store.DefaultNamespace {
 			err = errors.Join(err, fmt.Errorf("namespace %q: %w", name, fault))
 		} else {

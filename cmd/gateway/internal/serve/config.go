@@ -15,16 +15,20 @@ type Config struct {
 	// Postgres, if set, takes the place of Data.
 	Postgres, Advertise string
 	Lease               time.Duration
-	Checks              txn.CheckSettings
-	Retention           time.Duration
-	Heartbeat           time.Duration
-	MinFreeDisk         int64
-	MaxConnections      int
+	AllowFsyncOff       bool
+	// ShutdownDelay is how long a stopping gateway serves on, unready. If nil, it depends on where it runs.
+	ShutdownDelay  *time.Duration
+	Checks         txn.CheckSettings
+	Retention      time.Duration
+	Heartbeat      time.Duration
+	MinFreeDisk    int64
+	MaxConnections int
 	// AdminToken turns the login on. Beyond loopback, one is generated if it is empty.
-	AdminToken      string
-	TLSCert, TLSKey string
-	AllowOrigins    []string
-	AllowTargets    []netip.Prefix
-	Version         string
-	Log             *slog.Logger
+	AdminToken         string
+	PreviousAdminToken string
+	TLSCert, TLSKey    string
+	AllowOrigins       []string
+	AllowTargets       []netip.Prefix
+	Version            string
+	Log                *slog.Logger
 }

@@ -4,6 +4,7 @@ package serve
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -31,6 +32,7 @@ type gateway struct {
 	descriptors *capacity.Descriptors
 	disk        func() *api.Disk
 	startup     startup
+	tls         *tls.Config // nil for plain HTTP
 }
 
 // Run serves until ctx is done or, on Badger, a write fails.
@@ -46,9 +48,10 @@ func Run(ctx context.Context, config Config) (err error) {
 	if g.guard.Own, err = webhook.OwnAddresses(g.listener.Addr().(*net.TCPAddr).AddrPort()); err != nil {
 		return err
 	}
-	if err := g.answerWhileStarting(); err != nil {
+	if g.tls, err = loadTLS(config); err != nil {
 		return err
 	}
+	g.answerWhileStarting()
 	defer g.startup.finish()
 	if config.Postgres != "" {
 		return g.runOnPostgres(ctx)
@@ -109,6 +112,7 @@ func (g *gateway) runOnPostgres(ctx context.Context) error {
 		return err
 	}
 	defer database.Close()
+	database.AllowFsyncOff = g.AllowFsyncOff
 	// Each connection may need a second one, to the owner.
 	open, err := g.opener(func() int {
 		if g.descriptors == nil {

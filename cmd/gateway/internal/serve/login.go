@@ -1,10 +1,7 @@
 package serve
 
 import (
-	"bytes"
-	"cmp"
 	"crypto/rand"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -65,29 +62,4 @@ func adminToken(config Config, address net.Addr) (string, error) {
 	}
 	config.Log.Info("requests need a token, and the admin token is in a file", "file", path)
 	return token, nil
-}
-
-// secure adds TLS to a listener, if it is configured.
-func secure(config Config, listener net.Listener) (_ net.Listener, scheme string, err error) {
-	if config.TLSCert == "" {
-		return listener, "http", nil
-	}
-	certificate, err := loadCertificate(config)
-	if err != nil {
-		return nil, "", fmt.Errorf("--tls-cert and --tls-key must be a certificate and its key, in PEM: %w", err)
-	}
-	return tls.NewListener(listener, &tls.Config{
-		Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"},
-	}), "https", nil
-}
-
-// loadCertificate drops a BOM, which would hide the first block of a PEM file.
-func loadCertificate(config Config) (tls.Certificate, error) {
-	chain, badChain := os.ReadFile(config.TLSCert)
-	key, badKey := os.ReadFile(config.TLSKey)
-	if err := cmp.Or(badChain, badKey); err != nil {
-		return tls.Certificate{}, err
-	}
-	bom := []byte("\ufeff")
-	return tls.X509KeyPair(bytes.ReplaceAll(chain, bom, nil), bytes.ReplaceAll(key, bom, nil))
 }

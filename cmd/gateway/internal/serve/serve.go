@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -24,8 +25,9 @@ const (
 	requestTimeout = 30 * time.Second
 	idleTimeout    = 2 * time.Minute
 	maxHeaderBytes = 32 << 10
-	// shutdownTimeout is within the 10 s that Docker gives before it kills.
-	shutdownTimeout = 5 * time.Second
+	// These two together are within the 10 s that Docker gives before it kills.
+	defaultShutdownDelay = 4 * time.Second
+	shutdownTimeout      = 5 * time.Second
 )
 
 func listen(ctx context.Context, config Config) (net.Listener, error) {
@@ -55,16 +57,35 @@ func closeUnusedAtShutdown(server *http.Server) {
 	})
 }
 
+// shutdownDelay is zero by default where no other machine can take the traffic.
+func (g *gateway) shutdownDelay() time.Duration {
+	switch {
+	case g.ShutdownDelay != nil:
+		return *g.ShutdownDelay
+	case g.Postgres == "" || g.listener.Addr().(*net.TCPAddr).IP.IsLoopback():
+		return 0
+	}
+	return defaultShutdownDelay
+}
+
+// closingWhen ends each connection with its next answer, so that its client connects anew, to a
+// gateway that is ready. Closing an idle connection instead could lose a request that is on its way.
+func closingWhen(leaving *atomic.Bool, handler http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if leaving.Load() && r.Header.Get("Upgrade") == "" {
+			w.Header().Set("Connection", "close")
+		}
+		handler.ServeHTTP(w, r)
+	})
+}
+
 // serve closes the host. The log's arguments say where the data is.
 func (g *gateway) serve(ctx context.Context, host cluster.Host, where ...any) (err error) {
 	defer func() { err = cmp.Or(err, host.Close()) }()
 	g.metrics.Watch(host.Brokers, g.disk)
 	g.metrics.Gauge("halfway_connections", "Open inbound connections.", g.descriptors.Connections)
 	g.metrics.Gauge("halfway_connections_limit", "Most inbound connections.", g.descriptors.Inbound)
-	listener, scheme, err := secure(g.Config, g.descriptors.Limit(g.listener.(*net.TCPListener), g.TLSCert == ""))
-	if err != nil {
-		return err
-	}
+	listener, scheme := g.secure(g.descriptors.Limit(g.listener.(*net.TCPListener), g.TLSCert == ""))
 	root, err := adminToken(g.Config, listener.Addr())
 	if err != nil {
 		return err
@@ -72,13 +93,15 @@ func (g *gateway) serve(ctx context.Context, host cluster.Host, where ...any) (e
 	sockets := ws.NewServer(g.Heartbeat)
 	handler, err := handlers.New(handlers.Config{
 		Namespaces: host, Sockets: sockets, Metrics: g.metrics, Descriptors: g.descriptors,
-		Version: g.Version, AllowOrigins: g.AllowOrigins, AdminToken: root, Log: g.Log, Starting: g.startup.get,
+		Version: g.Version, AllowOrigins: g.AllowOrigins, Log: g.Log, Starting: g.startup.get,
+		AdminToken: root, PreviousAdminToken: g.PreviousAdminToken,
 	})
 	if err != nil {
 		return err
 	}
+	var leaving atomic.Bool
 	server := &http.Server{
-		Handler: handler, ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, IdleTimeout: idleTimeout,
+		Handler: closingWhen(&leaving, handler), ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, IdleTimeout: idleTimeout,
 		WriteTimeout: requestTimeout + api.MaxWait, MaxHeaderBytes: maxHeaderBytes, ConnContext: capacity.ConnContext,
 		ErrorLog: slog.NewLogLogger(g.Log.Handler(), slog.LevelWarn),
 	}
@@ -90,6 +113,15 @@ func (g *gateway) serve(ctx context.Context, host cluster.Host, where ...any) (e
 
 	select {
 	case <-ctx.Done():
+		if delay := g.shutdownDelay(); delay > 0 {
+			g.Log.Info("no longer ready, and serving on until traffic has moved", "for", api.FormatDuration(delay))
+			host.Leave()
+			leaving.Store(true)
+			select {
+			case <-time.After(delay):
+			case <-host.Failed():
+			}
+		}
 	case <-host.Failed():
 	case err = <-failed:
 	}

@@ -37,12 +37,9 @@ func (s *startup) get() string {
 
 // answerWhileStarting serves the probes until finish is called, so that an
 // orchestrator does not kill a gateway that is recovering or migrating.
-func (g *gateway) answerWhileStarting() error {
+func (g *gateway) answerWhileStarting() {
 	tcp := g.listener.(*net.TCPListener)
-	listener, _, err := secure(g.Config, netutil.LimitListener(lent{tcp}, startingConnections))
-	if err != nil {
-		return err
-	}
+	listener, _ := g.secure(netutil.LimitListener(lent{tcp}, startingConnections))
 	server := &http.Server{
 		Handler: handlers.Starting(g.startup.get), ReadTimeout: startingTimeout, WriteTimeout: startingTimeout,
 		MaxHeaderBytes: maxHeaderBytes, ErrorLog: slog.NewLogLogger(g.Log.Handler(), slog.LevelDebug),
@@ -60,7 +57,6 @@ func (g *gateway) answerWhileStarting() error {
 			_ = tcp.SetDeadline(time.Time{})
 		}
 	})
-	return nil
 }
 
 // lent is a listener that stays open for its owner. Closing it only ends the wait for a connection.
