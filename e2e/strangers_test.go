@@ -147,7 +147,7 @@ func TestOneTicketsSocketsLeaveRoomForOtherVisitorsConsumersAndTenants(t *testin
 	for g.Holding("").Dial("topic=orders&ticket="+ticket).Frame().Type == api.FrameReady {
 		opened++
 	}
-	assert.Equal(t, 71, opened)
+	assert.Equal(t, 69, opened)
 	again := issueTicket(g, `{"topic":"orders","key":"k","ttl":"1h"}`)
 	assert.Equal(t, api.CodeUnavailable, g.Holding("").Dial("topic=orders&ticket="+again).Expect(api.FrameError).Code)
 	g.Holding("").Subscribe("topic=orders&ticket=" + issueTicket(g, `{"topic":"orders","key":"another"}`))

@@ -129,7 +129,7 @@ func TestAGatewayThatForwardsKeepsConnectionsForRequests(t *testing.T) {
 	owner.Do("PUT", "/topics/orders/groups/pulls", "{}").Expect(200)
 	pulled := queue(t, front, "POST", pull, `{"wait":"5m"}`)
 	gatewaytest.Await(owner, "/topics/orders/groups/pulls", func(group api.Group) bool { return group.Members == 1 })
-	for range 11 {
+	for range 9 { // the tails, and their one token, each leave a place
 		front.Subscribe("topic=orders")
 	}
 	assert.Contains(t, front.Do("POST", pull, `{"wait":"1ms"}`).Problem(503, api.CodeUnavailable).Detail, limit)

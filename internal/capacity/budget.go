@@ -77,10 +77,10 @@ func (b *Budget) resize(total int64) {
 func (b *Budget) room(caller Caller) int64 {
 	room := b.total - b.used
 	if held := b.byNamespace[caller.Namespace]; held > 0 {
-		room -= (room + held) / b.namespaceLeaves
+		room = (room+held)*(b.namespaceLeaves-1)/b.namespaceLeaves - held
 	}
 	if held := b.byCaller[caller]; held > 0 {
-		room -= (room + held) / b.callerLeaves
+		room = (room+held)*(b.callerLeaves-1)/b.callerLeaves - held
 	}
 	return max(room, 0)
 }

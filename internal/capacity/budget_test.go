@@ -30,6 +30,7 @@ func TestNoCallerOrNamespaceTakesTheWholeBudget(t *testing.T) {
 		fill(b, Caller{Namespace: "shop", Name: strconv.Itoa(i)})
 	}
 	require.EqualValues(t, 300, b.TakeUpTo(neighbour, 1200), "however many tokens a namespace makes")
+	require.EqualValues(t, 1, fill(NewBudget(2), greedy), "however small the budget")
 }
 
 func TestAWaitingCallerHoldsUpOnlyItself(t *testing.T) {
