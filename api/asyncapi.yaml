@@ -242,6 +242,9 @@ components:
         dead:
           type: boolean
           description: Make it a dead letter now.
+        snooze:
+          type: boolean
+          description: Spend no attempt. It needs `delay`.
         ref: {$ref: '#/components/schemas/Ref'}
     ExtendFrame:
       type: object

@@ -41,12 +41,13 @@ type GatewayFrame struct {
 	AckTimeout string `json:"ackTimeout,omitzero"`
 }
 
-// ConsumerFrame is an ack, nack, extend or drain. Delay, Reason and Dead are for a nack.
+// ConsumerFrame is an ack, nack, extend or drain. Delay, Reason, Dead and Snooze are for a nack.
 type ConsumerFrame struct {
 	Type     string   `json:"type"`
 	Receipts []string `json:"receipts,omitzero"`
 	Delay    *string  `json:"delay,omitzero"`
 	Reason   string   `json:"reason,omitzero"`
 	Dead     bool     `json:"dead,omitzero"`
+	Snooze   bool     `json:"snooze,omitzero"`
 	Ref      *string  `json:"ref,omitzero"`
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"time"
 )
 
 // Check refuses a half that a gateway would, and returns its messages. Its
@@ -38,7 +39,7 @@ func checkOptional(check func(field, name string) error, field string, name *str
 func (sent *Half) OwnMessage() Message {
 	return Message{
 		Topic: sent.Topic, Key: sent.Key, OrderingKey: sent.OrderingKey, Tag: sent.Tag,
-		Headers: sent.Headers, Body: sent.Body, BodyBase64: sent.BodyBase64, Delay: sent.Delay,
+		Headers: sent.Headers, Body: sent.Body, BodyBase64: sent.BodyBase64, Delay: sent.Delay, DeliverAt: sent.DeliverAt,
 	}
 }
 
@@ -47,7 +48,7 @@ func messagesOf(sent *Half) ([]Message, error) {
 	switch {
 	case sent.Messages == nil:
 		return []Message{own}, nil
-	case own.Topic+own.Key+own.OrderingKey+own.Tag != "" || len(own.Headers) > 0 || hasBody(&own) || own.BodyBase64 != nil || own.Delay != nil:
+	case own.Topic+own.Key+own.OrderingKey+own.Tag != "" || len(own.Headers) > 0 || hasBody(&own) || own.BodyBase64 != nil || own.Delay != nil || own.DeliverAt != nil:
 		return nil, Invalidf("messages", "is given beside one message's own fields: move topic, body and the rest into the array")
 	case len(sent.Messages) == 0 || len(sent.Messages) > MaxMessages:
 		return nil, Invalidf("messages", "has %d messages: give from 1 to %d", len(sent.Messages), MaxMessages)
@@ -68,12 +69,16 @@ func checkMessage(message *Message) error {
 		return Invalidf("body", "is given beside bodyBase64: keep one")
 	case !hasBody(message) && message.BodyBase64 == nil:
 		return Invalidf("body", "is missing or null: give any other JSON value, or bodyBase64")
-	case len(message.Headers) > MaxHeaders:
-		return Invalidf("headers", "has %d headers: the limit is %d", len(message.Headers), MaxHeaders)
 	}
-	headerBytes := 0
+	headers, headerBytes := 0, 0
 	for name, value := range message.Headers {
-		headerBytes += len(name) + len(value)
+		// The gateway may add these two, and what it delivers must be fit to send on.
+		if name != TraceParent && name != TraceState || len(value) > MaxTraceStateBytes {
+			headers, headerBytes = headers+1, headerBytes+len(name)+len(value)
+		}
+	}
+	if headers > MaxHeaders {
+		return Invalidf("headers", "has %d headers: the limit is %d", headers, MaxHeaders)
 	}
 	for _, limit := range []struct {
 		field      string
@@ -90,15 +95,31 @@ func checkMessage(message *Message) error {
 			return err
 		}
 	}
-	if delay, err := OptionalWait("delay", message.Delay); err != nil {
+	switch delay, deliverAt, err := message.Timing(); {
+	case err != nil:
 		return err
-	} else if delay > MaxDelay {
-		return Invalidf("delay", "is %s: the limit is 30 days", *message.Delay)
+	case delay > MaxDelay:
+		return Invalidf("delay", "is %s: the limit is a year, 365d", *message.Delay)
+	case message.DeliverAt != nil && deliverAt.After(time.Now().AddDate(1, 0, 0)):
+		return Invalidf("deliverAt", "is %.40s: the limit is a year from now", *message.DeliverAt)
 	}
 	if nestsTooDeep(message.Body) {
 		return Invalidf("body", "nests more than %d levels deep: flatten it, or send it as bodyBase64", MaxNesting)
 	}
 	return nil
+}
+
+// Timing reads a message's delay or its deliverAt. What it does not have is zero.
+func (m *Message) Timing() (delay time.Duration, deliverAt time.Time, err error) {
+	switch {
+	case m.DeliverAt == nil:
+		delay, err = OptionalWait("delay", m.Delay)
+	case m.Delay != nil:
+		err = Invalidf("deliverAt", "is given beside delay: keep one")
+	default:
+		deliverAt, err = ParseTime("deliverAt", *m.DeliverAt)
+	}
+	return delay, deliverAt, err
 }
 
 // nestsTooDeep keeps out bodies that a consumer's decoder would refuse inside a frame.

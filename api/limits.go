@@ -18,7 +18,7 @@ const (
 	MaxWindow       = 10_000
 	MaxTokens       = 10_000
 	MaxPageItems    = 1000
-	MaxDelay        = 30 * 24 * time.Hour
+	MaxDelay        = 365 * 24 * time.Hour
 	MaxWait         = 5 * time.Minute
 )
 

@@ -55,6 +55,7 @@ func (e Decision) Valid() bool {
 
 // Defines values for EventType.
 const (
+	EventTypeCancel    EventType = "cancel"
 	EventTypeCheck     EventType = "check"
 	EventTypeConflict  EventType = "conflict"
 	EventTypeDecision  EventType = "decision"
@@ -69,6 +70,8 @@ const (
 // Valid indicates whether the value is a known member of the EventType enum.
 func (e EventType) Valid() bool {
 	switch e {
+	case EventTypeCancel:
+		return true
 	case EventTypeCheck:
 		return true
 	case EventTypeConflict:
@@ -218,6 +221,12 @@ type Caller struct {
 	Viewer bool `json:"viewer,omitempty,omitzero"`
 }
 
+// Cancel Example: {"reason":"the order was paid"}
+type Cancel struct {
+	// Reason Kept in the history. Cut to its first 1 KiB.
+	Reason string `json:"reason,omitempty,omitzero"`
+}
+
 // CheckAnswer Other fields are ignored. The bare word will do too.
 //
 // Example: {"decision":"commit"}
@@ -236,7 +245,7 @@ type CheckMessage struct {
 	Body       json.RawMessage `json:"body,omitzero"`
 	BodyBase64 []byte          `json:"bodyBase64,omitzero"`
 
-	// Headers Up to 128 headers and 32 KiB of them. `traceparent` travels here.
+	// Headers Up to 128 headers and 32 KiB of them, besides `traceparent` and `tracestate`. A message with no `traceparent` gets those of the request that brought it.
 	Headers     Headers `json:"headers,omitempty,omitzero"`
 	ID          string  `json:"id"`
 	Key         string  `json:"key,omitempty,omitzero"`
@@ -287,7 +296,7 @@ type DeadLetter struct {
 	CommittedAt time.Time       `json:"committedAt"`
 	DeadAt      time.Time       `json:"deadAt"`
 
-	// Headers Up to 128 headers and 32 KiB of them. `traceparent` travels here.
+	// Headers Up to 128 headers and 32 KiB of them, besides `traceparent` and `tracestate`. A message with no `traceparent` gets those of the request that brought it.
 	Headers     Headers `json:"headers,omitempty,omitzero"`
 	ID          string  `json:"id"`
 	Key         string  `json:"key,omitempty,omitzero"`
@@ -325,7 +334,7 @@ type Delivery struct {
 	BodyBase64  []byte          `json:"bodyBase64,omitzero"`
 	CommittedAt time.Time       `json:"committedAt"`
 
-	// Headers Up to 128 headers and 32 KiB of them. `traceparent` travels here.
+	// Headers Up to 128 headers and 32 KiB of them, besides `traceparent` and `tracestate`. A message with no `traceparent` gets those of the request that brought it.
 	Headers Headers `json:"headers,omitempty,omitzero"`
 
 	// ID `<txId>:<index>`. It never changes: deduplicate on it.
@@ -540,17 +549,20 @@ type Half struct {
 	// CheckAfter Age at the first check. Default: the producer's.
 	CheckAfter *string `json:"checkAfter,omitempty"`
 
-	// Delay How long after the commit the message joins the log. Up to 30 days.
+	// Delay How long after the commit the message joins the log. Up to 365 days.
 	Delay *string `json:"delay,omitempty"`
 
-	// Headers Up to 128 headers and 32 KiB of them. `traceparent` travels here.
+	// DeliverAt In place of `delay`, when the message joins the log, up to a year ahead. A time that has passed means now.
+	DeliverAt *string `json:"deliverAt,omitempty"`
+
+	// Headers Up to 128 headers and 32 KiB of them, besides `traceparent` and `tracestate`. A message with no `traceparent` gets those of the request that brought it.
 	Headers Headers `json:"headers,omitempty,omitzero"`
 
 	// Key The business key, up to 1 KiB. Searchable.
 	Key      string    `json:"key,omitempty,omitzero"`
 	Messages []Message `json:"messages,omitzero"`
 
-	// OrderingKey In a group, messages that share it go one at a time, in log order. Up to 1 KiB.
+	// OrderingKey Messages that share it join the log in the order of their halves, and go one at a time in a group. Up to 1 KiB.
 	OrderingKey string `json:"orderingKey,omitempty,omitzero"`
 
 	// Producer A registered producer. Default: the token's, or `default`.
@@ -560,11 +572,17 @@ type Half struct {
 	Tag   string `json:"tag,omitempty,omitzero"`
 	Topic string `json:"topic,omitempty,omitzero"`
 
+	// Traceparent In place of the request's header, for a half that travels with others or later. Empty means no trace.
+	Traceparent *string `json:"traceparent,omitempty"`
+
+	// Tracestate Goes with `traceparent`.
+	Tracestate string `json:"tracestate,omitempty,omitzero"`
+
 	// TxID Names one attempt, and makes the request safe to repeat. Never reuse it. Generated if omitted.
 	TxID *string `json:"txId,omitempty"`
 }
 
-// Headers Up to 128 headers and 32 KiB of them. `traceparent` travels here.
+// Headers Up to 128 headers and 32 KiB of them, besides `traceparent` and `tracestate`. A message with no `traceparent` gets those of the request that brought it.
 type Headers map[string]string
 
 // Health Example: {"status":"ok"}
@@ -587,16 +605,19 @@ type Message struct {
 	// BodyBase64 A binary body, up to 4 MiB once decoded.
 	BodyBase64 []byte `json:"bodyBase64,omitzero"`
 
-	// Delay How long after the commit the message joins the log. Up to 30 days.
+	// Delay How long after the commit the message joins the log. Up to 365 days.
 	Delay *string `json:"delay,omitempty"`
 
-	// Headers Up to 128 headers and 32 KiB of them. `traceparent` travels here.
+	// DeliverAt In place of `delay`, when the message joins the log, up to a year ahead. A time that has passed means now.
+	DeliverAt *string `json:"deliverAt,omitempty"`
+
+	// Headers Up to 128 headers and 32 KiB of them, besides `traceparent` and `tracestate`. A message with no `traceparent` gets those of the request that brought it.
 	Headers Headers `json:"headers,omitempty,omitzero"`
 
 	// Key The business key, up to 1 KiB. Searchable.
 	Key string `json:"key,omitempty,omitzero"`
 
-	// OrderingKey In a group, messages that share it go one at a time, in log order. Up to 1 KiB.
+	// OrderingKey Messages that share it join the log in the order of their halves, and go one at a time in a group. Up to 1 KiB.
 	OrderingKey string `json:"orderingKey,omitempty,omitzero"`
 
 	// Tag What groups and tails filter on. Up to 128 bytes.
@@ -617,6 +638,9 @@ type Nack struct {
 
 	// Receipts The `receipt` of each message.
 	Receipts []string `json:"receipts"`
+
+	// Snooze Spend no attempt. It needs `delay`.
+	Snooze bool `json:"snooze,omitempty,omitzero"`
 }
 
 // Namespace defines model for Namespace.
@@ -971,16 +995,25 @@ type State string
 
 // Stats Counters run from `startedAt`.
 type Stats struct {
-	Acks       int64 `json:"acks"`
-	Checks     int64 `json:"checks"`
-	Commits    int64 `json:"commits"`
-	Conflicts  int   `json:"conflicts"`
+	Acks      int64 `json:"acks"`
+	Checks    int64 `json:"checks"`
+	Commits   int64 `json:"commits"`
+	Conflicts int   `json:"conflicts"`
+
+	// Delayed Committed messages that wait for their time.
+	Delayed    int   `json:"delayed"`
 	Deliveries int64 `json:"deliveries"`
 	Disk       *Disk `json:"disk,omitempty"`
 
 	// FilteredOut Messages that a group with a filter passed over. Absent if none.
-	FilteredOut       int64     `json:"filteredOut,omitempty,omitzero"`
-	Halves            int64     `json:"halves"`
+	FilteredOut int64 `json:"filteredOut,omitempty,omitzero"`
+	Halves      int64 `json:"halves"`
+
+	// Held Committed messages that wait for an earlier half of their ordering key.
+	Held int `json:"held"`
+
+	// OldestHoldingAt When the oldest half that holds any back was accepted.
+	OldestHoldingAt   time.Time `json:"oldestHoldingAt,omitempty,omitzero"`
 	OldestUndecidedAt time.Time `json:"oldestUndecidedAt,omitempty,omitzero"`
 	Parked            int       `json:"parked"`
 	Pending           int       `json:"pending"`
@@ -1154,22 +1187,34 @@ type TransactionMessage struct {
 	// Body The JSON body, as it was sent.
 	Body       json.RawMessage `json:"body,omitzero"`
 	BodyBase64 []byte          `json:"bodyBase64,omitzero"`
-	Delay      string          `json:"delay,omitempty,omitzero"`
 
-	// DueAt When a delayed message joins the log.
+	// Cancelled It was withdrawn while it was delayed.
+	Cancelled bool   `json:"cancelled,omitempty,omitzero"`
+	Delay     string `json:"delay,omitempty,omitzero"`
+
+	// DueAt When a delayed message falls due.
 	DueAt  time.Time  `json:"dueAt,omitempty,omitzero"`
 	Groups []Standing `json:"groups,omitempty,omitzero"`
 
-	// Headers Up to 128 headers and 32 KiB of them. `traceparent` travels here.
+	// Headers Up to 128 headers and 32 KiB of them, besides `traceparent` and `tracestate`. A message with no `traceparent` gets those of the request that brought it.
 	Headers Headers `json:"headers,omitempty,omitzero"`
-	ID      string  `json:"id"`
-	Key     string  `json:"key,omitempty,omitzero"`
+
+	// Held It is committed, and waits for earlier messages of its ordering key.
+	Held bool `json:"held,omitempty,omitzero"`
+
+	// HeldBy The `txId` of the first undecided half ahead of it. A producer's token is not shown another producer's.
+	HeldBy string `json:"heldBy,omitempty,omitzero"`
+
+	// Holds How many committed messages wait behind this undecided one, before the next undecided one.
+	Holds int    `json:"holds,omitempty,omitzero"`
+	ID    string `json:"id"`
+	Key   string `json:"key,omitempty,omitzero"`
 
 	// Offset Absent until it joins the log.
 	Offset      int64  `json:"offset,omitempty,omitzero"`
 	OrderingKey string `json:"orderingKey,omitempty,omitzero"`
 
-	// Removed Retention or the deletion of its topic removed the message.
+	// Removed Retention, a cancel or the deletion of its topic removed the message.
 	Removed bool   `json:"removed,omitempty,omitzero"`
 	Tag     string `json:"tag,omitempty,omitzero"`
 	Topic   string `json:"topic"`
@@ -1351,6 +1396,15 @@ type ListTransactionsParams struct {
 	// Overdue Pending or parked, and past its `checkAfter`.
 	Overdue *bool `form:"overdue,omitempty" json:"overdue,omitempty"`
 
+	// Delayed Committed, with a message that waits for its time.
+	Delayed *bool `form:"delayed,omitempty" json:"delayed,omitempty"`
+
+	// Held Committed, with a message that waits for an earlier half of its ordering key.
+	Held *bool `form:"held,omitempty" json:"held,omitempty"`
+
+	// Holding Undecided, with committed messages waiting behind it.
+	Holding *bool `form:"holding,omitempty" json:"holding,omitempty"`
+
 	// Conflict With an open conflict.
 	Conflict *bool `form:"conflict,omitempty" json:"conflict,omitempty"`
 
@@ -1485,6 +1539,9 @@ type SeekJSONRequestBody = Seek
 
 // DecideJSONRequestBody defines body for Decide for application/json ContentType.
 type DecideJSONRequestBody = Verdict
+
+// CancelTransactionJSONRequestBody defines body for CancelTransaction for application/json ContentType.
+type CancelTransactionJSONRequestBody = Cancel
 
 // RepairJSONRequestBody defines body for Repair for application/json ContentType.
 type RepairJSONRequestBody = Repair

@@ -158,6 +158,21 @@ paths:
           description: Pending or parked, and past its `checkAfter`.
           schema: {type: boolean}
           x-go-type-skip-optional-pointer: false
+        - name: delayed
+          in: query
+          description: Committed, with a message that waits for its time.
+          schema: {type: boolean}
+          x-go-type-skip-optional-pointer: false
+        - name: held
+          in: query
+          description: Committed, with a message that waits for an earlier half of its ordering key.
+          schema: {type: boolean}
+          x-go-type-skip-optional-pointer: false
+        - name: holding
+          in: query
+          description: Undecided, with committed messages waiting behind it.
+          schema: {type: boolean}
+          x-go-type-skip-optional-pointer: false
         - name: conflict
           in: query
           description: With an open conflict.
@@ -240,6 +255,34 @@ paths:
         '403': {$ref: '#/components/responses/Forbidden'}
         '404': {$ref: '#/components/responses/NotFound'}
         '409': {$ref: '#/components/responses/Conflict'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /tx/{id}/cancel:
+    parameters:
+      - {$ref: '#/components/parameters/TxId'}
+    post:
+      tags: [transactions]
+      operationId: cancelTransaction
+      x-access: [producer]
+      summary: Withdraw the messages that are still delayed
+      description: Those of an undecided half are withdrawn when it commits. Messages with no delay are left alone.
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Cancel'}
+      responses:
+        '200':
+          description: Each withdrawn message has `cancelled`. Safe to repeat.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Transaction'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '409': {$ref: '#/components/responses/Conflict'}
+        '413': {$ref: '#/components/responses/TooLarge'}
         '503': {$ref: '#/components/responses/Unavailable'}
         default: {$ref: '#/components/responses/Failure'}
   /tx/{id}/repair:
@@ -1517,6 +1560,7 @@ components:
       description: |
         - `tx_id_taken`: the `txId` exists with another producer or other messages.
         - `already_decided`: the transaction was decided otherwise; see `state` and `decidedBy`.
+        - `not_cancellable`: none of the transaction's messages is still delayed.
         - `not_repairable`: only a rolled-back transaction can be repaired, and with no conflict only by `overturn`.
         - `no_conflict`: a `strict` dismissal found no conflict.
         - `producer_in_use`: the producer has undecided halves, or is `default`.
@@ -1616,8 +1660,9 @@ components:
       enum: [park, rollback]
     Headers:
       type: object
-      description: Up to 128 headers and 32 KiB of them. `traceparent` travels here.
-      maxProperties: 128
+      description: Up to 128 headers and 32 KiB of them, besides `traceparent` and `tracestate`. A message with no `traceparent` gets
+        those of the request that brought it.
+      maxProperties: 130
       additionalProperties: {type: string}
     Message:
       type: object
@@ -1632,7 +1677,7 @@ components:
           maxLength: 1024
         orderingKey:
           type: string
-          description: In a group, messages that share it go one at a time, in log order. Up to 1 KiB.
+          description: Messages that share it join the log in the order of their halves, and go one at a time in a group. Up to 1 KiB.
           maxLength: 1024
         tag:
           type: string
@@ -1652,8 +1697,14 @@ components:
           x-omitzero: true
         delay:
           type: string
-          description: How long after the commit the message joins the log. Up to 30 days.
+          description: How long after the commit the message joins the log. Up to 365 days.
           pattern: ^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+$
+          x-go-type-skip-optional-pointer: false
+        deliverAt:
+          type: string
+          description: In place of `delay`, when the message joins the log, up to a year ahead. A time that has passed means now.
+          format: date-time
+          x-go-type: string
           x-go-type-skip-optional-pointer: false
     Half:
       type: object
@@ -1675,6 +1726,13 @@ components:
           description: 'Age at the first check. Default: the producer''s.'
           pattern: ^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+$
           x-go-type-skip-optional-pointer: false
+        traceparent:
+          type: string
+          description: In place of the request's header, for a half that travels with others or later. Empty means no trace.
+          x-go-type-skip-optional-pointer: false
+        tracestate:
+          type: string
+          description: Goes with `traceparent`.
         topic: {type: string, pattern: '^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$'}
         key:
           type: string
@@ -1682,7 +1740,7 @@ components:
           maxLength: 1024
         orderingKey:
           type: string
-          description: In a group, messages that share it go one at a time, in log order. Up to 1 KiB.
+          description: Messages that share it join the log in the order of their halves, and go one at a time in a group. Up to 1 KiB.
           maxLength: 1024
         tag:
           type: string
@@ -1702,8 +1760,14 @@ components:
           x-omitzero: true
         delay:
           type: string
-          description: How long after the commit the message joins the log. Up to 30 days.
+          description: How long after the commit the message joins the log. Up to 365 days.
           pattern: ^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+$
+          x-go-type-skip-optional-pointer: false
+        deliverAt:
+          type: string
+          description: In place of `delay`, when the message joins the log, up to a year ahead. A time that has passed means now.
+          format: date-time
+          x-go-type: string
           x-go-type-skip-optional-pointer: false
         messages:
           type: array
@@ -1718,6 +1782,15 @@ components:
           sku: A1
           qty: 2
       x-go-type-skip-optional-pointer: false
+    Cancel:
+      type: object
+      additionalProperties: false
+      properties:
+        reason:
+          type: string
+          description: Kept in the history. Cut to its first 1 KiB.
+      example:
+        reason: the order was paid
     Repair:
       type: object
       additionalProperties: false
@@ -1863,7 +1936,7 @@ components:
     EventType:
       type: string
       description: A probe is a check of a parked transaction. A conflict is an opposite decision, which was refused.
-      enum: [half, check, probe, decision, parked, recheck, conflict, dismissed, repair]
+      enum: [half, check, probe, decision, parked, recheck, conflict, dismissed, repair, cancel]
     Event:
       type: object
       required: [type, at]
@@ -1904,15 +1977,27 @@ components:
         delay: {type: string}
         dueAt:
           type: string
-          description: When a delayed message joins the log.
+          description: When a delayed message falls due.
           format: date-time
+        cancelled:
+          type: boolean
+          description: It was withdrawn while it was delayed.
+        held:
+          type: boolean
+          description: It is committed, and waits for earlier messages of its ordering key.
+        heldBy:
+          type: string
+          description: The `txId` of the first undecided half ahead of it. A producer's token is not shown another producer's.
+        holds:
+          type: integer
+          description: How many committed messages wait behind this undecided one, before the next undecided one.
         offset:
           type: integer
           description: Absent until it joins the log.
           format: int64
         removed:
           type: boolean
-          description: Retention or the deletion of its topic removed the message.
+          description: Retention, a cancel or the deletion of its topic removed the message.
         groups:
           type: array
           items: {$ref: '#/components/schemas/Standing'}
@@ -2577,6 +2662,9 @@ components:
         dead:
           type: boolean
           description: Make it a dead letter now.
+        snooze:
+          type: boolean
+          description: Spend no attempt. It needs `delay`.
       example:
         receipts:
           - m1Xq0c9T3kEAAAAAAAAAEQAAAAF4n2Jd
@@ -2681,7 +2769,7 @@ components:
     Stats:
       type: object
       description: Counters run from `startedAt`.
-      required: [version, startedAt, halves, commits, rollbacks, checks, deliveries, acks, pending, parked, conflicts]
+      required: [version, startedAt, halves, commits, rollbacks, checks, deliveries, acks, pending, parked, conflicts, held, delayed]
       properties:
         version: {type: string}
         startedAt: {type: string, format: date-time}
@@ -2703,6 +2791,16 @@ components:
         parked: {type: integer}
         conflicts: {type: integer}
         oldestUndecidedAt: {type: string, format: date-time}
+        held:
+          type: integer
+          description: Committed messages that wait for an earlier half of their ordering key.
+        oldestHoldingAt:
+          type: string
+          description: When the oldest half that holds any back was accepted.
+          format: date-time
+        delayed:
+          type: integer
+          description: Committed messages that wait for their time.
         disk: {$ref: '#/components/schemas/Disk'}
     Disk:
       type: object

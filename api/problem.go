@@ -28,6 +28,7 @@ const (
 	CodeAlreadyDecided   = "already_decided"
 	CodeNotRepairable    = "not_repairable"
 	CodeNoConflict       = "no_conflict"
+	CodeNotCancellable   = "not_cancellable"
 	CodeProducerInUse    = "producer_in_use"
 	CodePushGroup        = "push_group"
 	CodeTooLarge         = "too_large"
@@ -64,6 +65,7 @@ var statusOfCode = map[string]int{
 	CodeAlreadyDecided:   http.StatusConflict,
 	CodeNotRepairable:    http.StatusConflict,
 	CodeNoConflict:       http.StatusConflict,
+	CodeNotCancellable:   http.StatusConflict,
 	CodeProducerInUse:    http.StatusConflict,
 	CodePushGroup:        http.StatusConflict,
 	CodeTooLarge:         http.StatusRequestEntityTooLarge,

@@ -52,6 +52,7 @@ var clientCalls = []call{
 	goCall("Client.Transaction", sized, func(sc *scene) (any, error) { return sc.as.sdk.Transaction(sc.ctx, sc.values["id"]) }, owed),
 	goCall("Client.Transactions, one page", 0, func(sc *scene) (any, error) { return first(sc.as.sdk.Transactions(sc.ctx, client.Filter{})) }),
 	goCall("Client.Recheck", 0, func(sc *scene) (any, error) { return sc.as.sdk.Recheck(sc.ctx, sc.values["id"]) }, pending),
+	goCall("Client.Cancel", 0, func(sc *scene) (any, error) { return sc.as.sdk.Cancel(sc.ctx, sc.values["id"], "") }, delayed),
 	goCall("Client.Repair", byAdmin, func(sc *scene) (any, error) { return sc.as.sdk.Repair(sc.ctx, sc.values["id"]) }, conflicted),
 	goCall("Client.Overturn", byAdmin, func(sc *scene) (any, error) { return sc.as.sdk.Overturn(sc.ctx, sc.values["id"]) }, conflicted),
 	goCall("Client.DismissConflict", byAdmin, func(sc *scene) (any, error) { return nil, sc.as.sdk.DismissConflict(sc.ctx, sc.values["id"]) }, conflicted),

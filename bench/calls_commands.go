@@ -41,6 +41,7 @@ var commandCalls = []call{
 	command("tx show", "{id}", sized, owed),
 	command("tx resolve", "commit {id} --as-producer", 0, pending),
 	command("tx recheck", "{id}", 0, pending),
+	command("tx cancel", "{id}", 0, delayed),
 	command("tx repair", "{id}", byAdmin, conflicted),
 	command("tx dismiss", "{id}", byAdmin, conflicted),
 	command("probe", "{checkUrl} --secret {secret}", 0, spare, checking),

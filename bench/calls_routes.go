@@ -37,6 +37,7 @@ var routeCalls = []call{
 	route("GET /tx", "", 0).then(answers(`"txId"`)),
 	route("GET /tx/{id}", "", sized, owed).then(answers("{body}")),
 	route("POST /tx/{id}/recheck", "", 0, pending),
+	route("POST /tx/{id}/cancel", "", sized, delayed),
 	route("POST /tx/{id}/repair", "", sized|byAdmin, conflicted),
 	route("DELETE /tx/{id}/conflict", "", byAdmin, conflicted),
 

@@ -140,6 +140,11 @@ func pending(sc *scene) {
 	sc.keep("id", "txId")
 }
 
+func delayed(sc *scene) {
+	sc.ask("POST /publish", `{"delay":"1h",`+halfFields+"}")
+	sc.keep("id", "txId")
+}
+
 func overdue(sc *scene) {
 	sc.ask("POST /half", `{"checkAfter":"1ms",`+halfFields+"}")
 	sc.try(func() error { return sleep(sc.ctx, 2*time.Millisecond) })

@@ -19,7 +19,11 @@ type Operation struct {
 
 // HalfOperation validates a half, or with publish one that commits at once.
 func HalfOperation(sent *api.Half, publish bool) Operation {
-	half, err := txn.ParseHalf(sent)
+	return halfOperation(sent, publish, api.Trace{})
+}
+
+func halfOperation(sent *api.Half, publish bool, trace api.Trace) Operation {
+	half, err := txn.ParseTracedHalf(sent, trace)
 	return Operation{Half: half, Publish: publish, Err: err}
 }
 
@@ -30,12 +34,15 @@ func resolveOperation(sent *api.Resolve) Operation {
 }
 
 // BatchOperation validates one operation of a batch.
-func BatchOperation(sent *api.Operation) Operation {
+func BatchOperation(sent *api.Operation) Operation { return TracedOperation(sent, api.Trace{}) }
+
+// TracedOperation is BatchOperation for a request that may be part of a trace.
+func TracedOperation(sent *api.Operation, trace api.Trace) Operation {
 	switch {
 	case sent.Half != nil && sent.Publish == nil && sent.Resolve == nil:
-		return HalfOperation(sent.Half, false)
+		return halfOperation(sent.Half, false, trace)
 	case sent.Half == nil && sent.Publish != nil && sent.Resolve == nil:
-		return HalfOperation(sent.Publish, true)
+		return halfOperation(sent.Publish, true, trace)
 	case sent.Half == nil && sent.Publish == nil && sent.Resolve != nil:
 		return resolveOperation(sent.Resolve)
 	}

@@ -275,6 +275,7 @@ func (w *world) settleAny() {
 	frame := api.ConsumerFrame{Type: pick(w, api.FrameAck, api.FrameAck, api.FrameAck, api.FrameNack, api.FrameNack, api.FrameExtend)}
 	if frame.Type == api.FrameNack {
 		frame.Dead, frame.Delay = w.oneIn(4), pick(w, nil, nil, new("0s"), new("2s"))
+		frame.Snooze = !frame.Dead && frame.Delay != nil && w.oneIn(2)
 	}
 	w.settle(frame, leases)
 }
@@ -309,6 +310,10 @@ func (w *world) applySettlement(g *group, l *lease, frame api.ConsumerFrame) {
 	case d == nil || d.lease != l:
 	case frame.Type == api.FrameExtend:
 		l.deadline = time.Now().Add(max(l.timeout, g.ackTimeout))
+	case frame.Snooze:
+		w.seen["snooze"]++
+		delay, _ := time.ParseDuration(*frame.Delay)
+		d.lease, d.notBefore, d.snoozed = nil, time.Now().Add(delay), true
 	case frame.Delay == nil:
 		w.spendAttempt(g, d, g.retryDelay(d), frame.Dead)
 	default:
@@ -403,6 +408,7 @@ func (w *world) deleteSomething(address queue.Address) {
 					g.delete()
 				}
 				t.deleted = true
+				w.withdraw("of a deleted topic", func(m *message) bool { return m.topic == t })
 				delete(w.topics, address.Topic)
 				return ""
 			},

@@ -31,15 +31,20 @@ type tx struct {
 	state              txState
 	decidedAt          time.Time
 	conflict, repaired bool
+	cancelledAt        time.Time
 	checks             int
 	retired            bool // it may expire at any moment, so no request names it
 }
 
 type message struct {
 	api.Message
-	id    string
-	tx    *tx
-	delay time.Duration
+	id        string
+	tx        *tx
+	delay     time.Duration
+	deliverAt time.Time // zero too if it had passed when the half was accepted
+	withdrawn bool      // by a cancel
+	dropped   bool      // while it was held, by a cancel or with its topic
+	turn      int       // counts the places taken in all lines
 
 	unclaimed bool   // it joined a log with no group, and no group has settled it
 	topic     *topic // set at its commit
@@ -87,6 +92,7 @@ var defaultGroup = groupSettings{ackTimeout: time.Minute, maxAttempts: 17, retry
 type debt struct {
 	*message
 	spent, lapses int
+	snoozed       bool
 	notBefore     time.Time
 	unjudgeable   bool // so it becomes a dead letter when the group reads it
 	redriven      bool // so it may follow a later message of its key
@@ -134,22 +140,25 @@ func (w *world) decide(t *tx, decision api.Decision) (code string) {
 }
 
 func (w *world) conclude(t *tx, outcome txState) {
-	if t.state, t.decidedAt = outcome, time.Now(); outcome == rolledBack {
-		return
-	}
+	t.state, t.decidedAt = outcome, time.Now()
 	for _, m := range t.messages {
-		m.topic = w.ensureTopic(m.Topic)
-		if m.joinedAt = time.Now().Add(m.delay); m.delay == 0 {
-			w.append(m)
-		} else {
+		if outcome == rolledBack || m.withdrawn {
+			continue
+		}
+		if m.topic = w.ensureTopic(m.Topic); m.delayed() {
+			m.joinedAt = time.Now().Add(max(1, cmp.Or(m.delay, time.Until(m.deliverAt))))
 			w.delayed = append(w.delayed, m)
+		} else {
+			w.enter(m)
 		}
 	}
+	w.leaveLines(t)
 }
 
 // expired reports that only its messages can still be keeping the transaction.
 func (w *world) expired(t *tx) bool {
-	return t.state >= committed && !t.conflict && time.Since(t.decidedAt) >= w.retention
+	return t.state >= committed && !t.conflict && time.Since(t.decidedAt) >= w.retention &&
+		(t.state == rolledBack || time.Since(t.cancelledAt) >= w.retention)
 }
 
 func (w *world) ensureTopic(name string) *topic {
@@ -163,10 +172,6 @@ func (t *topic) next() int64 { return int64(len(t.log)) + 1 }
 
 func (w *world) append(m *message) {
 	t := m.topic
-	if t.deleted {
-		w.seen["delayed message of a deleted topic"]++
-		return
-	}
 	m.offset, m.joinedAt, m.unclaimed = t.next(), time.Now(), len(t.groups) == 0
 	t.log = append(t.log, m)
 	for _, g := range t.groups {
@@ -176,6 +181,9 @@ func (w *world) append(m *message) {
 
 // kept reports that a committed message must still be stored.
 func (m *message) kept() bool {
+	if m.withdrawn && m.tx.state == committed {
+		return false
+	}
 	return m.topic == nil || !m.topic.deleted && (m.offset == 0 || m.offset >= m.topic.first ||
 		slices.ContainsFunc(sortedValues(m.topic.groups), func(g *group) bool { return g.dead[m.offset] || g.owed[m.offset] != nil }))
 }
@@ -239,7 +247,7 @@ func (g *group) standing(m *message) []api.StandingState {
 	switch d := g.owed[m.offset]; {
 	case d != nil && d.lease != nil:
 		return []api.StandingState{api.StandingStateInFlight}
-	case d != nil && d.spent > 0:
+	case d != nil && (d.spent > 0 || d.snoozed):
 		return []api.StandingState{api.StandingStateRetrying}
 	case d != nil && g.dead[m.offset]: // after a seek back it is both, and shows as dead until it is read
 		return []api.StandingState{api.StandingStateDead, api.StandingStateWaiting}
@@ -305,10 +313,11 @@ func (w *world) redrive(g *group, offset, unread int64) {
 // passTimers does what the broker does by itself at the end of a batch.
 func (w *world) passTimers() {
 	now := time.Now()
+	w.releaseHeld()
 	slices.SortStableFunc(w.delayed, func(a, b *message) int { return a.joinedAt.Compare(b.joinedAt) })
 	for ; len(w.delayed) > 0 && !w.delayed[0].joinedAt.After(now); w.delayed = w.delayed[1:] {
 		w.seen["delayed message"]++
-		w.append(w.delayed[0])
+		w.enter(w.delayed[0])
 	}
 	for _, g := range w.groups() {
 		for _, d := range g.owed {

@@ -44,6 +44,7 @@ var actions = []struct {
 	{2, (*world).repairAConflict},
 	{1, onTx((*world).dismiss)},
 	{1, onTx((*world).recheck)},
+	{3, onTx((*world).cancel)},
 	{10, (*world).answerAnyCheck},
 
 	{6, onGroup((*world).subscribe)},
@@ -119,6 +120,8 @@ func (w *world) newHalf() {
 		}
 		if m.delay != 0 {
 			m.Delay = new(m.delay.String())
+		} else if w.oneIn(10) {
+			m.DeliverAt = new(time.Now().Add(pick(w, -time.Hour, 1500*time.Millisecond, 8*time.Second)).Format(time.RFC3339Nano))
 		}
 		t.messages = append(t.messages, m)
 	}
@@ -158,7 +161,10 @@ func (w *world) expectState(t *tx, got api.Transaction) {
 func (w *world) sendHalf(t *tx) {
 	name := pick(w, "half", "half", "publish")
 	w.submit(name, t, broker.HalfOperation(t.half(), name == "publish"), func() string {
-		if t.state = max(t.state, undecided); name == "publish" {
+		if t.state == absent {
+			w.accept(t)
+		}
+		if name == "publish" {
 			return w.decide(t, api.DecisionCommit)
 		}
 		return ""
@@ -212,6 +218,29 @@ func (w *world) repair(t *tx) {
 				w.conclude(t, committed)
 			case !t.repaired:
 				return api.CodeNotRepairable
+			}
+			return ""
+		},
+	})
+}
+
+func (w *world) cancel(t *tx) {
+	w.launch(&request{
+		name: "cancel " + t.id,
+		send: func() error { return errorOf(w.broker.Cancel(t.id, "", txn.Action{})) },
+		apply: func() string {
+			waits := func(m *message) bool { return m.tx == t && m.delayed() && m.offset == 0 }
+			switch {
+			case t.state == absent:
+				return api.CodeTxNotFound
+			case !slices.ContainsFunc(t.messages, waits):
+				return api.CodeNotCancellable
+			case t.cancelledAt.IsZero() && (w.withdraw("cancelled", waits) || t.state != committed):
+				w.seen[map[bool]string{true: "cancel", false: "cancel before the commit"}[t.state == committed]]++
+				t.cancelledAt = time.Now()
+				for _, m := range t.messages {
+					m.withdrawn = waits(m)
+				}
 			}
 			return ""
 		},
@@ -334,6 +363,9 @@ func (w *world) audit(txs []*tx) {
 			w.auditMessage(t.messages[i], described)
 		}
 	}
+	stats, err := w.broker.Stats()
+	w.expect(err == nil && stats.Held == w.countHeld() && stats.Delayed == len(w.delayed) && stats.OldestHoldingAt.IsZero() == (stats.Held == 0),
+		"the totals are %+v, with %d held and %d delayed: %v", stats, w.countHeld(), len(w.delayed), err)
 	for name, t := range w.topics {
 		w.auditTopic(name, t)
 	}
@@ -344,6 +376,8 @@ func (w *world) audit(txs []*tx) {
 
 func (w *world) auditMessage(m *message, got api.TransactionMessage) {
 	w.expect(got.Offset == m.offset, "%s is at offset %d, not %d", m.id, got.Offset, m.offset)
+	w.expect(got.Cancelled == m.withdrawn, "%s is shown with cancelled %v", m.id, got.Cancelled)
+	w.auditHold(m, got)
 	if m.kept() {
 		w.expect(!got.Removed && bytes.Contains(got.Body, []byte(m.id)), "the body of %s is lost", m.id)
 	}

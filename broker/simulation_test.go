@@ -44,6 +44,8 @@ func TestSimulation(t *testing.T) {
 	for _, situation := range []string{
 		"delivery", "redelivery", "late ack", "lapse", "dead letter", "redrive", "suspect", "delayed message",
 		"check", "late answer", "conflict", "repair", "exhaustion", "removal", "expired transaction",
+		"held message", "held by a parked half", "held through a crash", "held in one line and not another", "released by a rollback",
+		"due behind a half", "repaired behind a half", "held message of a deleted topic", "cancel", "cancel before the commit", "held message cancelled", "snooze",
 		"tail message", "gap", "lost request", "unanswered request kept",
 		"unclaimed message kept", "change of tags", "standing acked", "standing skipped", "standing discarded", "operator too late", "overturn",
 		"delayed message of a deleted topic", "redriven message older than the log, and a seek", "heartbeat past other keys",
@@ -66,7 +68,7 @@ func simulate(t *rapid.T, seen map[string]int) {
 		t: t, seen: seen, began: time.Now(), disk: memstore.New(),
 		retention: rapid.SampledFrom([]time.Duration{3 * time.Second, 20 * time.Second, 2 * time.Minute}).Draw(t, "retention"),
 		lineLimit: rapid.SampledFrom([]int{1, 2, 1024}).Draw(t, "lineLimit"),
-		topics:    map[string]*topic{}, txs: map[string]*tx{},
+		topics:    map[string]*topic{}, txs: map[string]*tx{}, lines: map[lineName][]*message{},
 	}
 	w.open()
 	defer w.shutDown()
@@ -78,6 +80,7 @@ func simulate(t *rapid.T, seen map[string]int) {
 	}})
 	w.random = rand.New(rand.NewPCG(1, 1))
 	w.heal()
+	w.expectLogsInOrder()
 	w.expectNoLeak()
 }
 
@@ -100,6 +103,9 @@ type world struct {
 	txs     map[string]*tx
 	sent    []*tx
 	delayed []*message
+	lines   map[lineName][]*message
+	turns   int
+	freed   []lineName // lines whose first messages are committed, and join their logs at the end of the batch
 	topics  map[string]*topic
 	members []*member
 	tails   []*tail
@@ -321,6 +327,7 @@ func (w *world) restart() {
 
 func (w *world) reopen() {
 	w.flying, w.calls, w.members = nil, nil, nil
+	w.seen["held through a crash"] += w.countHeld()
 	for _, g := range w.groups() {
 		for _, d := range g.owed {
 			d.lease = nil

@@ -88,8 +88,11 @@ func (b *Broker) Search(filter txn.Filter, page Page) (list api.TransactionList,
 		outlines := make([]api.Transaction, len(found))
 		for i, tx := range found {
 			if filter.Key == "" || i >= storiesOnPage {
-				outlines[i] = b.ledger.Outline(batch, tx)
-			} else if outlines[i], err = b.ledger.Story(batch, tx, filter.Owner); err != nil {
+				outlines[i], err = b.ledger.Outline(batch, tx, filter.Owner)
+			} else {
+				outlines[i], err = b.ledger.Story(batch, tx, filter.Owner)
+			}
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -102,6 +105,13 @@ func (b *Broker) Search(filter txn.Filter, page Page) (list api.TransactionList,
 func (b *Broker) Recheck(id, owner string) (api.Transaction, error) {
 	return query(b, api.CheckTxID("txId", id), func(batch *writer.Batch) (api.Transaction, error) {
 		return b.ledger.Recheck(batch, id, owner)
+	})
+}
+
+// Cancel withdraws a transaction's messages that are still delayed.
+func (b *Broker) Cancel(id, owner string, action txn.Action) (api.Transaction, error) {
+	return query(b, api.CheckTxID("txId", id), func(batch *writer.Batch) (api.Transaction, error) {
+		return b.ledger.Cancel(batch, id, owner, action)
 	})
 }
 

@@ -32,14 +32,14 @@ type Subscription struct {
 }
 
 // A Handler processes a message, which may come more than once. Nil acknowledges
-// it. An error or a panic gives it back for a retry: see also [RetryAfter] and [DeadLetter].
+// it. An error or a panic gives it back for a retry: see also [RetryAfter], [Snooze] and [DeadLetter].
 type Handler func(ctx context.Context, message api.Delivery) error
 
 // nack is a handler's error that says what is to become of the message.
 type nack struct {
 	error
-	delay *string
-	dead  bool
+	delay        *string
+	dead, snooze bool
 }
 
 func (n nack) Unwrap() error { return n.error }
@@ -47,6 +47,11 @@ func (n nack) Unwrap() error { return n.error }
 // RetryAfter is a handler's error that sets the wait before the next attempt.
 func RetryAfter(delay time.Duration, cause error) error {
 	return nack{error: cmp.Or(cause, errors.New("the consumer asked for a delay")), delay: new(api.FormatDuration(max(delay, 0)))}
+}
+
+// Snooze is a handler's error that puts the message off, and spends no attempt.
+func Snooze(delay time.Duration) error {
+	return nack{error: errors.New("the consumer snoozed it"), delay: new(api.FormatDuration(max(delay, 0))), snooze: true}
 }
 
 // DeadLetter is a handler's error that makes the message a dead letter at once.

@@ -101,7 +101,7 @@ func (f *inFlight) settle(id string, failure error) {
 	} else {
 		wish, _ := errors.AsType[nack](failure)
 		f.nacks = append(f.nacks, api.ConsumerFrame{
-			Type: api.FrameNack, Receipts: []string{receipt}, Reason: reasonOf(failure), Delay: wish.delay, Dead: wish.dead,
+			Type: api.FrameNack, Receipts: []string{receipt}, Reason: reasonOf(failure), Delay: wish.delay, Dead: wish.dead, Snooze: wish.snooze,
 		})
 	}
 	delete(f.held, id)

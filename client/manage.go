@@ -21,6 +21,9 @@ type Filter struct {
 	Overdue bool
 	// Conflict keeps those with an open conflict.
 	Conflict bool
+	// Delayed and Held keep those with a committed message that waits: for its time,
+	// or for an earlier half of its ordering key. Holding keeps the halves that it waits for.
+	Delayed, Held, Holding bool
 	// PageSize is how many are fetched at once. Zero means 100.
 	PageSize int
 }
@@ -33,11 +36,12 @@ func (c *Client) Transaction(ctx context.Context, txID string) (api.Transaction,
 // Transactions searches, newest first, fetching pages as the loop asks for them. An error ends it.
 func (c *Client) Transactions(ctx context.Context, filter Filter) iter.Seq2[api.Transaction, error] {
 	query := queryOf("state", string(filter.State), "producer", filter.Producer, "topic", filter.Topic, "key", filter.Key)
-	if filter.Overdue {
-		query.Set("overdue", "true")
-	}
-	if filter.Conflict {
-		query.Set("conflict", "true")
+	for name, set := range map[string]bool{
+		"overdue": filter.Overdue, "conflict": filter.Conflict, "delayed": filter.Delayed, "held": filter.Held, "holding": filter.Holding,
+	} {
+		if set {
+			query.Set(name, "true")
+		}
 	}
 	if filter.PageSize != 0 {
 		query.Set("limit", strconv.Itoa(filter.PageSize))
@@ -48,6 +52,11 @@ func (c *Client) Transactions(ctx context.Context, filter Filter) iter.Seq2[api.
 // Recheck has the gateway ask the producer about a transaction now.
 func (c *Client) Recheck(ctx context.Context, txID string) (api.Transaction, error) {
 	return request[api.Transaction](ctx, c, http.MethodPost, txRoute(txID).to("/recheck"), nil)
+}
+
+// Cancel withdraws a transaction's messages that are still delayed. The reason, if any, is kept in its history.
+func (c *Client) Cancel(ctx context.Context, txID, reason string) (api.Transaction, error) {
+	return request[api.Transaction](ctx, c, http.MethodPost, txRoute(txID).to("/cancel"), api.Cancel{Reason: reason})
 }
 
 // Repair commits a rolled-back transaction that has a conflict.

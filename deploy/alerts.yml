@@ -83,6 +83,13 @@ groups:
         annotations:
           summary: A half has been pending for over 30 minutes.
 
+      - alert: HalfwayKeyHeld
+        expr: halfway_oldest_held_key_age_seconds > 300
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: Committed messages wait behind a half that has been undecided for over 5 minutes.
+
   - name: halfway-groups
     rules:
       - alert: HalfwayDeadLetters

@@ -167,6 +167,19 @@ tests:
             exp_annotations: {summary: "A half has been pending for over 30 minutes."}
       - {alertname: HalfwayUndecided, eval_time: 46m}
 
+  - name: a key that stays held, until its half is decided
+    interval: 1m
+    input_series:
+      - {series: 'halfway_oldest_held_key_age_seconds{namespace="default"}', values: 0+60x9 0x3}
+    alert_rule_test:
+      - {alertname: HalfwayKeyHeld, eval_time: 5m}
+      - alertname: HalfwayKeyHeld
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: default}
+            exp_annotations: {summary: "Committed messages wait behind a half that has been undecided for over 5 minutes."}
+      - {alertname: HalfwayKeyHeld, eval_time: 11m}
+
   - name: the first dead letter
     interval: 1m
     input_series:

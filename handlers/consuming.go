@@ -69,7 +69,7 @@ func (s *server) Extend(c echo.Context, topic, group string) error {
 
 func (s *server) Nack(c echo.Context, topic, group string) error {
 	sent, err := decode[api.Nack](s, c)
-	frame := api.ConsumerFrame{Type: api.FrameNack, Receipts: sent.Receipts, Delay: sent.Delay, Reason: sent.Reason, Dead: sent.Dead}
+	frame := api.ConsumerFrame{Type: api.FrameNack, Receipts: sent.Receipts, Delay: sent.Delay, Reason: sent.Reason, Dead: sent.Dead, Snooze: sent.Snooze}
 	return s.settle(c, address(topic, group), frame, err)
 }
 

@@ -50,7 +50,7 @@ func guardOrigin(allowed []string) echo.MiddlewareFunc {
 			}
 			return true, nil
 		},
-		AllowHeaders:  []string{echo.HeaderAuthorization, echo.HeaderContentType},
+		AllowHeaders:  []string{echo.HeaderAuthorization, echo.HeaderContentType, api.TraceParent, api.TraceState},
 		ExposeHeaders: []string{echo.HeaderRetryAfter},
 		MaxAge:        600,
 	})

@@ -170,6 +170,9 @@ type ServerInterface interface {
 	// Decide Commit or roll back
 	// (PUT /tx/{id})
 	Decide(ctx echo.Context, id TxID) error
+	// CancelTransaction Withdraw the messages that are still delayed
+	// (POST /tx/{id}/cancel)
+	CancelTransaction(ctx echo.Context, id TxID) error
 	// DismissConflict Dismiss a conflict, keeping the decision
 	// (DELETE /tx/{id}/conflict)
 	DismissConflict(ctx echo.Context, id TxID, params DismissConflictParams) error
@@ -1161,6 +1164,27 @@ func (w *ServerInterfaceWrapper) ListTransactions(ctx echo.Context) error {
 		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter overdue: %s", err))
 	}
 
+	// ------------- Optional query parameter "delayed" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "delayed", ctx.QueryParams(), &params.Delayed, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter delayed: %s", err))
+	}
+
+	// ------------- Optional query parameter "held" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "held", ctx.QueryParams(), &params.Held, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter held: %s", err))
+	}
+
+	// ------------- Optional query parameter "holding" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "holding", ctx.QueryParams(), &params.Holding, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter holding: %s", err))
+	}
+
 	// ------------- Optional query parameter "conflict" -------------
 
 	err = runtime.BindQueryParameterWithOptions("form", true, false, "conflict", ctx.QueryParams(), &params.Conflict, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
@@ -1216,6 +1240,22 @@ func (w *ServerInterfaceWrapper) Decide(ctx echo.Context) error {
 
 	// Invoke the callback with all the unmarshaled arguments
 	err = w.Handler.Decide(ctx, id)
+	return err
+}
+
+// CancelTransaction converts echo context to params.
+func (w *ServerInterfaceWrapper) CancelTransaction(ctx echo.Context) error {
+	var err error
+	// ------------- Path parameter "id" -------------
+	var id TxID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", ctx.Param("id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: ctx.Request().URL.RawPath == ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter id: %s", err))
+	}
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.CancelTransaction(ctx, id)
 	return err
 }
 
@@ -1411,6 +1451,7 @@ func RegisterHandlersWithOptions(router EchoRouter, si ServerInterface, options 
 	router.GET(options.BaseURL+"/tx/:id", wrapper.GetTransaction, options.OperationMiddlewares["getTransaction"]...)
 	router.PUT(options.BaseURL+"/tx/:id", wrapper.Decide, options.OperationMiddlewares["decide"]...)
 	router.POST(options.BaseURL+"/tx/:id/recheck", wrapper.RecheckTransaction, options.OperationMiddlewares["recheckTransaction"]...)
+	router.POST(options.BaseURL+"/tx/:id/cancel", wrapper.CancelTransaction, options.OperationMiddlewares["cancelTransaction"]...)
 	router.POST(options.BaseURL+"/tx/:id/repair", wrapper.Repair, options.OperationMiddlewares["repair"]...)
 	router.DELETE(options.BaseURL+"/tx/:id/conflict", wrapper.DismissConflict, options.OperationMiddlewares["dismissConflict"]...)
 	router.GET(options.BaseURL+"/producers", wrapper.ListProducers, options.OperationMiddlewares["listProducers"]...)

@@ -6,9 +6,9 @@ import (
 )
 
 // operation validates a half, a publish or a decision, and holds it to the caller's rights.
-func (c *call) operation(sent *api.Operation) broker.Operation {
+func (c *call) operation(sent *api.Operation, trace api.Trace) broker.Operation {
 	c.rights.FillProducer(sent)
-	operation := broker.BatchOperation(sent)
+	operation := broker.TracedOperation(sent, trace)
 	if operation.Err == nil {
 		operation.Err = c.rights.CheckOperation(sent)
 	}

@@ -48,7 +48,7 @@ func (s *server) Decide(c echo.Context, id string) error {
 }
 
 func (s *server) submit(c echo.Context, sent *api.Operation) error {
-	operation := callOf(c).operation(sent)
+	operation := callOf(c).operation(sent, api.TraceOfRequest(c.Request().Header))
 	if operation.Err != nil {
 		return operation.Err
 	}
@@ -76,7 +76,7 @@ func statusOf(result *broker.Result) int {
 func (s *server) Batch(c echo.Context) error {
 	var results []broker.Result
 	err := s.withBody(c, true, func(body []byte) (err error) {
-		results, err = s.runBatch(callOf(c), body)
+		results, err = s.runBatch(callOf(c), body, api.TraceOfRequest(c.Request().Header))
 		return err
 	})
 	shown := make([]api.Result, len(results))
@@ -91,7 +91,7 @@ func (s *server) Batch(c echo.Context) error {
 	return answer(c, &api.BatchResults{Results: shown}, err)
 }
 
-func (s *server) runBatch(c *call, body []byte) ([]broker.Result, error) {
+func (s *server) runBatch(c *call, body []byte, trace api.Trace) ([]broker.Result, error) {
 	var sent api.Batch
 	if err := strictjson.Decode(body, &sent); err != nil {
 		return nil, err
@@ -101,7 +101,7 @@ func (s *server) runBatch(c *call, body []byte) ([]broker.Result, error) {
 	}
 	operations := make([]broker.Operation, len(sent.Operations))
 	for i := range operations {
-		operations[i] = c.operation(&sent.Operations[i])
+		operations[i] = c.operation(&sent.Operations[i], trace)
 	}
 	results, err := c.submit(operations...)
 	for i := range results {
@@ -142,6 +142,7 @@ func (s *server) ListTransactions(c echo.Context, params api.ListTransactionsPar
 
 func parseFilter(params api.ListTransactionsParams) (filter txn.Filter, err error) {
 	filter.Overdue, filter.Conflict = params.Overdue, params.Conflict
+	filter.Delayed, filter.Held, filter.Holding = params.Delayed, params.Held, params.Holding
 	if params.State != nil {
 		if filter.State = api.State(strings.ToLower(string(*params.State))); !filter.State.Valid() {
 			return filter, api.Invalidf("state", `is %.40q: give "pending", "parked", "committed" or "rolled_back"`, *params.State)
@@ -160,6 +161,16 @@ func parseFilter(params api.ListTransactionsParams) (filter txn.Filter, err erro
 
 func (s *server) RecheckTransaction(c echo.Context, id string) error {
 	transaction, err := brokerOf(c).Recheck(id, callOf(c).rights.Decides())
+	return answer(c, transaction, err)
+}
+
+func (s *server) CancelTransaction(c echo.Context, id string) error {
+	var sent api.Cancel
+	if err := s.decodeIfAny(c, &sent); err != nil {
+		return err
+	}
+	rights := callOf(c).rights
+	transaction, err := brokerOf(c).Cancel(id, rights.Decides(), txn.NewAction(rights.Name(), sent.Reason))
 	return answer(c, transaction, err)
 }
 

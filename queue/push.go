@@ -188,8 +188,7 @@ func (q *Queue) Pushed(b *writer.Batch, lease *Lease, outcome PushOutcome) error
 	case outcome.Result == api.PushResultUnavailable:
 		p.postpone(b, it, outcome.RetryAfter)
 	case outcome.Snooze:
-		it.retryAt = b.Now() + int64(cmp.Or(outcome.RetryAfter, g.retryDelay(it.spent+1)))
-		g.activate(b, it)
+		g.snooze(b, it, reasonSnoozed, cmp.Or(outcome.RetryAfter, g.retryDelay(it.spent+1)))
 	default:
 		g.fail(b, it, outcome.Error, cmp.Or(outcome.RetryAfter, g.retryDelay(it.spent+1)), outcome.Dead)
 	}

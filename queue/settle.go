@@ -9,7 +9,10 @@ import (
 	"github.com/halfway/halfway/store/writer"
 )
 
-const reasonNacked = "the consumer sent a nack with no reason"
+const (
+	reasonNacked  = "the consumer sent a nack with no reason"
+	reasonSnoozed = "the consumer snoozed it"
+)
 
 // Settlement is an ack, a nack or an extend, and what is left of it to do.
 type Settlement struct {
@@ -22,6 +25,7 @@ type Settlement struct {
 	delay    *time.Duration
 	reason   string
 	dead     bool
+	snooze   bool
 }
 
 // ParseSettlement validates a frame, or a request with the same fields. One bad
@@ -30,9 +34,17 @@ func ParseSettlement(address Address, frame api.ConsumerFrame) (*Settlement, err
 	s := &Settlement{address: address, kind: frame.Type, reason: cmp.Or(api.Shorten(frame.Reason, api.MaxReasonBytes), reasonNacked), dead: frame.Dead}
 	switch frame.Type {
 	case api.FrameNack:
+		switch s.snooze = frame.Snooze; {
+		case s.snooze && frame.Dead:
+			return nil, api.Invalidf("snooze", "is given beside dead: keep one")
+		case s.snooze && frame.Delay == nil:
+			return nil, api.Invalidf("delay", `is missing: a snooze needs one, such as "30s"`)
+		case s.snooze && frame.Reason == "":
+			s.reason = reasonSnoozed
+		}
 	case api.FrameAck, api.FrameExtend:
-		if frame.Delay != nil || frame.Reason != "" || frame.Dead {
-			return nil, api.Invalidf("type", "is %q, but delay, reason and dead are for a nack", frame.Type)
+		if frame.Delay != nil || frame.Reason != "" || frame.Dead || frame.Snooze {
+			return nil, api.Invalidf("type", "is %q, but delay, reason, dead and snooze are for a nack", frame.Type)
 		}
 	default:
 		return nil, api.Invalidf("type", `is %.40q: give "ack", "nack", "extend" or "drain"`, frame.Type)
@@ -140,11 +152,22 @@ func (g *group) ack(b *writer.Batch, receipt Receipt) error {
 }
 
 func (g *group) nack(b *writer.Batch, it *item, s *Settlement) {
+	if s.snooze {
+		g.snooze(b, it, s.reason, *s.delay)
+		return
+	}
 	delay := g.retryDelay(it.spent + 1)
 	if s.delay != nil {
 		delay = *s.delay
 	}
 	g.fail(b, it, s.reason, delay, s.dead)
+}
+
+// snooze puts a message off, and spends no attempt.
+func (g *group) snooze(b *writer.Batch, it *item, reason string, delay time.Duration) {
+	it.snoozed, it.reason, it.retryAt = true, reason, b.Now()+int64(delay)
+	g.saveAttempts(b, it)
+	g.activate(b, it)
 }
 
 // sendGrace is the least time that a message has to leave the gateway, however short its lease.

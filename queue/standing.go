@@ -76,7 +76,7 @@ func (g *group) standing(b *writer.Batch, offset int64, tag string, passes []pas
 		standing.Attempts, standing.Reason = it.spent, it.reason
 		if it.in == &g.leased {
 			standing.State, standing.Attempts = api.StandingStateInFlight, it.spent+1
-		} else if it.spent > 0 {
+		} else if it.putOff() {
 			standing.State, standing.RetryAt = api.StandingStateRetrying, writer.Time(it.retryAt+b.Skew())
 		}
 		return standing, nil

@@ -25,6 +25,7 @@ type item struct {
 
 	// mayHaveDiscard spares an ordinary ack the deletion of a record that is not there.
 	mayHaveDiscard bool
+	snoozed        bool
 	recoveries     uint8 // how often a push endpoint took other messages after it turned this one away
 	lease          uint32
 	holder         *Member
@@ -35,6 +36,9 @@ type item struct {
 
 // suspect reports that the message may be what crashes its consumers.
 func (it *item) suspect() bool { return it.lapses >= 2 }
+
+// putOff reports that the message has failed or been snoozed, and so has a record of its attempts.
+func (it *item) putOff() bool { return it.spent > 0 || it.snoozed }
 
 // unsettled holds a group's items. Only which they are, and what they have
 // spent, is stored: after a restart no lease is left.
@@ -97,6 +101,7 @@ func (g *group) loadUnsettled(b *writer.Batch) error {
 			return record.Damaged("group %q has attempts for a message that it does not hold (key %q)", g.name, pair.Key)
 		}
 		it.spent, it.lapses, it.retryAt, it.reason = fields.Count(mostAttempts), fields.Count(mostAttempts), fields.Int(), fields.Text()
+		it.snoozed = it.spent == 0
 		return fields.Close("a message's attempts", pair.Key)
 	})
 	for _, entry := range entries {
@@ -194,7 +199,7 @@ func (g *group) forget(b *writer.Batch, it *item) {
 	g.unsettledCount--
 	g.advanced(b)
 	g.topic.claim(b, it.Offset)
-	if it.spent > 0 {
+	if it.putOff() {
 		b.Delete(g.attemptsKey(it.Offset))
 	}
 	if it.Offset < g.topic.First {

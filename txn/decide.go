@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/halfway/halfway/api"
@@ -69,7 +70,7 @@ func (l *Ledger) decide(b *writer.Batch, tx *Tx, v verdict) error {
 			tx.save(b)
 		}
 	case tx.state.open():
-		l.conclude(b, tx, v)
+		return l.conclude(b, tx, v)
 	case v.decision == tx.state.decision():
 	case v.by == byOperator:
 		// A conflict means that the producer's database may disagree. An operator who
@@ -98,7 +99,7 @@ func (tx *Tx) alreadyDecided(consequence string) error {
 
 // close takes an undecided transaction out of memory and off the schedule.
 func (l *Ledger) close(b *writer.Batch, tx *Tx, parts []part) {
-	tx.ending = &ending{}
+	tx.ending = &ending{cancelledAt: tx.cancelledAt}
 	p := l.producers[tx.producer]
 	p.heapOf(tx).Remove(tx)
 	p.counts[tx.state]--
@@ -115,28 +116,42 @@ func (l *Ledger) close(b *writer.Batch, tx *Tx, parts []part) {
 	l.indexes.parked.Remove(b, tx.seq)
 }
 
-func (l *Ledger) conclude(b *writer.Batch, tx *Tx, v verdict) {
+// conclude decides an undecided transaction. If it fails, nothing has changed.
+func (l *Ledger) conclude(b *writer.Batch, tx *Tx, v verdict) error {
 	parts := tx.parts()
-	if tx.state.open() {
-		l.close(b, tx, parts)
+	if err := l.order.fetch(b, parts, tx.seq); err != nil {
+		return err
 	}
+	l.close(b, tx, parts)
+	l.end(b, tx, parts, tx.seq, v)
+	l.leaveLines(b, tx, parts)
+	return nil
+}
+
+// end records a decision. A commit's messages enter their lines at the position given.
+func (l *Ledger) end(b *writer.Batch, tx *Tx, parts []part, position uint64, v verdict) {
 	tx.decidedAt, tx.decidedBy, tx.reason = b.Stamp(), v.by, v.reason
 	if v.decision == api.DecisionCommit {
 		tx.state = committed
 		l.Commits++
 		tx.places = make([]place, len(parts))
 		for i, p := range parts {
-			if p.delay == 0 {
-				l.append(b, tx, i, p, tx.decidedAt)
-			} else {
+			switch {
+			case !tx.delays(p):
+				l.enter(b, tx, i, p, position, tx.decidedAt)
+			case tx.cancelledAt != 0:
+				l.discard(b, tx, i)
+			default:
 				tx.places[i].Place = l.Queue.Expect(b, p.topic)
-				l.delay(b, tx.ref(i), b.Now()+int64(p.delay))
+				l.delay(b, tx, i, after(b, p.wait(b)))
 			}
 		}
 	} else {
 		tx.state = rolledBack
 		l.Rollbacks++
 		b.Put(bitmap.SingleKey(rolledBackIndex, tx.seq), bitmap.Single)
+	}
+	if !tx.stored() {
 		l.awaitExpiry(b, tx)
 	}
 	tx.noteOperator(b, v.operator)
@@ -162,12 +177,16 @@ func (l *Ledger) Repair(b *writer.Batch, id string, overturn bool, action Action
 		answer.Unchanged = true
 		return answer, nil
 	case tx.state == rolledBack && (tx.conflict || overturn):
+		parts, last := tx.parts(), uint64(l.nextSeq) // it takes the last place in its lines
+		if err := cmp.Or(tx.findLines(b, parts), l.order.fetch(b, parts, last)); err != nil {
+			return api.Transaction{}, err
+		}
 		tx.note(b, tx.decisionEvent())
 		tx.conflict, tx.repaired = false, true
 		l.indexes.conflicts.Remove(b, tx.seq)
 		b.Delete(bitmap.SingleKey(rolledBackIndex, tx.seq))
 		b.Delete(expiryKey(tx))
-		l.conclude(b, tx, verdict{decision: api.DecisionCommit, by: byOperator, reason: action.reason, operator: action.operator})
+		l.end(b, tx, parts, last, verdict{decision: api.DecisionCommit, by: byOperator, reason: action.reason, operator: action.operator})
 	default:
 		problem := api.Problemf(api.CodeNotRepairable, "transaction %q is %s: %s", id, stateNames[tx.state], repairAdvice[tx.state])
 		problem.State, problem.DecidedBy = stateNames[tx.state], actorNames[tx.decidedBy]

@@ -1,10 +1,9 @@
 package txn
 
 import (
-	"errors"
+	"cmp"
 	"time"
 
-	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/queue"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/record"
@@ -16,7 +15,7 @@ const clockSlack = 50 * time.Millisecond
 
 func (l *Ledger) startDueIndexes(b *writer.Batch) {
 	l.delays = dueIndex{
-		prefix: record.Delayed, log: l.config.Log, reached: (*writer.Batch).Now,
+		prefix: record.Scheduled, log: l.config.Log, reached: (*writer.Batch).Now,
 		want: wantDelayed, do: l.releaseDelayed,
 	}
 	l.expiries = dueIndex{
@@ -25,17 +24,51 @@ func (l *Ledger) startDueIndexes(b *writer.Batch) {
 	}
 	l.delays.start(b)
 	l.expiries.start(b)
+	l.startAdopting(b)
 }
 
-// delay has a committed message join its log at a steady time. The stamp keeps
-// messages that fall due together in the order of their commits.
-func (l *Ledger) delay(b *writer.Batch, message queue.Ref, due int64) {
-	l.delays.add(b, record.Key(record.Delayed, uint64(due), uint64(b.Stamp())), record.NewValue(12).Uint(message.Tx).Count(message.Index))
+// delays reports whether a message waits for a time. One whose deliverAt had
+// passed when it was accepted is an ordinary message.
+func (tx *Tx) delays(p part) bool { return p.delay != 0 || p.deliverAt > tx.createdAt }
+
+// dueAt is the wall time at which a delayed message falls due, or zero if that is not known yet.
+func (tx *Tx) dueAt(p part) int64 {
+	if p.delay != 0 && tx.state == committed {
+		return tx.decidedAt + int64(p.delay)
+	}
+	return p.deliverAt
+}
+
+// appointment is a message's place in the schedule. The stamp keeps messages
+// that fall due together in the order of their commits.
+type appointment struct{ due, stamp int64 }
+
+func (a appointment) key() string {
+	return record.Key(record.Scheduled, uint64(a.due), uint64(a.stamp))
+}
+
+// delay puts a committed message on the schedule. The caller saves the transaction.
+func (l *Ledger) delay(b *writer.Batch, tx *Tx, index int, at appointment) {
+	if tx.places[index].appointment == (appointment{}) {
+		l.waiting.delayed.add(b, tx)
+	}
+	tx.places[index].appointment = at
+	l.delays.add(b, at.key(), appendRef(nil, tx.ref(index)))
+}
+
+// after is the appointment for a wait from now, which may be negative.
+func after(b *writer.Batch, wait int64) appointment {
+	return appointment{b.Now() + max(1, wait), b.Stamp()}
+}
+
+// wait is how long a delayed message waits if it is committed now.
+func (p *part) wait(b *writer.Batch) int64 {
+	return cmp.Or(int64(p.delay), p.deliverAt-b.Now()-b.Skew())
 }
 
 func decodeDelayed(work store.Pair) (queue.Ref, error) {
 	fields := record.Read(work.Value)
-	message := queue.Ref{Tx: fields.Uint(), Index: fields.Count(api.MaxMessages)}
+	message := readRef(&fields)
 	return message, fields.Close("a delayed message", work.Key)
 }
 
@@ -45,6 +78,7 @@ func wantDelayed(b *writer.Batch, work store.Pair) {
 	}
 }
 
+// releaseDelayed has a message that is due take the last place in its line.
 func (l *Ledger) releaseDelayed(b *writer.Batch, work store.Pair) error {
 	message, err := decodeDelayed(work)
 	if err != nil {
@@ -54,77 +88,23 @@ func (l *Ledger) releaseDelayed(b *writer.Batch, work store.Pair) error {
 	if err != nil {
 		return err
 	}
+	p, now, last := tx.parts()[message.Index], b.Stamp(), uint64(l.nextSeq)
 	if l.Queue.Deleted(tx.places[message.Index].Place) { // the message went with its topic
-		return l.Release(b, message)
-	}
-	p, now := tx.parts()[message.Index], b.Stamp()
-	// A restart sets the steady clock anew, perhaps forward. Both clocks must agree.
-	if early := tx.decidedAt + int64(p.delay) - now; early > int64(clockSlack) {
-		l.delay(b, message, b.Now()+early)
+		l.withdraw(b, tx, message.Index, p)
+		l.saveAfterDiscard(b, tx)
 		return nil
 	}
-	l.append(b, tx, message.Index, p, now)
+	if err := l.order.fetchAhead(b, slot{p.line, last}); err != nil {
+		return err
+	}
+	// A restart sets the steady clock anew, perhaps forward. Both clocks must agree.
+	if early := tx.dueAt(p) - now; early > int64(clockSlack) {
+		l.delay(b, tx, message.Index, after(b, early))
+	} else {
+		tx.places[message.Index].appointment = appointment{}
+		l.enter(b, tx, message.Index, p, last, now)
+		l.waiting.delayed.remove(b, tx)
+	}
 	tx.save(b)
 	return nil
-}
-
-// TopicDeletion is the deletion of a topic, in progress.
-type TopicDeletion struct {
-	Topic string
-
-	next     string // where the search of the delayed messages goes on
-	searched bool
-}
-
-// DeleteTopic removes a topic's delayed messages, so that their space is free at
-// once, and then the topic. It does one step, and must be called again until it is done.
-// A message that is committed behind the search is dropped when it falls due.
-func (l *Ledger) DeleteTopic(b *writer.Batch, d *TopicDeletion) (done bool, err error) {
-	if _, err := l.Queue.Log(d.Topic); err != nil {
-		return true, err
-	}
-	if !d.searched {
-		if d.searched, err = l.dropDelayed(b, d); !d.searched {
-			return err != nil, err
-		}
-	}
-	return l.Queue.DeleteTopic(b, d.Topic)
-}
-
-func (l *Ledger) dropDelayed(b *writer.Batch, d *TopicDeletion) (done bool, err error) {
-	page, err := b.Scan(max(d.next, l.delays.head), store.PrefixEnd(record.Delayed), step)
-	if err != nil {
-		return false, err
-	}
-	for _, work := range page {
-		wantDelayed(b, work)
-	}
-	b.Fetch()
-	for _, work := range page {
-		if b.Full() {
-			return false, nil
-		}
-		// Damage is reported when the message falls due, and must not keep a topic from being deleted.
-		if err := l.dropIfFor(b, work, d.Topic); err != nil && !errors.Is(err, store.ErrCorrupt) {
-			return false, err
-		}
-		d.next = record.After(work.Key)
-	}
-	return len(page) < step, nil
-}
-
-// dropIfFor goes by the topic's name, since an older record of a delayed message has no place.
-func (l *Ledger) dropIfFor(b *writer.Batch, work store.Pair, topic string) error {
-	message, err := decodeDelayed(work)
-	if err != nil {
-		return err
-	}
-	tx, err := readHolder(b, message)
-	if err != nil || tx.parts()[message.Index].topic != topic {
-		return err
-	}
-	if err = l.Release(b, message); err == nil {
-		b.Delete(work.Key)
-	}
-	return err
 }

@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 
@@ -9,8 +10,12 @@ import (
 	"github.com/halfway/halfway/store/writer"
 )
 
-// Outline describes a transaction as lists do: no history, and no content.
-func (l *Ledger) Outline(b *writer.Batch, tx *Tx) api.Transaction {
+// Outline describes a transaction as lists do: no history, and no content. An
+// owner is not told the id of another producer's transaction.
+func (l *Ledger) Outline(b *writer.Batch, tx *Tx, owner string) (api.Transaction, error) {
+	if err := l.order.chains.fetch(b, tx.seq); err != nil {
+		return api.Transaction{}, err
+	}
 	outline := tx.summary()
 	outline.Overdue = tx.overdue(b.Stamp())
 	if p := l.producers[tx.producer]; p != nil && tx.state.open() {
@@ -23,23 +28,38 @@ func (l *Ledger) Outline(b *writer.Batch, tx *Tx) api.Transaction {
 		if p.delay != 0 {
 			message.Delay = api.FormatDuration(p.delay)
 		}
+		message.DueAt, message.Cancelled = writer.Time(tx.dueAt(p)), tx.cancelledAt != 0 && tx.cancellable(i, p)
+		if l.indexes.open.Has(tx.seq) && !tx.delays(p) {
+			message.Holds = l.order.chains.of(slot{p.line, tx.seq}).count
+		}
 		if tx.state == committed {
-			message.Offset, message.Removed = tx.places[i].Offset, tx.places[i].removed || l.Queue.Deleted(tx.places[i].Place)
-			if p.delay != 0 {
-				message.DueAt = writer.Time(tx.decidedAt + int64(p.delay))
+			if err := l.describePlace(b, &message, tx.places[i], p, owner); err != nil {
+				return api.Transaction{}, err
 			}
 		}
 		outline.Messages = append(outline.Messages, message)
 	}
-	return outline
+	return outline, nil
+}
+
+func (l *Ledger) describePlace(b *writer.Batch, message *api.TransactionMessage, at place, p part, owner string) error {
+	message.Offset, message.Removed = at.Offset, at.removed || l.Queue.Deleted(at.Place)
+	if message.Held = at.held() && !message.Removed; !message.Held {
+		return nil
+	}
+	holder, err := l.holderOf(b, slot{p.line, at.heldAt})
+	if holder != nil && (owner == "" || owner == holder.producer) {
+		message.HeldBy = holder.id
+	}
+	return err
 }
 
 // Described is a transaction in full, but for the content of its messages.
 type Described struct {
 	api.Transaction
 	Contents
-	// Delayed counts its messages that are on the schedule.
-	Delayed int
+	// Delayed and Held count its messages that wait.
+	Delayed, Held int
 }
 
 // Contents says where a transaction's messages are stored, and their size together.
@@ -70,17 +90,23 @@ func (l *Ledger) Describe(b *writer.Batch, id, owner string) (Described, error) 
 func (l *Ledger) Story(b *writer.Batch, found *Tx, owner string) (api.Transaction, error) {
 	tx, err := l.lookUp(b, found.id)
 	if tx == nil || tx.seq != found.seq {
-		return l.Outline(b, found), err
+		outline, unreadable := l.Outline(b, found, owner)
+		return outline, cmp.Or(err, unreadable)
 	}
 	described, err := l.describe(b, tx, owner)
 	return described.Transaction, err
 }
 
 func (l *Ledger) describe(b *writer.Batch, tx *Tx, owner string) (described Described, err error) {
-	described = Described{Transaction: l.Outline(b, tx), Contents: tx.contents()}
+	if described.Transaction, err = l.Outline(b, tx, owner); err != nil {
+		return described, err
+	}
+	described.Contents = tx.contents()
 	for _, p := range tx.places {
-		if p.Offset == 0 && !p.removed {
+		if p.delayed() {
 			described.Delayed++
+		} else if p.held() {
+			described.Held++
 		}
 	}
 	described.History, err = tx.history(b)

@@ -28,11 +28,13 @@ const (
 	eventConflict
 	eventDismissed
 	eventRepair
+	eventCancel
 )
 
 var eventNames = []api.EventType{
 	api.EventTypeHalf, api.EventTypeCheck, api.EventTypeProbe, api.EventTypeDecision, api.EventTypeDecision,
 	api.EventTypeParked, api.EventTypeRecheck, api.EventTypeConflict, api.EventTypeDismissed, api.EventTypeRepair,
+	api.EventTypeCancel,
 }
 
 // event is one line of history. The half and the standing decision are not

@@ -13,6 +13,10 @@ const (
 	overdueIndex    = record.Index + "d" // the open ones whose first check has come
 	conflictIndex   = record.Index + "c"
 	rolledBackIndex = record.Index + "r" // in single pages
+	delayedIndex    = record.Index + "w" // with a message on the schedule; in single pages
+	heldIndex       = record.Index + "h" // with a held message; in single pages
+	chainsIndex     = record.Index + "l" // with a chain of held messages behind them
+	holdingIndex    = record.Index + "b" // the open ones that hold a message back
 )
 
 func topicIndex(name string) string    { return record.Index + "t" + name + "\x00" }

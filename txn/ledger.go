@@ -5,6 +5,7 @@
 package txn
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
 	"slices"
@@ -55,7 +56,10 @@ type Ledger struct {
 	indexes   indexes
 	names     *lookup.Index // of ids and keys
 	keys      []string      // scratch space for namesOf
+	order     order
+	waiting   waiting
 	delays    dueIndex
+	oldDelays dueIndex
 	expiries  dueIndex
 
 	storedBytes sequence
@@ -97,6 +101,9 @@ func Load(b *writer.Batch, config Config) (*Ledger, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := cmp.Or(l.waiting.load(b), l.loadOrder(b)); err != nil {
+		return nil, err
+	}
 	for seqs := range slices.Chunk(undecided, step) {
 		if err := l.loadUndecided(b, seqs); err != nil {
 			return nil, err
@@ -124,7 +131,12 @@ func (l *Ledger) loadUndecided(b *writer.Batch, seqs []uint64) error {
 		if p == nil || !tx.state.open() {
 			return record.Damaged("transaction %q does not match its producer or its index", tx.id)
 		}
-		l.track(p, tx, tx.parts())
+		parts := tx.parts()
+		if err := tx.findLines(b, parts); err != nil {
+			return err
+		}
+		l.track(p, tx, parts)
+		l.order.takeSlots(tx, parts)
 		if tx.state == pending && !l.indexes.overdue.Has(tx.seq) {
 			p.scheduleFirst(b, tx, tx.At)
 		} else {
@@ -216,6 +228,11 @@ func (l *Ledger) create(b *writer.Batch, half *Half, publish bool) (*Tx, error) 
 	if err := l.Queue.CheckRoom(topics...); err != nil {
 		return nil, err
 	}
+	if publish { // its commit must not fail once it has been created
+		if err := l.order.fetch(b, half.parts, uint64(l.nextSeq)); err != nil {
+			return nil, err
+		}
+	}
 	tx := &Tx{
 		ending: unended, id: half.ID, manifest: half.manifest, digest: half.digest,
 		seq: uint64(l.nextSeq), createdAt: b.Stamp(), checkAfter: half.checkAfter,
@@ -235,6 +252,7 @@ func (l *Ledger) create(b *writer.Batch, half *Half, publish bool) (*Tx, error) 
 	}
 	if !publish {
 		l.indexes.open.Add(b, tx.seq)
+		l.order.takeSlots(tx, half.parts)
 		p.scheduleFirst(b, tx, b.Now()+int64(tx.checkAfter))
 		tx.save(b)
 	}
@@ -256,14 +274,25 @@ func (l *Ledger) Totals(b *writer.Batch) (api.Stats, error) {
 		Halves: l.Halves, Commits: l.Commits, Rollbacks: l.Rollbacks, Checks: l.Checks,
 		Deliveries: l.Queue.Deliveries, Acks: l.Queue.Acks, FilteredOut: l.Queue.FilteredOut, Unjudged: l.Queue.Unjudged,
 		Pending: l.indexes.open.Len() - l.indexes.parked.Len(), Parked: l.indexes.parked.Len(), Conflicts: l.indexes.conflicts.Len(),
+		Held: l.waiting.held.size, Delayed: l.waiting.delayed.size,
 	}
-	if seq, found := l.indexes.open.Least(0); found {
-		oldest, err := readTx(b, seq)
-		if err == nil {
-			stats.OldestUndecidedAt = writer.Time(oldest.createdAt)
-		} else if !errors.Is(err, store.ErrCorrupt) {
-			return stats, err
-		}
+	var badOpen, badHolding error
+	stats.OldestUndecidedAt, badOpen = oldestOf(b, l.indexes.open)
+	stats.OldestHoldingAt, badHolding = oldestOf(b, l.order.chains.holding)
+	return stats, cmp.Or(badOpen, badHolding)
+}
+
+// oldestOf is when the first transaction of a set was accepted. It is zero for none, or a damaged one.
+func oldestOf(b *writer.Batch, set *bitmap.Set) (time.Time, error) {
+	seq, found := set.Least(0)
+	if !found {
+		return time.Time{}, nil
 	}
-	return stats, nil
+	oldest, err := readTx(b, seq)
+	if errors.Is(err, store.ErrCorrupt) {
+		return time.Time{}, nil
+	} else if err != nil {
+		return time.Time{}, err
+	}
+	return writer.Time(oldest.createdAt), nil
 }

@@ -18,6 +18,7 @@ import (
 type Earlier struct {
 	Contents
 	digest digest
+	parts  []part
 }
 
 // comparison is what Compare found.
@@ -35,7 +36,7 @@ func (h *Half) Compare(earlier *Earlier, stored [][]byte) {
 		if stored[i] == nil {
 			h.compared.missing = true
 		} else {
-			h.compared.differs = !strictjson.Equal(stored[i], h.Bodies[i])
+			h.compared.differs = !strictjson.Equal(earlier.parts[i].trace.cutFrom(stored[i]), h.parts[i].trace.cutFrom(h.Bodies[i]))
 		}
 	}
 }
@@ -48,7 +49,7 @@ func (tx *Tx) checkRepeat(half *Half) (*Earlier, error) {
 		return nil, nil
 	case !slices.EqualFunc(tx.parts(), half.parts, equalButForSize):
 	case compared == nil || compared.with != tx.digest:
-		return &Earlier{Contents: tx.contents(), digest: tx.digest}, nil
+		return &Earlier{Contents: tx.contents(), digest: tx.digest, parts: tx.parts()}, nil
 	case compared.differs:
 	case !compared.missing:
 		return nil, nil
@@ -66,6 +67,7 @@ func (tx *Tx) checkRepeat(half *Half) (*Earlier, error) {
 }
 
 func equalButForSize(a, b part) bool {
+	a, b = a.asSent(), b.asSent()
 	a.size = b.size
 	return a == b
 }

@@ -11,7 +11,15 @@ import (
 // in a log, and has no conflict. Most outlive their last message by nothing, so
 // only the others are put in the index of expiries.
 
-func expiryKey(tx *Tx) string { return record.Key(record.Expiry, uint64(tx.decidedAt), tx.seq) }
+func expiryKey(tx *Tx) string { return record.Key(record.Expiry, uint64(tx.endedAt()), tx.seq) }
+
+// endedAt is when its retention starts. A cancel may come long after the commit, and must be safe to repeat.
+func (tx *Tx) endedAt() int64 {
+	if tx.state == committed {
+		return max(tx.decidedAt, tx.cancelledAt)
+	}
+	return tx.decidedAt
+}
 
 func (l *Ledger) expiredUpTo(b *writer.Batch) int64 { return b.Ago(l.config.Retention) }
 
@@ -29,18 +37,26 @@ func (l *Ledger) Release(b *writer.Batch, message queue.Ref) error {
 	if err != nil {
 		return err
 	}
-	l.markRemoved(b, tx, message.Index)
-	if !tx.conflict {
-		if !tx.stored() && tx.decidedAt <= l.expiredUpTo(b) {
-			return l.purge(b, tx)
-		}
-		b.Delete(BodyKey(message))
-		if !tx.stored() {
-			l.awaitExpiry(b, tx)
-		}
+	l.discard(b, tx, message.Index)
+	if !tx.conflict && !tx.stored() && tx.endedAt() <= l.expiredUpTo(b) {
+		return l.purge(b, tx)
+	}
+	l.saveAfterDiscard(b, tx)
+	return nil
+}
+
+func (l *Ledger) discard(b *writer.Batch, tx *Tx, index int) {
+	if l.markRemoved(b, tx, index); !tx.conflict {
+		b.Delete(BodyKey(tx.ref(index)))
+	}
+}
+
+// saveAfterDiscard saves a transaction, and has it expire if it has just lost its last message.
+func (l *Ledger) saveAfterDiscard(b *writer.Batch, tx *Tx) {
+	if tx.state == committed && !tx.conflict && !tx.stored() {
+		l.awaitExpiry(b, tx)
 	}
 	tx.save(b)
-	return nil
 }
 
 func wantExpired(b *writer.Batch, work store.Pair) { b.Want(txKey(record.LastNumber(work.Key))) }

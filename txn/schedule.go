@@ -142,7 +142,8 @@ func (l *Ledger) Checked(b *writer.Batch, check Check, outcome Outcome) error {
 	if outcome.Decision == api.DecisionCommit || outcome.Decision == api.DecisionRollback {
 		// An opposite answer is marked as a conflict, and there is nobody to refuse.
 		_ = l.decide(b, tx, verdict{decision: outcome.Decision, by: byCheck, reason: outcome.Reason})
-	} else if tx.state.open() {
+	}
+	if tx.state.open() { // also if the store could not be read for the decision
 		l.reschedule(b, p, tx, outcome.Called)
 	}
 	tx.save(b)
@@ -183,7 +184,10 @@ func (l *Ledger) reschedule(b *writer.Batch, p *producer, tx *Tx, called bool) {
 		}
 		p.schedule(b, tx, b.Now()+int64(wait))
 	case settings.OnExhausted == api.OnExhaustedRollback:
-		l.conclude(b, tx, verdict{decision: api.DecisionRollback, by: byExhaustion})
+		if err := l.conclude(b, tx, verdict{decision: api.DecisionRollback, by: byExhaustion}); err != nil {
+			l.config.Log.Error("a transaction that ran out of checks could not be rolled back", "txId", tx.id, "error", err)
+			p.schedule(b, tx, b.Now()+int64(settings.CheckInterval))
+		}
 	default:
 		if p.counts[parked] == 0 {
 			p.probeAt = b.Now() + int64(settings.CheckInterval)

@@ -17,9 +17,10 @@ const searchBudget = 20_000
 
 // Filter selects transactions. Empty fields select all.
 type Filter struct {
-	State                api.State
-	Producer, Topic, Key string
-	Overdue, Conflict    *bool
+	State                  api.State
+	Producer, Topic, Key   string
+	Overdue, Conflict      *bool
+	Delayed, Held, Holding *bool
 	// Owner is set when Producer itself is asking, and so is told nothing of consumers.
 	Owner string
 
@@ -34,6 +35,8 @@ func (f *Filter) matches(tx *Tx, now int64) bool {
 		(f.Producer == "" || f.Producer == tx.producer) &&
 		(f.Overdue == nil || *f.Overdue == tx.overdue(now)) &&
 		(f.Conflict == nil || *f.Conflict == tx.conflict) &&
+		(f.Delayed == nil || *f.Delayed == slices.ContainsFunc(tx.places, place.delayed)) &&
+		(f.Held == nil || *f.Held == slices.ContainsFunc(tx.places, place.held)) &&
 		(f.Topic+f.Key == "" || slices.ContainsFunc(tx.parts(), func(p part) bool {
 			return (f.Topic == "" || f.Topic == p.topic) && (f.Key == "" || f.Key == p.key)
 		}))
@@ -54,6 +57,9 @@ func (f *Filter) plan(from store.Reader) (indexes []bitmap.Descending) {
 		index           string
 	}{
 		{isTrue(f.Conflict), false, conflictIndex},
+		{isTrue(f.Holding), false, holdingIndex},
+		{isTrue(f.Held), true, heldIndex},
+		{isTrue(f.Delayed), true, delayedIndex},
 		{f.State == api.StateParked, false, parkedIndex},
 		{isTrue(f.Overdue), false, overdueIndex},
 		{f.State == api.StatePending, false, openIndex},
@@ -85,8 +91,16 @@ func Search(from store.Snapshot, filter Filter, before uint64, limit int, now in
 		if err != nil {
 			return nil, 0, err
 		}
+		matches := filter.matches(tx, now)
+		if matches && filter.Holding != nil && !*filter.Holding && tx.state.open() { // only the index knows
+			holding, err := bitmap.Stored(from, holdingIndex, tx.seq)
+			if err != nil {
+				return nil, 0, err
+			}
+			matches = !holding
+		}
 		switch {
-		case !filter.matches(tx, now):
+		case !matches:
 			if budget--; budget == 0 {
 				return found, tx.seq, nil
 			}

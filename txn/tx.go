@@ -70,14 +70,15 @@ type Tx struct {
 	askAgain  bool // a recheck came while a call was out
 }
 
-// ending is what a decided transaction has besides.
+// ending is what a decided or cancelled transaction has besides.
 type ending struct {
-	decidedAt int64
-	decidedBy actor
-	conflict  bool
-	repaired  bool
-	reason    string
-	places    []place // one for each part, if committed
+	decidedAt   int64
+	cancelledAt int64
+	decidedBy   actor
+	conflict    bool
+	repaired    bool
+	reason      string
+	places      []place // one for each part, if committed
 }
 
 // unended is shared by the undecided transactions, and never changed.
@@ -89,23 +90,50 @@ type part struct {
 	ordering        uint64
 	delay           time.Duration
 	size            int
+	extras
 }
 
-// place is where a committed message is. Its offset is zero while it is delayed.
+// extras are the fields of a part that format 1 did not have. They are stored
+// before it, behind an empty text, which no topic is.
+type extras struct {
+	line      lineID
+	deliverAt int64
+	trace     span // of the body: the headers that came from the request, and not from the message
+}
+
+// place is where a committed message is. Its offset is zero while it is delayed or held.
 type place struct {
 	queue.Place
 	removed bool
+	appointment
+	heldAt uint64 // its position in its line, while it is held
 }
 
+func (p place) held() bool    { return p.heldAt != 0 }
+func (p place) delayed() bool { return p.Offset == 0 && !p.removed && !p.held() }
+
 func (p *part) appendTo(value record.Value) record.Value {
+	if p.extras != (extras{}) {
+		value = value.Text("").Uint(p.line.high).Uint(p.line.low).Int(p.deliverAt).Count(p.trace.start).Count(p.trace.size)
+	}
 	return value.Text(p.topic).Text(p.key).Text(p.tag).Uint(p.ordering).Int(int64(p.delay)).Count(p.size)
 }
 
-func readPart(fields *record.Fields) part {
-	return part{
-		topic: fields.Text(), key: fields.Text(), tag: fields.Text(),
-		ordering: fields.Uint(), delay: time.Duration(fields.Int()), size: fields.Count(math.MaxInt32),
+func readPart(fields *record.Fields) (p part) {
+	if p.topic = fields.Text(); p.topic == "" {
+		p.extras = extras{lineID{fields.Uint(), fields.Uint()}, fields.Int(), span{fields.Count(math.MaxInt32), fields.Count(math.MaxInt32)}}
+		p.topic = fields.Text()
 	}
+	p.key, p.tag, p.ordering, p.delay, p.size = fields.Text(), fields.Text(), fields.Uint(), time.Duration(fields.Int()), fields.Count(math.MaxInt32)
+	return p
+}
+
+func encodeManifest(parts []part) string {
+	manifest := record.NewValue(96)
+	for i := range parts {
+		manifest = parts[i].appendTo(manifest)
+	}
+	return string(manifest)
 }
 
 func (tx *Tx) parts() (parts []part) {
@@ -149,6 +177,12 @@ func (tx *Tx) save(b *writer.Batch) {
 			value = value.Uint(p.Topic).Int(p.Offset).Bool(p.removed)
 		}
 	}
+	if tx.cancelledAt != 0 || slices.ContainsFunc(tx.places, func(p place) bool { return p.held() || p.delayed() }) {
+		value = value.Int(tx.cancelledAt)
+		for _, p := range tx.places {
+			value = value.Int(p.due).Int(p.stamp).Uint(p.heldAt)
+		}
+	}
 	b.Put(txKey(tx.seq), value)
 }
 
@@ -156,6 +190,7 @@ func decodeTx(key string, value []byte) (*Tx, error) {
 	tx, fields := &Tx{ending: unended, seq: ^record.LastNumber(key)}, record.Read(value)
 	tx.id, tx.producer, tx.manifest = fields.Text(), fields.Text(), fields.Text()
 	copy(tx.digest[:], fields.Bytes())
+	count := countParts(tx.manifest)
 	tx.createdAt, tx.checkAfter, tx.state = fields.Int(), time.Duration(fields.Int()), state(fields.Count(int(rolledBack)))
 	tx.checks, tx.events, tx.lastEvent = uint32(fields.Uint()), uint32(fields.Uint()), eventKind(fields.Count(len(eventNames)-1))
 	if tx.state.open() {
@@ -163,14 +198,26 @@ func decodeTx(key string, value []byte) (*Tx, error) {
 	} else {
 		tx.ending = &ending{decidedAt: tx.createdAt + fields.Int(), decidedBy: actor(fields.Count(int(byOperator)))}
 		tx.reason, tx.conflict, tx.repaired = fields.Text(), fields.Bool(), fields.Bool()
-		for fields.More() {
-			tx.places = append(tx.places, place{queue.Place{Topic: fields.Uint(), Offset: fields.Int()}, fields.Bool()})
+	}
+	if tx.state == committed {
+		tx.places = make([]place, count)
+	}
+	for i := range tx.places {
+		tx.places[i] = place{Place: queue.Place{Topic: fields.Uint(), Offset: fields.Int()}, removed: fields.Bool()}
+	}
+	if fields.More() {
+		if tx.ending == unended {
+			tx.ending = &ending{}
+		}
+		tx.cancelledAt = fields.Int()
+		for i := range tx.places {
+			tx.places[i].appointment, tx.places[i].heldAt = appointment{fields.Int(), fields.Int()}, fields.Uint()
 		}
 	}
 	if err := fields.Close("a transaction", key); err != nil {
 		return nil, err
 	}
-	if count := countParts(tx.manifest); count == 0 || tx.state == committed && len(tx.places) != count || tx.state != committed && tx.places != nil {
+	if count == 0 {
 		return nil, record.Damaged("a transaction (key %q) does not match its messages", key)
 	}
 	return tx, nil
@@ -190,7 +237,15 @@ func countParts(manifest string) (count int) {
 
 // readHolder reads the committed transaction that holds a message.
 func readHolder(from store.Reader, message queue.Ref) (*Tx, error) {
-	tx, err := readTx(from, message.Tx)
+	value, err := record.Get(from, txKey(message.Tx))
+	if err != nil {
+		return nil, err
+	}
+	return decodeHolder(message, value)
+}
+
+func decodeHolder(message queue.Ref, value []byte) (*Tx, error) {
+	tx, err := decodeTx(txKey(message.Tx), value)
 	if err == nil && message.Index >= len(tx.places) {
 		return nil, record.Damaged("transaction %q has no committed message %d", tx.id, message.Index)
 	}

@@ -2,8 +2,9 @@
 
 /**
  * @typedef {{ topic: string, key?: string, orderingKey?: string, tag?: string, headers?: Record<string, string> }} Envelope
- * @typedef {Envelope & { body?: unknown, bodyBase64?: string, delay?: string }} Message
- * @typedef {(Message | { messages: Message[] }) & { txId?: string, producer?: string, checkAfter?: string }} Half
+ * @typedef {Envelope & { body?: unknown, bodyBase64?: string, delay?: string, deliverAt?: string | Date }} Message
+ * @typedef {{ traceparent?: string, tracestate?: string }} Trace
+ * @typedef {(Message | { messages: Message[] }) & Trace & { txId?: string, producer?: string, checkAfter?: string }} Half
  * @typedef {Envelope & { id: string, txId: string, body?: any, bodyText?: string, bodyBase64?: string }} Stored
  * @typedef {Stored & { offset: number, committedAt: string, attempt?: number, receipt?: string }} Delivery
  * @typedef {"commit" | "rollback" | "unknown"} Decision
@@ -20,6 +21,7 @@
  * @property {string | string[]} url The gateway, or several that share one database.
  * @property {string} [token]
  * @property {string} [producer] The producer of halves that name none.
+ * @property {() => Trace | undefined} [trace] Gives the current trace, for halves that name none.
  * @property {number} [timeout] Milliseconds for one try of a request, or to open a socket.
  * @property {number} [retryFor] Milliseconds for which a failed request is repeated.
  * @property {number} [silence] Milliseconds without a frame after which a socket is given up.
@@ -66,14 +68,15 @@ export class Abort extends Error {
   name = "Abort";
 }
 
-/** Thrown by a consumer's handler to choose the wait before the retry, or to make a dead letter now. */
+/** Thrown by a consumer's handler to choose the wait before the retry, to snooze (spend no attempt), or to make a dead letter now. */
 export class Nack extends Error {
   name = "Nack";
 
-  /** @param {string} reason @param {{ delay?: string, dead?: boolean }} [treatment] */
-  constructor(reason, { delay, dead } = {}) {
+  /** @param {string} reason @param {{ delay?: string, dead?: boolean, snooze?: boolean }} [treatment] */
+  constructor(reason, { delay, dead, snooze } = {}) {
+    if (snooze && (dead || delay == null)) throw new TypeError("a snooze needs a delay, and cannot be dead");
     super(reason);
-    this.treatment = { delay, dead };
+    this.treatment = { delay, dead, snooze };
   }
 }
 
@@ -184,15 +187,37 @@ export class Halfway {
     });
   }
 
+  /** Withdraws the messages that are still delayed. @param {string} txId @param {Abortable & { reason?: string }} [options] */
+  async cancel(txId, { reason, signal } = {}) {
+    return this.request("POST", `/tx/${encodeURIComponent(txId)}/cancel`, { body: { reason }, signal, repeatable: true });
+  }
+
   /** @param {Half} half */
   #encodeHalf(half) {
     const txId = half.txId ?? newId();
-    return { txId, body: encode({ ...half, txId, producer: half.producer ?? this.#options.producer }) };
+    const { traceparent, tracestate } = half.traceparent == null ? (this.#options.trace?.() ?? {}) : half;
+    const body = encode({
+      ...half,
+      txId,
+      producer: half.producer ?? this.#options.producer,
+      traceparent: traceparent ?? undefined,
+      tracestate,
+    });
+    return { txId, body, traced: traceparent != null };
   }
 
-  /** @param {"half" | "publish"} kind @param {{ txId: string, body: string }} encoded @param {Abortable} [options] */
-  #store(kind, { txId, body }, { signal } = {}) {
-    return this.#write(txId, { method: "POST", path: `/${kind}`, body, signal, operation: `{"${kind}":${body}}` });
+  /** @param {"half" | "publish"} kind @param {{ txId: string, body: string, traced: boolean }} encoded @param {Abortable} [options] */
+  #store(kind, { txId, body, traced }, { signal } = {}) {
+    const write = (/** @type {string} */ body) => ({
+      method: "POST",
+      path: `/${kind}`,
+      body,
+      signal,
+      operation: `{"${kind}":${body}}`,
+    });
+    // A write that waits is sent from another call's context, where a tracing library would add that call's trace.
+    const ifQueued = () => write(traced ? body : `{"traceparent":"",${body.slice(1)}`);
+    return this.#write(txId, { ...write(body), ifQueued });
   }
 
   /** @param {string} txId @param {Write} write @returns {Promise<Transaction>} */
@@ -691,7 +716,7 @@ class Member {
 
 /**
  * @typedef {Abortable & { method: string, path: string, body?: string }} Call
- * @typedef {Call & { operation: string }} Write A half, a publish or a decision, with its text for a batch.
+ * @typedef {Call & { operation: string, ifQueued?: () => Write }} Write A half, a publish or a decision, with its text for a batch.
  * @typedef {{ answer?: any, error?: HalfwayError, retryAfter?: number, gateway?: number }} Outcome
  * @typedef {{ write: Write, since: number, resolve: (outcome: Outcome) => void, reject: (error: unknown) => void }} Waiter
  */
@@ -725,6 +750,7 @@ class Batcher {
       this.#inFlight++;
       return this.#try(write).finally(() => void this.#handOver());
     }
+    write = write.ifQueued?.() ?? write;
     // A signal of its own, since Node warns of many listeners on one.
     const signal = write.signal && AbortSignal.any([write.signal]);
     let abort = () => {};

@@ -39,10 +39,17 @@ func Question(check txn.Check, messages [][]byte) webhook.Call {
 		payload = append(payload, message...)
 	}
 	payload = append(payload, "]}"...)
+	header := check.Headers.HTTP()
+	for _, message := range messages { // they nearly always share one trace
+		if trace := api.TraceOfMessage(txn.ReadEnvelope(message).Headers); trace.Parent != "" {
+			trace.AddTo(header)
+			break
+		}
+	}
 	// A new id each time, or a receiver that drops repeats would drop every later check.
 	return webhook.Call{
 		URL: check.URL, Secret: check.Secret, Retired: check.Retired, Timeout: check.Timeout,
-		ID: "check_" + rand.Text(), Header: check.Headers.HTTP(), Body: payload,
+		ID: "check_" + rand.Text(), Header: header, Body: payload,
 	}
 }
 

@@ -12,13 +12,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker/wire"
 	"github.com/halfway/halfway/queue"
+	"github.com/halfway/halfway/txn"
 	"github.com/halfway/halfway/webhook"
 )
 
@@ -42,22 +41,11 @@ func Request(address queue.Address, lease *queue.Lease, stored []byte) (call web
 
 // copyTrace leaves out a value that HTTP cannot carry, which would fail every attempt.
 func copyTrace(to http.Header, stored []byte) {
-	for name, value := range headersOf(stored) {
+	for name, value := range txn.ReadEnvelope(stored).Headers {
 		if (strings.EqualFold(name, "traceparent") || strings.EqualFold(name, "tracestate")) && httpguts.ValidHeaderFieldValue(value) {
 			to.Set(name, value)
 		}
 	}
-}
-
-// headersOf reads a stored message's headers, and never its body. Only strings come before
-// them, and a quote in a string is escaped, so the first match is the field itself.
-func headersOf(stored []byte) (headers map[string]string) {
-	const field = `,"headers":`
-	before, _, _ := bytes.Cut(stored, []byte(`,"body`))
-	if at := bytes.Index(before, []byte(field)); at >= 0 {
-		_ = json.UnmarshalDecode(jsontext.NewDecoder(bytes.NewBuffer(stored[at+len(field):])), &headers) // the gateway wrote it
-	}
-	return headers
 }
 
 // Judge says what a call's reply, or its failure, means for the message.

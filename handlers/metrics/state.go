@@ -84,6 +84,9 @@ func (m *Metrics) Watch(brokers func() map[string]*broker.Broker, disk func() *a
 	s.totals.add(gauge, "parked", "Transactions that ran out of checks.", func(t api.Stats) float64 { return float64(t.Parked) })
 	s.totals.add(gauge, "conflicts", "Transactions with an open conflict.", func(t api.Stats) float64 { return float64(t.Conflicts) })
 	s.totals.add(gauge, "oldest_undecided_age_seconds", "Age of the oldest pending or parked half.", func(t api.Stats) float64 { return age(t.OldestUndecidedAt) })
+	s.totals.add(gauge, "held_messages", "Committed messages that wait for an earlier half of their ordering key.", func(t api.Stats) float64 { return float64(t.Held) })
+	s.totals.add(gauge, "oldest_held_key_age_seconds", "Age of the oldest undecided half that holds committed messages back.", func(t api.Stats) float64 { return age(t.OldestHoldingAt) })
+	s.totals.add(gauge, "delayed_messages", "Committed messages that wait for their time.", func(t api.Stats) float64 { return float64(t.Delayed) })
 
 	s.groups.labels = []string{"namespace", "topic", "group"}
 	s.groups.add(gauge, "group_lag", "Messages unsettled or unread.", func(g api.Group) float64 { return float64(g.Lag) })

@@ -27,8 +27,14 @@ const (
 	Body     = "b" // sequence, index: one message as JSON
 	Event    = "h" // sequence, slot: one line of history
 	Index    = "x" // facet, value, ^sequence: a bitmap of the transactions that match
-	Delayed  = "w" // due, stamp: a committed message that waits to join its log
+	Delayed  = "w" // due, stamp: a delayed message of format 1, until it has been moved to Scheduled
 	Expiry   = "e" // decided at, sequence: a transaction with no message in any log
+
+	Scheduled       = "ys" // due, stamp: a committed message that waits for its time
+	HeldChains      = "yc" // sequence: the first and last of the messages held behind it, for each ordering key
+	HeldLink        = "yl" // sequence, index: the held message that comes after this one
+	HeldCountKey    = "yH" // how many messages are held
+	DelayedCountKey = "yD" // how many are scheduled
 
 	LookupEndKey = "I" // the first sequence number that no run of the index of ids and keys covers
 	LookupRun    = "r" // id: the range of a run

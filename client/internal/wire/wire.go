@@ -24,6 +24,8 @@ func Half(half *api.Half) ([]byte, error) {
 	e.optional("txId", half.TxID)
 	e.optional("producer", half.Producer)
 	e.optional("checkAfter", half.CheckAfter)
+	e.optional("traceparent", half.Traceparent)
+	e.nonEmpty("tracestate", half.Tracestate)
 	e.message(&own)
 	if half.Messages != nil {
 		e.name("messages")
@@ -117,6 +119,7 @@ func (e *encoder) message(m *api.Message) {
 	e.nonEmpty("orderingKey", m.OrderingKey)
 	e.nonEmpty("tag", m.Tag)
 	e.optional("delay", m.Delay)
+	e.optional("deliverAt", m.DeliverAt)
 	if len(m.Headers) > 0 {
 		e.text = append(e.text, `"headers":{`...)
 		for name, value := range m.Headers {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -25,6 +26,10 @@ func showState(tx api.Transaction) string {
 		return string(tx.State) + ",conflict"
 	case tx.Overdue && tx.State == api.StatePending:
 		return string(tx.State) + ",overdue"
+	case slices.ContainsFunc(tx.Messages, func(m api.TransactionMessage) bool { return m.Held }):
+		return string(tx.State) + ",held"
+	case slices.ContainsFunc(tx.Messages, func(m api.TransactionMessage) bool { return m.Cancelled }):
+		return string(tx.State) + ",cancelled"
 	}
 	return string(tx.State)
 }
@@ -57,11 +62,17 @@ func drawMessage(out *table, message api.TransactionMessage) {
 	out.field("Ordering key", message.OrderingKey)
 	out.field("Tag", message.Tag)
 	out.field("Delay", labelled("", message.Delay, "due ", showTime(message.DueAt)))
+	if message.Held {
+		out.field("Held by", cmp.Or(message.HeldBy, "earlier messages of its ordering key"))
+	}
+	out.field("Holds back", nonZero(message.Holds))
 	for _, name := range slices.Sorted(maps.Keys(message.Headers)) {
 		out.field("Header", name+"="+message.Headers[name])
 	}
 	out.field("Body", showBody(message.Body, message.BodyBase64))
-	if message.Removed {
+	if message.Cancelled {
+		out.field("Cancelled", "it will not be delivered")
+	} else if message.Removed {
 		out.field("Removed", "by retention, or with its topic")
 	}
 	for _, standing := range message.Groups {

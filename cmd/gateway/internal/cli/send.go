@@ -27,10 +27,11 @@ type Send struct {
 	Binary      bool     `env:"-" xor:"form" help:"Send the body's bytes as they are."`
 	Half        bool     `env:"-" help:"Leave it undecided, for 'gateway tx resolve'."`
 	Key         string   `env:"-" help:"The business key."`
-	OrderingKey string   `env:"-" help:"Messages that share it go one at a time."`
+	OrderingKey string   `env:"-" help:"Messages that share it keep their order."`
 	Tag         string   `env:"-" help:"What groups and tails filter on."`
 	Header      []string `short:"H" env:"-" sep:"none" placeholder:"NAME=VALUE" help:"A header. May be repeated."`
-	Delay       *string  `env:"-" help:"How long after the commit it is delivered."`
+	Delay       *string  `env:"-" xor:"timing" help:"How long after the commit it is delivered."`
+	DeliverAt   *string  `env:"-" xor:"timing" placeholder:"TIME" help:"When it is delivered, such as 2027-01-02T09:30:00Z."`
 	TxID        *string  `env:"-" help:"Names this attempt, and makes the command safe to repeat."`
 	Producer    *string  `env:"-" help:"A registered producer."`
 	CheckAfter  *string  `env:"-" help:"Age of the half at its first check."`
@@ -74,7 +75,7 @@ func (s *Send) Run(ctx context.Context) error {
 func (s *Send) half() (half api.Half, err error) {
 	half = api.Half{
 		Topic: s.Topic, Key: s.Key, OrderingKey: s.OrderingKey, Tag: s.Tag, Headers: api.Headers{},
-		Delay: s.Delay, TxID: s.TxID, Producer: s.Producer, CheckAfter: s.CheckAfter,
+		Delay: s.Delay, DeliverAt: s.DeliverAt, TxID: s.TxID, Producer: s.Producer, CheckAfter: s.CheckAfter,
 	}
 	for _, header := range s.Header {
 		name, value, paired := strings.Cut(header, "=")

@@ -18,6 +18,7 @@ type Tx struct {
 	Show    txShow    `cmd:"" help:"Show a transaction's history, and where its messages stand."`
 	Resolve txResolve `cmd:"" help:"Commit or roll back. The first decision is final."`
 	Recheck txRecheck `cmd:"" help:"Have the gateway ask the producer now."`
+	Cancel  txCancel  `cmd:"" help:"Withdraw the messages that are still delayed."`
 	Repair  txRepair  `cmd:"" help:"Commit a rolled-back transaction that has a conflict."`
 	Dismiss txDismiss `cmd:"" help:"Clear a conflict, and let the decision stand."`
 }
@@ -29,6 +30,9 @@ type txList struct {
 	Key      string `env:"-" help:"Only with this business key."`
 	Overdue  bool   `env:"-" help:"Only undecided ones that are past their first check."`
 	Conflict bool   `env:"-" help:"Only with an open conflict."`
+	Delayed  bool   `env:"-" help:"Only with a message that waits for its time."`
+	Held     bool   `env:"-" help:"Only with a message that waits for an earlier half of its ordering key."`
+	Holding  bool   `env:"-" help:"Only undecided ones that hold committed messages back."`
 	Limit    uint32 `short:"n" env:"-" default:"100" help:"Most to list. 0 lists all."`
 	Remote
 	Output
@@ -37,7 +41,7 @@ type txList struct {
 func (l *txList) Run(ctx context.Context) error {
 	filter := client.Filter{
 		State: api.State(l.State), Producer: l.Producer, Topic: l.Topic, Key: l.Key, Overdue: l.Overdue, Conflict: l.Conflict,
-		PageSize: api.MaxPageItems,
+		Delayed: l.Delayed, Held: l.Held, Holding: l.Holding, PageSize: api.MaxPageItems,
 	}
 	if l.Limit > 0 && l.Limit < api.MaxPageItems {
 		filter.PageSize = int(l.Limit) + 1 // one more tells whether the list is whole
@@ -184,6 +188,18 @@ func (r *txRecheck) Run(ctx context.Context) error {
 		}
 		warn(rechecked.Warning, r.Producer)
 		return r.print(rechecked, func(out *table) { out.row(fmt.Sprint(rechecked.Rechecked, " rechecked")) })
+	})
+}
+
+type txCancel struct {
+	IDs    []string `arg:"" name:"id" help:"The transactions' ids."`
+	Reason string   `env:"-" help:"Kept in the history."`
+	change
+}
+
+func (c *txCancel) Run(ctx context.Context) error {
+	return c.each(ctx, c.IDs, func(gateway *client.Client, ctx context.Context, id string) (api.Transaction, error) {
+		return gateway.Cancel(ctx, id, c.Reason)
 	})
 }
 

@@ -99,7 +99,7 @@ type inspection struct {
 	faults []error
 	found  int
 	// What the transactions say there must be.
-	transactions, undecided, delayed int
+	transactions, undecided, delayed, held int
 }
 
 // note keeps damage for the verdict, and returns any other error.
@@ -223,7 +223,7 @@ func (i *inspection) transaction(id string) error {
 	if tx.State == api.StatePending || tx.State == api.StateParked {
 		i.undecided++
 	}
-	i.delayed += tx.Delayed
+	i.delayed, i.held = i.delayed+tx.Delayed, i.held+tx.Held
 	for n := 0; n < len(tx.Messages) && err == nil; n++ {
 		// Those with an offset were met in their logs, or have left them.
 		if message := tx.Messages[n]; message.Offset == 0 && !message.Removed {
@@ -243,9 +243,14 @@ func (i *inspection) totals() error {
 		}))
 		return records
 	}
-	delayed := count(record.Delayed)
+	delayed := count(record.Scheduled) + count(record.Delayed)
+	held, broken := i.ledger.CountHeld(i.store)
 	switch {
 	case err != nil:
+	case broken != nil:
+		err = i.note(broken)
+	case held != i.held:
+		i.damaged("of %d held messages, %d wait behind their ordering key", i.held, held)
 	case stats.Pending+stats.Parked != i.undecided:
 		i.damaged("of %d undecided transactions, %d are on the schedule of checks", i.undecided, stats.Pending+stats.Parked)
 	case delayed != i.delayed:

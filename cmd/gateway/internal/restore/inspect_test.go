@@ -60,7 +60,7 @@ func TestInspectNamesARecordThatIsGone(t *testing.T) {
 	for prefix, named := range map[string]string{
 		record.Log:         `offset \d of topic "orders" is missing`,
 		record.Body:        `the body of (offset \d of topic "orders"|message "(open|delayed):0") is missing`,
-		record.Delayed:     `of 1 delayed messages, 0`,
+		record.Scheduled:   `of 1 delayed messages, 0`,
 		record.Index + "o": `undecided`,
 		record.Topic:       `the topic of a log`,
 		record.EpochKey:    `epoch is missing`,
