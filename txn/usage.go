@@ -13,8 +13,12 @@ import (
 func (l *Ledger) StoredBytes() int64 { return int64(l.storedBytes) }
 
 func (l *Ledger) addStored(b *writer.Batch, bytes int64) {
-	if bytes != 0 {
-		l.storedBytes = sequence(max(int64(l.storedBytes)+bytes, 0))
+	if bytes == 0 {
+		return
+	}
+	if l.storedBytes = sequence(max(int64(l.storedBytes)+bytes, 0)); l.storedBytes == 0 {
+		b.Delete(record.StoredBytesKey)
+	} else {
 		b.PutLatest(record.StoredBytesKey, &l.storedBytes)
 	}
 }
@@ -37,14 +41,10 @@ func (l *Ledger) markRemoved(b *writer.Batch, tx *Tx, index int) {
 	}
 }
 
-// loadStoredBytes adds up the transactions, once, in a store that has no total yet.
+// loadStoredBytes adds up the transactions if the store has no total, as after a migration.
 func (l *Ledger) loadStoredBytes(b *writer.Batch) error {
-	stored, err := record.Get(b, record.StoredBytesKey)
-	if err == nil && stored != nil {
-		var total uint64
-		total, err = record.GetNumber(b, record.StoredBytesKey)
-		l.storedBytes = sequence(total)
-	} else if err == nil {
+	total, err := record.GetNumber(b, record.StoredBytesKey)
+	if l.storedBytes = sequence(total); total == 0 && err == nil {
 		err = record.Each(b, record.Tx, func(pair store.Pair) error {
 			if tx, err := decodeTx(pair.Key, pair.Value); err == nil {
 				l.addStored(b, tx.keptBytes(tx.parts()))
