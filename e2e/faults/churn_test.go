@@ -1,6 +1,7 @@
 package faults_test
 
 import (
+	"flag"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -11,6 +12,16 @@ import (
 
 	"github.com/halfway/halfway/e2e/harness/gatewaytest"
 )
+
+var fullSegments = flag.Bool("full-segments", false, "run the kills and power losses with segments of the real size")
+
+// segmentTags are the build tags for a test that works with segments of any size.
+func segmentTags() []string {
+	if *fullSegments {
+		return nil
+	}
+	return []string{"smallsegments"}
+}
 
 // withSmallSegments prepares a gateway that begins a new segment every 256 KiB.
 func withSmallSegments(t *testing.T) *gatewaytest.Gateway {

@@ -15,10 +15,11 @@ import (
 const roundsPerCheck = 25
 
 func TestKillsUnderLoadLoseNothing(t *testing.T) {
-	g := withSmallSegments(t) // so that kills land in sealing, copying and removing too
+	g := gatewaytest.New(t)
+	g.Command = []string{gatewaytest.Binary(t, segmentTags()...)}
 	g.Start()
 	load := newLoad(t, g, audit.Config{Producers: 16})
-	stopChurn := newChurn(t, g).start()
+	stopChurn := newChurn(t, g).start() // so that kills land in sealing, copying and removing too
 	stop := load.start()
 	for round := 1; round <= *kills; round++ {
 		load.await(1 + rand.IntN(300))

@@ -41,9 +41,10 @@ func inject(t *testing.T, run scenario, errorsEach int, quick []fault) {
 				faults = append(faults, fault{s, errorNames[(i+n)%len(errorNames)], 1})
 			}
 			repeats := []int{2}
-			if s.call == "msync" || s.call == "unlinkat" { // these go from file to file
+			switch s.call {
+			case "msync", "unlinkat": // these go from file to file
 				repeats = []int{2, 3, 4, 5, 6}
-			} else if s.call == "pwrite64" {
+			case "pwrite64":
 				repeats = []int{20}
 			}
 			for _, nth := range repeats {

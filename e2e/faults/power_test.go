@@ -20,7 +20,7 @@ var powerLosses = flag.Int("power-losses", 4, "rounds of power loss")
 func losePowerUnderLoad(t *testing.T, tags ...string) error {
 	v := newVolume(t, 2048)
 	g := v.gateway("--min-free-disk", "1MiB")
-	g.Command = []string{gatewaytest.Binary(t, append(tags, "smallsegments")...)}
+	g.Command = []string{gatewaytest.Binary(t, append(tags, segmentTags()...)...)}
 	g.Start()
 	if len(tags) > 0 {
 		// With the empty store and its group safe, what is missed is the load's own writes.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -58,7 +59,7 @@ func (tr *tracer) start(g *gatewaytest.Gateway, firstSegment int) bool {
 	}
 	plain := g.Command
 	defer func() { g.Command = plain }()
-	g.Command = append(command, plain...)
+	g.Command = slices.Concat(command, plain)
 	err := g.TryStart()
 	if err != nil {
 		require.ErrorContains(tr.t, err, "exited with")
