@@ -91,6 +91,6 @@ func TestReceiptsAreMatchedToBodiesInAnyOrderOfFields(t *testing.T) {
 	require.Empty(t, l.awaited)
 
 	l.bodyBytes++
-	_, _, err = l.accept(nil, frame)
+	_, _, err = l.accept(nil, frame, nil)
 	require.ErrorContains(t, err, "a body that was never sent")
 }
