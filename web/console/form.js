@@ -8,7 +8,7 @@ import { h } from "./view.js";
  * @typedef {object} Field
  * @property {string} name The API's name for it. `push.url` is `url` inside the object `push`.
  * @property {string} label
- * @property {"text" | "name" | "password" | "number" | "list" | "checkbox" | "textarea"} [type] A list is typed with commas.
+ * @property {"text" | "name" | "password" | "number" | "list" | "checkbox" | "textarea" | "headers"} [type] A list is typed with commas.
  * @property {unknown} [value]
  * @property {[value: string, label: string][]} [choices]
  * @property {string} [hint]
@@ -29,9 +29,32 @@ export class FieldError extends Error {
   }
 }
 
+/** HTTP headers for the gateway's calls. @param {string} name @param {Record<string, string>} [value] @returns {Field} */
+export const headersField = (name, value) => ({
+  name,
+  label: "Headers",
+  type: "headers",
+  value,
+  placeholder: "Authorization: Bearer …",
+  hint: "One to a line. A value is never shown again: leave it as (hidden) to keep it.",
+});
+
+/** Gives null for each header whose line was removed, as a merge patch wants. @param {Field} field @param {string} text */
+function parseHeaders({ name, value }, text) {
+  const lines = text.split("\n").filter((line) => line.trim());
+  const typed = lines.map((line) => line.match(/^\s*([^:]*?)\s*:(.*)/)?.slice(1) ?? []);
+  if (typed.some((pair) => pair.length === 0)) throw new FieldError(name, "has a line with no colon: write each as Name: value");
+  if (new Map(typed.map(([header]) => [header, true])).size < typed.length) throw new FieldError(name, "names a header twice");
+  return Object.fromEntries([...Object.keys(value ?? {}).map((header) => [header, null]), ...typed]);
+}
+
 /** The text that a field starts with. @param {Field} field */
 function initialText({ type, value }) {
   if (type === "checkbox") return value ? "on" : "";
+  if (type === "headers")
+    return Object.entries(value ?? {})
+      .map((header) => header.join(": "))
+      .join("\n");
   return Array.isArray(value) ? value.join(", ") : String(value ?? "");
 }
 
@@ -48,7 +71,7 @@ function input(field, invalid) {
   const options = choices?.map(([value, label]) => h("option", { value }, label));
   const control = options
     ? h("select", common, options)
-    : type === "textarea"
+    : type === "textarea" || type === "headers"
       ? h("textarea.mono", { ...common, rows: 4, onkeydown: submitOnCtrlEnter })
       : // A browser's own number field drops the letters that are typed into it, so "5k" would become 5.
         h("input", { ...common, type: type === "password" ? type : "text", inputmode: type === "number" && "numeric" });
@@ -100,10 +123,12 @@ function typedText(form, { name, type }) {
 }
 
 /** @param {Field} field @param {string} text @returns {unknown} Nothing, for an empty field. */
-function parse({ name, type, required }, text) {
+function parse(field, text) {
+  const { name, type, required } = field;
   if (text === "" && required) throw new FieldError(name, "is blank: fill it in");
   if (text === "") return undefined;
   if (type === "checkbox") return true;
+  if (type === "headers") return parseHeaders(field, text);
   if (type === "list") return text.split(",").flatMap((item) => item.trim() || []);
   // A name becomes part of an address, where a slash or two dots would lead somewhere else.
   if (type === "name" && !/^[A-Za-z0-9][\w.-]{0,127}$/.test(text))

@@ -4,14 +4,13 @@ Usage: push_endpoint.py PORT SECRET. It prints "ready" and its port, and then a 
 the message's offset, ordering key, attempt and webhook-id, or why it was refused.
 """
 
+import os
 import sys
-import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from standardwebhooks import Webhook, WebhookVerificationError
 
 webhook = Webhook(sys.argv[2])
-printing = threading.Lock()
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -24,8 +23,7 @@ class Handler(BaseHTTPRequestHandler):
             status, line = 204, [message["offset"], message["orderingKey"], message["attempt"], self.headers["webhook-id"]]
         except WebhookVerificationError as error:
             status, line = 401, ["refused:", error]
-        with printing:
-            print(*line, flush=True)
+        os.write(1, (" ".join(map(str, line)) + "\n").encode())  # one write, so that a kill leaves no half line
         self.send_response(status)
         self.send_header("Content-Length", "0")
         self.end_headers()

@@ -74,6 +74,17 @@ export function concerns({ disk, conflicts, parked, oldestUndecidedAt }, produce
       }),
     ),
     ...first(
+      groups.filter(({ pushStatus, lag }) => pushStatus?.down && lag > 0),
+      "failing push URL",
+      "/groups",
+      (group) => ({
+        tone: "bad",
+        title: `The URL of ${group.name} is down`,
+        text: group.pushStatus?.recentCalls[0]?.error ?? "",
+        address: toGroup(group),
+      }),
+    ),
+    ...first(
       groups.filter(({ dead }) => dead > 0).sort((a, b) => b.dead - a.dead),
       "failing group",
       "/groups",
@@ -116,10 +127,10 @@ export function concerns({ disk, conflicts, parked, oldestUndecidedAt }, produce
 }
 
 /** @param {API["Group"]} group */
-function whyBehind({ paused, blocked, members, retrying }) {
+function whyBehind({ paused, blocked, members, retrying, push }) {
   if (paused) return "It is paused.";
   if (blocked) return "It holds too many unsettled messages to read on.";
-  if (members === 0) return "No consumer is connected.";
+  if (members === 0 && !push) return "No consumer is connected.";
   return retrying > 0 ? `${number(retrying)} await a retry.` : "Its consumers are not keeping up.";
 }
 

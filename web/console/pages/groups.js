@@ -25,6 +25,7 @@ import { absent, call, get, href, route } from "../session.js";
 import { h } from "../view.js";
 import { isLagging, lagIsExact, owed } from "./attention.js";
 import { deadLetters } from "./dead-letters.js";
+import { editPush, pushCards, pushNotice } from "./push.js";
 
 /**
  * @import { Field } from "../form.js"
@@ -41,10 +42,14 @@ const pathOf = ({ topic, name }) => route`/topics/${topic}/groups/${name}`;
 /** @param {Group} group */
 function health(group) {
   if (group.paused) return badge("plain", "Paused", "parked");
+  if (group.pushStatus?.down) return badge("bad", "URL down", "alert");
   if (group.blocked) return badge("bad", "Blocked");
   if (isLagging(group)) return badge("warn", "Lagging");
-  return group.lag > 0 ? badge("info", group.members > 0 ? "Working" : "Waiting") : badge("good", "Caught up");
+  return group.lag > 0 ? badge("info", group.members > 0 || group.push ? "Working" : "Waiting") : badge("good", "Caught up");
 }
+
+/** @param {Group} group */
+const consumers = ({ members, push }) => (push ? "Push" : count(members));
 
 /** @param {Group} group */
 const lag = (group) =>
@@ -66,7 +71,7 @@ export const groupDirectory = (page, path) =>
     columns: [
       ["Group", ({ topic, name }) => [h("strong", groupLink(topic, name)), h("div.hint.name", topic)], "wide"],
       ["Status", health],
-      ["Consumers", ({ members }) => count(members), "number"],
+      ["Consumers", consumers, "number"],
       ["Lag", lag, "number"],
       ["In flight", ({ inFlight }) => count(inFlight), "number"],
       ["Retrying", ({ retrying }) => count(retrying, "warn"), "number"],
@@ -152,14 +157,16 @@ export function groupPage(page, topic, name) {
       shown(loaded, (group) => [
         group.blocked &&
           notice("bad", "The group holds too many unsettled messages, and reads no further until some are settled."),
+        pushNotice(group),
         figures([
-          ["Consumers", count(group.members)],
+          ["Consumers", consumers(group)],
           ["Lag", lag(group)],
           ["In flight", count(group.inFlight)],
           ["Retrying", count(group.retrying, "warn")],
           ["Dead letters", count(group.dead, "bad")],
           ["Oldest owed", when(group.oldestUnackedAt)],
         ]),
+        pushCards(group, path, page.refresh),
         dead(),
         h(
           "div.columns.even",
@@ -232,6 +239,7 @@ function groupActions(group, after) {
   return [
     action(paused ? "Resume" : "Pause", toggle, paused ? "primary" : ""),
     action("Seek", seek),
+    action(group.push ? "Push settings" : "Push to a URL", () => editPush(group, path, after)),
     action("Settings", () => editSettings({ name, path, fields: settings(group), save, after })),
     remove,
   ];

@@ -1,6 +1,6 @@
 import { ask, deleter, editSettings } from "../dialog.js";
 import { directory } from "../directory.js";
-import { FieldError } from "../form.js";
+import { FieldError, headersField } from "../form.js";
 import { number, plural } from "../format.js";
 import {
   action,
@@ -42,7 +42,7 @@ function health({ checkUrl, failing, recentChecks }) {
 }
 
 /** @param {Partial<Producer>} producer @returns {import("../form.js").Field[]} */
-function settings({ checkUrl, checkAfter, checkInterval, checkMax, checkTimeout, checkConcurrency, onExhausted }) {
+function settings({ checkUrl, checkHeaders, checkAfter, checkInterval, checkMax, checkTimeout, checkConcurrency, onExhausted }) {
   const optional = { placeholder: "Default", narrow: true };
   return [
     {
@@ -68,6 +68,7 @@ function settings({ checkUrl, checkAfter, checkInterval, checkMax, checkTimeout,
       ],
       narrow: true,
     },
+    headersField("checkHeaders", checkHeaders),
   ];
 }
 
@@ -143,6 +144,7 @@ export function producerPage(page, name) {
             "Settings",
             facts([
               ["Check URL", h("span.mono", said(producer.checkUrl))],
+              ["Headers", said(Object.keys(producer.checkHeaders ?? {}).join(", "))],
               ["First check after", producer.checkAfter],
               ["Longest gap", producer.checkInterval],
               ["Most checks", number(producer.checkMax)],
