@@ -96,6 +96,7 @@ func Open(from store.Store, config Config) (*Broker, error) {
 	}
 	b.serving, b.stop = context.WithCancel(context.Background())
 	b.pushes.ctx, b.pushes.cutShort = context.WithCancel(context.Background())
+	context.AfterFunc(b.serving, b.endPushesSoon)
 	if err := b.do(b.load); err != nil {
 		return nil, cmp.Or(b.Close(), err)
 	}
@@ -141,7 +142,7 @@ func (b *Broker) Stopped() <-chan struct{} { return b.writer.Stopped() }
 // stopped the broker, if one did.
 func (b *Broker) Close() error {
 	b.stop()
-	b.finishPushes()
+	b.awaitPushes()
 	err := b.writer.Close()
 	b.calling.Wait()
 	return err

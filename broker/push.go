@@ -23,7 +23,7 @@ const pushGrace = time.Second
 type pushes struct {
 	ctx      context.Context
 	cutShort context.CancelFunc
-	starting sync.Mutex // keeps a goroutine from being added once finishPushes waits
+	starting sync.Mutex // keeps a goroutine from being added once awaitPushes waits
 	running  sync.WaitGroup
 }
 
@@ -35,18 +35,19 @@ func (b *Broker) goPush(work func()) {
 	}
 }
 
-// finishPushes is for a broker that has stopped serving.
-func (b *Broker) finishPushes() {
-	defer b.pushes.cutShort()
-	go func() {
-		select {
-		case <-time.After(pushGrace):
-		case <-b.Stopped():
-		}
-		b.pushes.cutShort()
-	}()
+// endPushesSoon runs when the broker stops serving, so the graces of all namespaces pass together.
+func (b *Broker) endPushesSoon() {
+	select {
+	case <-time.After(pushGrace):
+	case <-b.Stopped():
+	}
+	b.pushes.cutShort()
+}
+
+// awaitPushes is for a broker that has stopped serving.
+func (b *Broker) awaitPushes() {
 	b.pushes.starting.Lock()
-	b.pushes.starting.Unlock() //nolint:gocritic,staticcheck // It only waits for a goPush in progress.
+	b.pushes.starting.Unlock() //nolint:staticcheck // It only waits for a goPush in progress.
 	b.pushes.running.Wait()
 }
 
