@@ -301,12 +301,13 @@ func TestAPushGroupHasNoOtherMembers(t *testing.T) {
 
 func TestAPushCarriesItsMessagesTraceAndTakesOnlyWhatTheFilterDoes(t *testing.T) {
 	withEndpoint(t, broker.Config{}, func(t *testing.T, r *rig, e *endpoint) {
+		const trace = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"
 		must(r.PutGroup(billing, pushTo(pushURL, func(s *api.GroupSettings) { s.Filter = "key != 'other'" })))
 		for _, half := range []*api.Half{
-			{Key: `,"body`, Headers: api.Headers{"a": "b", "body": "c", "Traceparent": "00-ab-cd-01", "tracestate": "v=1"}, Body: textOf(1)},
+			{Key: `,"body`, Headers: api.Headers{"a": "b", "body": "c", "Traceparent": trace, "tracestate": "v=1"}, Body: textOf(1)},
 			{Key: "other", Body: textOf(1)},
 			{Key: "k", Headers: api.Headers{"traceparent": "two\nlines"}, Body: textOf(1)},
-			{Key: "k", Body: json.RawMessage(`{"a":1,"headers":{"traceparent":"in the body"}}`)},
+			{Key: "k", Body: json.RawMessage(`{"a":1,"headers":{"traceparent":"` + trace + `"}}`)},
 		} {
 			half.Topic = billing.Topic
 			require.NoError(t, r.publish(half))
@@ -316,7 +317,7 @@ func TestAPushCarriesItsMessagesTraceAndTakesOnlyWhatTheFilterDoes(t *testing.T)
 		for _, call := range e.calls {
 			headers = append(headers, call.call.Header)
 		}
-		assert.Equal(t, []http.Header{{"Traceparent": {"00-ab-cd-01"}, "Tracestate": {"v=1"}}, {}, {}}, headers)
+		assert.Equal(t, []http.Header{{"Traceparent": {trace}, "Tracestate": {"v=1"}}, {}, {}}, headers)
 	})
 }
 

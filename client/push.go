@@ -34,6 +34,8 @@ func PushHandler(secret string, handle Handler) (http.Handler, error) {
 		}
 		if wish.dead {
 			w.Header().Set(api.NackHeader, api.NackDead)
+		} else if wish.snooze {
+			w.Header().Set(api.NackHeader, api.NackSnooze)
 		}
 		http.Error(w, reasonOf(failure), http.StatusInternalServerError)
 	})

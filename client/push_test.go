@@ -33,6 +33,8 @@ func TestAPushHandlersResultSettlesTheMessage(t *testing.T) {
 			return client.DeadLetter(errors.New("no such sku"))
 		case message.Offset == 4:
 			return client.RetryAfter(time.Hour, nil)
+		case message.Offset == 5:
+			return client.Snooze(time.Hour)
 		case message.Attempt == 1:
 			return errors.New("flaky")
 		}
@@ -40,13 +42,17 @@ func TestAPushHandlersResultSettlesTheMessage(t *testing.T) {
 	})
 	require.NoError(t, err)
 	server.Start()
-	publish(t, c, "flaky", "panics", "hopeless", "later")
+	publish(t, c, "flaky", "panics", "hopeless", "later", "snoozed")
 
-	gatewaytest.Await(g, groupPath, func(group api.Group) bool { return group.Dead == 2 && group.Lag == 1 && group.Retrying == 1 })
+	gatewaytest.Await(g, groupPath, func(group api.Group) bool { return group.Dead == 2 && group.Lag == 2 && group.Retrying == 2 })
 	letters := gatewaytest.List[api.DeadLetter](g, groupPath+"/dead")
 	assert.Equal(t, []any{2, "status 500; the body begins: panic: boom", 1, "status 500; the body begins: no such sku"},
 		[]any{letters[0].Attempts, letters[0].Reason, letters[1].Attempts, letters[1].Reason})
-	assert.WithinDuration(t, time.Now().Add(time.Hour), g.Tx(g.Browse("orders")[3].TxID).Messages[0].Groups[0].RetryAt, time.Minute)
+	for i, message := range g.Browse("orders")[3:] {
+		standing := g.Tx(message.TxID).Messages[0].Groups[0]
+		assert.WithinDuration(t, time.Now().Add(time.Hour), standing.RetryAt, time.Minute)
+		assert.Equal(t, 1-i, standing.Attempts, "the snooze alone spends none")
+	}
 
 	unsigned := httptest.NewRecorder()
 	server.Config.Handler.ServeHTTP(unsigned, httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", strings.NewReader(`{"id":"a:0"}`)))

@@ -348,10 +348,10 @@ export function pushHandler(secret, handler) {
       await handler(await verifyPush(secret, request.headers, await request.text()));
       return new Response(null, { status: 204 });
     } catch (error) {
-      const { delay, dead } = error instanceof Nack ? error.treatment : {};
+      const { delay, dead, snooze } = error instanceof Nack ? error.treatment : {};
       const headers = new Headers();
       if (delay) headers.set("retry-after", String(Math.max(Math.ceil(milliseconds(delay) / 1000), 1)));
-      if (dead) headers.set("halfway-nack", "dead");
+      if (dead || snooze) headers.set("halfway-nack", dead ? "dead" : "snooze");
       const forged = error instanceof HalfwayError && error.code === "bad_signature";
       return new Response(reasonOf(error), { status: forged ? 401 : 500, headers });
     }

@@ -12,8 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/net/http/httpguts"
-
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker/wire"
 	"github.com/halfway/halfway/queue"
@@ -30,22 +28,13 @@ func Request(address queue.Address, lease *queue.Lease, stored []byte) (call web
 	// endpoint that drops repeats. A txId can be used again once retention has removed it.
 	hash := sha256.Sum256(fmt.Appendf(nil, "%s/%s/%s/%d", address.Topic, address.Group, id, lease.CommittedAt))
 	header := lease.Push.Headers.HTTP()
-	copyTrace(header, stored)
+	api.TraceOfMessage(txn.ReadEnvelope(stored).Headers).AddTo(header)
 	message := queue.Message{Entry: &lease.Entry, Stored: stored, Lease: lease}
 	return webhook.Call{
 		URL: lease.Push.URL, Secret: lease.Push.Secret, Timeout: lease.Push.Timeout,
 		ID: "msg_" + hex.EncodeToString(hash[:16]), Header: header,
 		Body: wire.AppendMessage(make([]byte, 0, len(stored)+wire.EnvelopeBytes), &message, queue.ReceiptsOf(address)),
 	}, string(id)
-}
-
-// copyTrace leaves out a value that HTTP cannot carry, which would fail every attempt.
-func copyTrace(to http.Header, stored []byte) {
-	for name, value := range txn.ReadEnvelope(stored).Headers {
-		if (strings.EqualFold(name, "traceparent") || strings.EqualFold(name, "tracestate")) && httpguts.ValidHeaderFieldValue(value) {
-			to.Set(name, value)
-		}
-	}
 }
 
 // Judge says what a call's reply, or its failure, means for the message.

@@ -26,7 +26,7 @@ test("a pushHandler's result settles the message", async (t) => {
   const gateway = await startGateway(t);
   const handler = pushHandler(secret, ({ body, attempt }) => {
     if (body === "hopeless") throw new Nack("no such sku", { dead: true });
-    if (body === "later") throw new Nack("not yet", { delay: "1h" });
+    if (body === "later") throw new Nack("not yet", { delay: "1h", snooze: true });
     if (attempt === 1) throw new Error("flaky");
   });
   const endpoint = await startMock(t, async ({ headers }, body, response) => {
@@ -39,7 +39,7 @@ test("a pushHandler's result settles the message", async (t) => {
   await gateway.until(GROUP, ({ lag, dead, retrying }) => lag === 1 && dead === 1 && retrying === 1);
   const [{ attempts, reason }] = (await gateway.call("GET", `${GROUP}/dead`)).items;
   assert.deepEqual([attempts, reason], [1, "status 500; the body begins: no such sku"]);
-  const { retryAt } = (await gateway.call("GET", "/tx/later")).messages[0].groups[0];
-  assert.equal(Math.round((Date.parse(retryAt) - Date.now()) / 600_000), 6);
+  const { retryAt, attempts: spent = 0 } = (await gateway.call("GET", "/tx/later")).messages[0].groups[0];
+  assert.deepEqual([Math.round((Date.parse(retryAt) - Date.now()) / 600_000), spent], [6, 0]);
   assert.equal((await handler(new Request(endpoint.url, { method: "POST", body: "{}" }))).status, 401);
 });
