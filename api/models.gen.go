@@ -53,6 +53,33 @@ func (e Decision) Valid() bool {
 	}
 }
 
+// Defines values for DifferenceKind.
+const (
+	DifferenceKindLost          DifferenceKind = "lost"
+	DifferenceKindMissing       DifferenceKind = "missing"
+	DifferenceKindOpposite      DifferenceKind = "opposite"
+	DifferenceKindPastRetention DifferenceKind = "past_retention"
+	DifferenceKindResent        DifferenceKind = "resent"
+)
+
+// Valid indicates whether the value is a known member of the DifferenceKind enum.
+func (e DifferenceKind) Valid() bool {
+	switch e {
+	case DifferenceKindLost:
+		return true
+	case DifferenceKindMissing:
+		return true
+	case DifferenceKindOpposite:
+		return true
+	case DifferenceKindPastRetention:
+		return true
+	case DifferenceKindResent:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for EventType.
 const (
 	EventTypeCancel    EventType = "cancel"
@@ -361,6 +388,30 @@ type DeliveryList struct {
 	Unjudged []Unjudged `json:"unjudged,omitempty,omitzero"`
 }
 
+// Difference defines model for Difference.
+type Difference struct {
+	At time.Time `json:"at"`
+
+	// HasHalf Its row has a `half`, so it can be resent.
+	HasHalf bool   `json:"hasHalf,omitempty,omitzero"`
+	Key     string `json:"key,omitempty,omitzero"`
+
+	// Kind - `lost`: committed in the database, and unknown to the gateway.
+	// - `past_retention`: the same, but so old that the gateway would have forgotten it. It is no fault.
+	// - `resent`: it was lost, and has now been published.
+	// - `missing`: committed at the gateway, with no row in the database.
+	// - `opposite`: committed in one, and rolled back in the other.
+	Kind DifferenceKind `json:"kind"`
+	TxID string         `json:"txId"`
+}
+
+// DifferenceKind - `lost`: committed in the database, and unknown to the gateway.
+// - `past_retention`: the same, but so old that the gateway would have forgotten it. It is no fault.
+// - `resent`: it was lost, and has now been published.
+// - `missing`: committed at the gateway, with no row in the database.
+// - `opposite`: committed in one, and rolled back in the other.
+type DifferenceKind string
+
 // Discard Example: {}
 type Discard struct {
 	// DeadBefore Only those that became dead letters before this RFC 3339 time. Default now.
@@ -418,6 +469,108 @@ type Event struct {
 
 // EventType A probe is a check of a parked transaction. A conflict is an opposite decision, which was refused.
 type EventType string
+
+// Fence How a producer's fence is doing. Its halves are decided from the table, and the check URL is not called.
+type Fence struct {
+	// Carried Rows whose halves wait to be published, counted up to 10,000.
+	Carried int `json:"carried"`
+
+	// Database Its URL, without the login and the query.
+	Database string `json:"database"`
+
+	// Error Why it cannot work.
+	Error string `json:"error,omitempty,omitzero"`
+
+	// Reconciliation The comparison that follows a restore or a rewind. It is shown until nothing differs, or it is dismissed.
+	Reconciliation *Reconciliation `json:"reconciliation,omitempty"`
+
+	// Refusals The first 20 of those.
+	Refusals []FenceRefusal `json:"refusals,omitempty,omitzero"`
+
+	// Refused Rows that cannot be published, or wait behind such a row.
+	Refused int `json:"refused"`
+
+	// Remote `gateway fence` runs it, and not the gateway.
+	Remote bool `json:"remote,omitempty,omitzero"`
+}
+
+// FenceAnswer defines model for FenceAnswer.
+type FenceAnswer struct {
+	// Decision Read in any letter case.
+	Decision Decision `json:"decision"`
+
+	// Never Why the table will never be able to decide it. The half is parked.
+	Never string `json:"never,omitempty,omitzero"`
+	TxID  string `json:"txId"`
+}
+
+// FenceCheck defines model for FenceCheck.
+type FenceCheck struct {
+	AgeMs int64  `json:"ageMs"`
+	TxID  string `json:"txId"`
+}
+
+// FenceFound defines model for FenceFound.
+type FenceFound struct {
+	// RemembersMs An unknown transaction that is younger than this was not removed by retention.
+	RemembersMs  int64         `json:"remembersMs"`
+	Transactions []Transaction `json:"transactions"`
+}
+
+// FenceLookup defines model for FenceLookup.
+type FenceLookup struct {
+	TxIds []string `json:"txIds"`
+}
+
+// FenceRefusal defines model for FenceRefusal.
+type FenceRefusal struct {
+	Reason string `json:"reason"`
+	TxID   string `json:"txId"`
+}
+
+// FenceReport defines model for FenceReport.
+type FenceReport struct {
+	Answers []FenceAnswer `json:"answers,omitempty,omitzero"`
+
+	// Behind With `caughtUp`, why the relay could not after all.
+	Behind   string `json:"behind,omitempty,omitzero"`
+	CaughtUp string `json:"caughtUp,omitempty,omitzero"`
+
+	// Held With `caughtUp`, each `topic/orderingKey` that waits behind a refused row, or `*` for all.
+	Held []string `json:"held,omitempty,omitzero"`
+
+	// Reconciled An epoch in which nothing differs.
+	Reconciled string `json:"reconciled,omitempty,omitzero"`
+
+	// Status How a producer's fence is doing. Its halves are decided from the table, and the check URL is not called.
+	Status *Fence `json:"status,omitempty"`
+}
+
+// FenceRow defines model for FenceRow.
+type FenceRow struct {
+	// Half A `Half`, which is published under the row's `txId`.
+	Half json.RawMessage `json:"half"`
+	TxID string          `json:"txId"`
+}
+
+// FenceRows defines model for FenceRows.
+type FenceRows struct {
+	// Producer If given, every half is this producer's.
+	Producer string     `json:"producer,omitempty,omitzero"`
+	Rows     []FenceRow `json:"rows"`
+}
+
+// FenceWork defines model for FenceWork.
+type FenceWork struct {
+	// CatchUp New halves with ordering keys wait. Relay what the table carries now, and report this as `caughtUp`.
+	CatchUp string `json:"catchUp,omitempty,omitzero"`
+
+	// Checks Any that is not answered within 10 s is handed out again.
+	Checks []FenceCheck `json:"checks"`
+
+	// Reconcile An epoch that has not been reconciled. Nothing may be purged until it has.
+	Reconcile string `json:"reconcile,omitempty,omitzero"`
+}
 
 // Grant Everything is denied unless granted.
 //
@@ -764,9 +917,12 @@ type Producer struct {
 	// Defaulted The settings above that follow the gateway's defaults.
 	Defaulted []string `json:"defaulted"`
 
-	// Failing The latest call to the check URL brought no answer.
-	Failing bool   `json:"failing"`
-	Name    string `json:"name"`
+	// Failing The latest call to the check URL brought no answer, or its fence cannot work.
+	Failing bool `json:"failing"`
+
+	// Fence How a producer's fence is doing. Its halves are decided from the table, and the check URL is not called.
+	Fence *Fence `json:"fence,omitempty"`
+	Name  string `json:"name"`
 
 	// OnExhausted What becomes of a transaction whose last check decides nothing.
 	OnExhausted OnExhausted `json:"onExhausted"`
@@ -900,6 +1056,35 @@ type Rechecked struct {
 	Warning string `json:"warning,omitempty,omitzero"`
 }
 
+// ReconcilePage defines model for ReconcilePage.
+type ReconcilePage struct {
+	Compared int          `json:"compared"`
+	Items    []Difference `json:"items"`
+
+	// NextCursor Pass as `cursor` for the next page. Absent on the last.
+	NextCursor string `json:"nextCursor,omitempty,omitzero"`
+}
+
+// ReconcileRequest defines model for ReconcileRequest.
+type ReconcileRequest struct {
+	Cursor string `json:"cursor,omitempty,omitzero"`
+
+	// Resend Publish the lost transactions whose rows have a `half`.
+	Resend bool `json:"resend,omitempty,omitzero"`
+}
+
+// Reconciliation The comparison that follows a restore or a rewind. It is shown until nothing differs, or it is dismissed.
+type Reconciliation struct {
+	Compared int `json:"compared"`
+
+	// Differences The first 20.
+	Differences []Difference `json:"differences"`
+	Differing   int          `json:"differing"`
+
+	// FinishedAt Absent while it runs.
+	FinishedAt time.Time `json:"finishedAt,omitempty,omitzero"`
+}
+
 // Redrive Example: {}
 type Redrive struct {
 	// Ids Message ids. Omit for all.
@@ -1004,6 +1189,9 @@ type Stats struct {
 	Delayed    int   `json:"delayed"`
 	Deliveries int64 `json:"deliveries"`
 	Disk       *Disk `json:"disk,omitempty"`
+
+	// Fences By producer. Absent if none has one.
+	Fences map[string]Fence `json:"fences,omitempty,omitzero"`
 
 	// FilteredOut Messages that a group with a filter passed over. Absent if none.
 	FilteredOut int64 `json:"filteredOut,omitempty,omitzero"`
@@ -1477,6 +1665,12 @@ type PushParams struct {
 // BatchJSONRequestBody defines body for Batch for application/json ContentType.
 type BatchJSONRequestBody = Batch
 
+// LookUpFenceRowsJSONRequestBody defines body for LookUpFenceRows for application/json ContentType.
+type LookUpFenceRowsJSONRequestBody = FenceLookup
+
+// RelayFenceRowsJSONRequestBody defines body for RelayFenceRows for application/json ContentType.
+type RelayFenceRowsJSONRequestBody = FenceRows
+
 // CreateHalfJSONRequestBody defines body for CreateHalf for application/json ContentType.
 type CreateHalfJSONRequestBody = Half
 
@@ -1491,6 +1685,12 @@ type PatchProducerApplicationMergePatchPlusJSONRequestBody = Patch
 
 // PutProducerJSONRequestBody defines body for PutProducer for application/json ContentType.
 type PutProducerJSONRequestBody = ProducerSettings
+
+// ReportFenceWorkJSONRequestBody defines body for ReportFenceWork for application/json ContentType.
+type ReportFenceWorkJSONRequestBody = FenceReport
+
+// ReconcileJSONRequestBody defines body for Reconcile for application/json ContentType.
+type ReconcileJSONRequestBody = ReconcileRequest
 
 // RotateProducerSecretJSONRequestBody defines body for RotateProducerSecret for application/json ContentType.
 type RotateProducerSecretJSONRequestBody = Rotation

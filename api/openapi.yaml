@@ -27,6 +27,8 @@ tags:
     description: Halves and their decisions.
   - name: producers
     description: Who sends halves, and how they are checked.
+  - name: fence
+    description: Deciding, relaying and reconciling from a table in the producer's database.
   - name: consuming
     description: Reading and settling messages.
   - name: topics
@@ -561,6 +563,165 @@ paths:
         '401': {$ref: '#/components/responses/Unauthorized'}
         '403': {$ref: '#/components/responses/Forbidden'}
         '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /producers/{name}/reconcile:
+    parameters:
+      - {$ref: '#/components/parameters/ProducerName'}
+    post:
+      tags: [fence]
+      operationId: reconcile
+      x-access: [admin]
+      summary: Compare one page of the fence table with the gateway
+      description: For a producer that has `--fence`. Repeat it with each `nextCursor`.
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/ReconcileRequest'}
+      responses:
+        '200':
+          description: The page.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/ReconcilePage'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '409': {$ref: '#/components/responses/Conflict'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+    delete:
+      tags: [fence]
+      operationId: dismissReconciliation
+      x-access: [admin]
+      summary: Accept the differences that a restore left
+      description: The producer no longer needs attention for them, and its table is purged again.
+      responses:
+        '204':
+          description: Done, and durable.
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '409': {$ref: '#/components/responses/Conflict'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /producers/{name}/fence:
+    parameters:
+      - {$ref: '#/components/parameters/ProducerName'}
+    delete:
+      tags: [fence]
+      operationId: detachFence
+      x-access: [admin]
+      summary: Stop waiting for `gateway fence`
+      description: Checks go to the check URL again. Stop `gateway fence` first, or it attaches itself anew.
+      responses:
+        '204':
+          description: Done, and durable.
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '409': {$ref: '#/components/responses/Conflict'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /producers/{name}/fence/work:
+    parameters:
+      - {$ref: '#/components/parameters/ProducerName'}
+    post:
+      tags: [fence]
+      operationId: takeFenceWork
+      x-access: [named-producer]
+      summary: Wait up to a second for a fence's work
+      description: For `gateway fence`. From the first call on, the producer's checks come this way.
+      responses:
+        '200':
+          description: The work, which may be none.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/FenceWork'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '409': {$ref: '#/components/responses/Conflict'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /producers/{name}/fence/report:
+    parameters:
+      - {$ref: '#/components/parameters/ProducerName'}
+    post:
+      tags: [fence]
+      operationId: reportFenceWork
+      x-access: [named-producer]
+      summary: Hand in a fence's work
+      description: For `gateway fence`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/FenceReport'}
+      responses:
+        '204':
+          description: Taken.
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '409': {$ref: '#/components/responses/Conflict'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /fence/relay:
+    post:
+      tags: [fence]
+      operationId: relayFenceRows
+      x-access: [producer]
+      summary: Publish the halves that fence rows carry
+      description: For `gateway fence` and the Go client. Each row is judged as a `POST /publish` is, in order, up to the first that fails.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/FenceRows'}
+      responses:
+        '200':
+          description: A result for each row that was tried.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/BatchResults'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '429': {$ref: '#/components/responses/TooManyRequests'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /fence/lookup:
+    post:
+      tags: [fence]
+      operationId: lookUpFenceRows
+      x-access: [producer]
+      summary: Find the transactions of fence rows
+      description: For `gateway fence` and the Go client.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/FenceLookup'}
+      responses:
+        '200':
+          description: Those that the gateway has.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/FenceFound'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '413': {$ref: '#/components/responses/TooLarge'}
         '503': {$ref: '#/components/responses/Unavailable'}
         default: {$ref: '#/components/responses/Failure'}
   /ws:
@@ -1563,7 +1724,8 @@ components:
         - `not_cancellable`: none of the transaction's messages is still delayed.
         - `not_repairable`: only a rolled-back transaction can be repaired, and with no conflict only by `overturn`.
         - `no_conflict`: a `strict` dismissal found no conflict.
-        - `producer_in_use`: the producer has undecided halves, or is `default`.
+        - `producer_in_use`: the producer has undecided halves or a `--fence`, or is `default`.
+        - `fence_elsewhere`: the producer has no fence, or it is not run where this call needs it.
         - `push_group`: the group is pushed to a URL, so it takes no sockets or pulls.
       content:
         application/problem+json:
@@ -2144,7 +2306,8 @@ components:
         parked: {type: integer}
         failing:
           type: boolean
-          description: The latest call to the check URL brought no answer.
+          description: The latest call to the check URL brought no answer, or its fence cannot work.
+        fence: {$ref: '#/components/schemas/Fence'}
         recentChecks:
           type: array
           description: The latest 10 calls to the present URL since the gateway started, newest first.
@@ -2175,6 +2338,184 @@ components:
         status: {type: integer}
         error: {type: string}
         decision: {$ref: '#/components/schemas/Decision'}
+    Fence:
+      type: object
+      description: How a producer's fence is doing. Its halves are decided from the table, and the check URL is not called.
+      required: [database, carried, refused]
+      properties:
+        database:
+          type: string
+          description: Its URL, without the login and the query.
+        remote:
+          type: boolean
+          description: '`gateway fence` runs it, and not the gateway.'
+        error:
+          type: string
+          description: Why it cannot work.
+        carried:
+          type: integer
+          description: Rows whose halves wait to be published, counted up to 10,000.
+        refused:
+          type: integer
+          description: Rows that cannot be published, or wait behind such a row.
+        refusals:
+          type: array
+          description: The first 20 of those.
+          items: {$ref: '#/components/schemas/FenceRefusal'}
+        reconciliation: {$ref: '#/components/schemas/Reconciliation'}
+      x-go-type-skip-optional-pointer: false
+    FenceRefusal:
+      type: object
+      required: [txId, reason]
+      properties:
+        txId: {type: string}
+        reason: {type: string}
+    Reconciliation:
+      type: object
+      description: The comparison that follows a restore or a rewind. It is shown until nothing differs, or it is dismissed.
+      required: [compared, differing, differences]
+      properties:
+        compared: {type: integer}
+        differing: {type: integer}
+        differences:
+          type: array
+          description: The first 20.
+          items: {$ref: '#/components/schemas/Difference'}
+        finishedAt:
+          type: string
+          description: Absent while it runs.
+          format: date-time
+      x-go-type-skip-optional-pointer: false
+    DifferenceKind:
+      type: string
+      description: |
+        - `lost`: committed in the database, and unknown to the gateway.
+        - `past_retention`: the same, but so old that the gateway would have forgotten it. It is no fault.
+        - `resent`: it was lost, and has now been published.
+        - `missing`: committed at the gateway, with no row in the database.
+        - `opposite`: committed in one, and rolled back in the other.
+      enum: [lost, past_retention, resent, missing, opposite]
+    Difference:
+      type: object
+      required: [kind, txId, at]
+      properties:
+        kind: {$ref: '#/components/schemas/DifferenceKind'}
+        txId: {type: string}
+        at: {type: string, format: date-time}
+        key: {type: string}
+        hasHalf:
+          type: boolean
+          description: Its row has a `half`, so it can be resent.
+    ReconcileRequest:
+      type: object
+      additionalProperties: false
+      properties:
+        cursor: {type: string}
+        resend:
+          type: boolean
+          description: Publish the lost transactions whose rows have a `half`.
+    ReconcilePage:
+      type: object
+      required: [compared, items]
+      properties:
+        compared: {type: integer}
+        items:
+          type: array
+          items: {$ref: '#/components/schemas/Difference'}
+        nextCursor:
+          type: string
+          description: Pass as `cursor` for the next page. Absent on the last.
+    FenceWork:
+      type: object
+      required: [checks]
+      properties:
+        checks:
+          type: array
+          description: Any that is not answered within 10 s is handed out again.
+          items: {$ref: '#/components/schemas/FenceCheck'}
+        catchUp:
+          type: string
+          description: New halves with ordering keys wait. Relay what the table carries now, and report this as `caughtUp`.
+        reconcile:
+          type: string
+          description: An epoch that has not been reconciled. Nothing may be purged until it has.
+    FenceCheck:
+      type: object
+      required: [txId, ageMs]
+      properties:
+        txId: {type: string}
+        ageMs: {type: integer, format: int64}
+    FenceAnswer:
+      type: object
+      required: [txId, decision]
+      additionalProperties: false
+      properties:
+        txId: {type: string}
+        decision: {$ref: '#/components/schemas/Decision'}
+        never:
+          type: string
+          description: Why the table will never be able to decide it. The half is parked.
+    FenceReport:
+      type: object
+      additionalProperties: false
+      properties:
+        answers:
+          type: array
+          items: {$ref: '#/components/schemas/FenceAnswer'}
+        caughtUp: {type: string}
+        behind:
+          type: string
+          description: With `caughtUp`, why the relay could not after all.
+        held:
+          type: array
+          description: With `caughtUp`, each `topic/orderingKey` that waits behind a refused row, or `*` for all.
+          items: {type: string}
+        reconciled:
+          type: string
+          description: An epoch in which nothing differs.
+        status: {$ref: '#/components/schemas/Fence'}
+    FenceRow:
+      type: object
+      required: [txId, half]
+      additionalProperties: false
+      properties:
+        txId: {type: string}
+        half:
+          description: A `Half`, which is published under the row's `txId`.
+          x-go-type: json.RawMessage
+    FenceRows:
+      type: object
+      required: [rows]
+      additionalProperties: false
+      properties:
+        producer:
+          type: string
+          description: If given, every half is this producer's.
+        rows:
+          type: array
+          items: {$ref: '#/components/schemas/FenceRow'}
+          minItems: 1
+          maxItems: 1000
+    FenceLookup:
+      type: object
+      required: [txIds]
+      additionalProperties: false
+      properties:
+        txIds:
+          type: array
+          items: {type: string}
+          maxItems: 1000
+    FenceFound:
+      type: object
+      required: [transactions, remembersMs]
+      properties:
+        transactions:
+          type: array
+          items: {$ref: '#/components/schemas/Transaction'}
+        remembersMs:
+          type: integer
+          description: An unknown transaction that is younger than this was not removed by retention.
+          format: int64
     ProducerList:
       type: object
       required: [items]
@@ -2801,6 +3142,10 @@ components:
         delayed:
           type: integer
           description: Committed messages that wait for their time.
+        fences:
+          type: object
+          description: By producer. Absent if none has one.
+          additionalProperties: {$ref: '#/components/schemas/Fence'}
         disk: {$ref: '#/components/schemas/Disk'}
     Disk:
       type: object

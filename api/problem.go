@@ -31,6 +31,7 @@ const (
 	CodeNotCancellable   = "not_cancellable"
 	CodeProducerInUse    = "producer_in_use"
 	CodePushGroup        = "push_group"
+	CodeFenceElsewhere   = "fence_elsewhere"
 	CodeTooLarge         = "too_large"
 	CodeTooManyPending   = "too_many_pending"
 	CodeOverloaded       = "overloaded"
@@ -68,6 +69,7 @@ var statusOfCode = map[string]int{
 	CodeNotCancellable:   http.StatusConflict,
 	CodeProducerInUse:    http.StatusConflict,
 	CodePushGroup:        http.StatusConflict,
+	CodeFenceElsewhere:   http.StatusConflict,
 	CodeTooLarge:         http.StatusRequestEntityTooLarge,
 	CodeTooManyPending:   http.StatusTooManyRequests,
 	CodeOverloaded:       http.StatusTooManyRequests,

@@ -51,6 +51,14 @@ var routeCalls = []call{
 	route("POST /producers/{name}/test", "", byAdmin, spare, checking, checked).then(answers(`"decision"`)),
 	route("POST /producers/{name}/recheck", "", 0, pending),
 
+	route("POST /producers/{name}/fence/report", "{}", byAdmin, spare),
+	route("POST /producers/{name}/fence/work, with none to take", "", byAdmin, spare),
+	route("DELETE /producers/{name}/fence", "", byAdmin, spare, attached),
+	route("DELETE /producers/{name}/reconcile", "", byAdmin, spare, attached),
+	route("POST /producers/{name}/reconcile", "", byAdmin|fenced, fencedProducer),
+	route("POST /fence/relay", `{"rows":[{"txId":"{fresh}","half":`+halfJSON+"}]}", sized).then(answers(`"status":201`)),
+	route("POST /fence/lookup", `{"txIds":["{id}"]}`, 0, pending),
+
 	route("GET /topics", "", 0),
 	route("GET /topics/{topic}", "", 0),
 	route("PUT /topics/{topic}", `{"retention":"24h"}`, byAdmin, spare),

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/halfway/halfway/api"
@@ -38,6 +39,7 @@ type Config struct {
 	MaxUndecided int
 	Resources    *Resources
 	Guard        webhook.Guard
+	Fences       Fences
 	// Caller and Push replace the webhook calls.
 	Caller Caller
 	Push   func(ctx context.Context, call webhook.Call) (webhook.Reply, error)
@@ -60,6 +62,8 @@ type Broker struct {
 	keyring   access.Keyring
 	tokens    map[string]string // the requestId of each token by id, durable or not; only the writer uses it
 	startedAt time.Time
+	epoch     string
+	fenceMap  atomic.Pointer[map[string]*fence]
 
 	number   uint64
 	diskLow  diskRefusal
@@ -100,6 +104,7 @@ func Open(from store.Store, config Config) (*Broker, error) {
 	if err := b.do(b.load); err != nil {
 		return nil, cmp.Or(b.Close(), err)
 	}
+	b.runFences()
 	return b, nil
 }
 
@@ -113,6 +118,9 @@ func (b *Broker) load(batch *writer.Batch) error {
 			Epoch: epoch, Defaults: b.config.Checks, Retention: b.config.Retention,
 			MaxUndecided: b.config.MaxUndecided, Ask: b.ask, PushSink: b.newPushSink, Log: b.config.Log,
 		})
+	}
+	if b.epoch = epoch; err == nil {
+		err = b.loadFences(batch)
 	}
 	if err != nil {
 		batch.StopTimers() // they would work on half a state
@@ -192,6 +200,7 @@ func (b *Broker) change(invalid error, command func(*writer.Batch) error) error 
 func (b *Broker) Stats() (api.Stats, error) {
 	stats, err := query(b, nil, b.ledger.Totals)
 	stats.StartedAt, stats.Disk = writer.Time(b.startedAt.UnixNano()), b.config.Disk()
+	stats.Fences = b.describeFences()
 	return stats, err
 }
 

@@ -19,22 +19,44 @@ const (
 	largeCallBytes = 32 << 20
 )
 
-// ask makes one check call in the background, and hands its outcome to the ledger.
+// ask puts a check to one of the two ends that can answer for a producer: its fence, or its
+// check URL. It does not block. Either way the outcome comes back through checked.
 func (b *Broker) ask(check txn.Check) {
+	if f := b.fences()[check.Producer]; check.Fenced && f != nil && f.queue.ask(check) {
+		return
+	}
 	b.calling.Go(func() {
-		outcome := b.call(check, b.bodies)
+		var outcome txn.Outcome
+		if !check.Fenced { // or else the fence has just been detached
+			outcome = b.call(check, b.bodies)
+		}
 		if b.serving.Err() != nil && outcome.Decision == "" {
 			return // cut short by the shutdown; it is made again after the restart
 		}
-		b.writer.Submit(&writer.Command{
-			Run: func(batch *writer.Batch) bool {
-				if err := b.ledger.Checked(batch, check, outcome); err != nil {
-					b.config.Log.Error("a check's outcome was not recorded", "txId", check.TxID, "error", err)
+		b.checked(answeredCheck{check, outcome})
+	})
+}
+
+type answeredCheck struct {
+	check   txn.Check
+	outcome txn.Outcome
+}
+
+// checked hands outcomes to the ledger, and does not wait for it.
+func (b *Broker) checked(answers ...answeredCheck) {
+	if len(answers) == 0 {
+		return
+	}
+	b.writer.Submit(&writer.Command{
+		Run: func(batch *writer.Batch) bool {
+			for ; len(answers) > 0 && !batch.Full(); answers = answers[1:] {
+				if err := b.ledger.Checked(batch, answers[0].check, answers[0].outcome); err != nil {
+					b.config.Log.Error("a check's outcome was not recorded", "txId", answers[0].check.TxID, "error", err)
 				}
-				return true
-			},
-			Done: func(error) {},
-		})
+			}
+			return len(answers) == 0
+		},
+		Done: func(error) {},
 	})
 }
 

@@ -65,6 +65,7 @@ func (b *Broker) Submit(operations ...Operation) ([]Result, error) {
 // SubmitFor runs a caller's operations in order, each on its own. After an
 // error, any of them may have happened.
 func (b *Broker) SubmitFor(caller capacity.Caller, operations ...Operation) ([]Result, error) {
+	b.awaitRelays(operations)
 	if admitted := b.shed(caller, operations); admitted > 0 {
 		defer b.shared.halves.Release(caller, admitted)
 	}
@@ -84,6 +85,9 @@ func (b *Broker) SubmitFor(caller capacity.Caller, operations ...Operation) ([]R
 						return true
 					} else if err != nil {
 						results[next] = Result{Problem: b.Problem(err)}
+						if half := operations[next].Half; half != nil && half.Relayed() { // the rows behind it must not overtake it
+							operations, results = operations[:next+1], results[:next+1]
+						}
 					}
 				}
 				return next == len(operations)

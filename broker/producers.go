@@ -22,7 +22,7 @@ func (b *Broker) putProducer(name string, sent api.ProducerSettings) (command[ap
 	}
 	secret := webhook.NewSecret()
 	return func(batch *writer.Batch) (api.Producer, error) {
-		return b.ledger.PutProducer(batch, name, settings, secret)
+		return b.withFence(b.ledger.PutProducer(batch, name, settings, secret))
 	}, cmp.Or(api.CheckName("name", name), err)
 }
 
@@ -43,20 +43,20 @@ func (b *Broker) RotateProducerSecret(name string, sent api.Rotation) (api.Secre
 
 // Producer describes a producer, without its secret.
 func (b *Broker) Producer(name string) (api.Producer, error) {
-	return query(b, api.CheckName("name", name), func(*writer.Batch) (api.Producer, error) { return b.ledger.Producer(name) })
+	return query(b, api.CheckName("name", name), func(*writer.Batch) (api.Producer, error) { return b.describeProducer(name) })
 }
 
 // Producers lists the producers by name.
 func (b *Broker) Producers(page Page) (api.ProducerList, error) {
 	return query(b, nil, func(*writer.Batch) (list api.ProducerList, err error) {
-		list.Items, list.NextCursor, err = pageOf(page, b.ledger.ProducerNames(), b.ledger.Producer)
+		list.Items, list.NextCursor, err = pageOf(page, b.ledger.ProducerNames(), b.describeProducer)
 		return list, err
 	})
 }
 
 // DeleteProducer removes a producer that has no undecided half.
 func (b *Broker) DeleteProducer(name string) error {
-	return b.change(api.CheckName("name", name), func(batch *writer.Batch) error { return b.ledger.DeleteProducer(batch, name) })
+	return b.change(api.CheckName("name", name), func(batch *writer.Batch) error { return b.deleteProducer(batch, name) })
 }
 
 // RecheckProducer asks now about all of a producer's undecided halves.

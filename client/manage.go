@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/halfway/halfway/api"
 )
@@ -110,14 +111,14 @@ func (c *Client) Stats(ctx context.Context) (api.Stats, error) {
 }
 
 // Do calls any other route, with the same token, retries and errors. The path
-// includes any query. Body and answer are JSON, and may be nil. The request may
-// be repeated, so POST /tokens, for one, may make a second token.
+// includes any query. Body and answer are JSON, and may be nil; a jsontext.Value is sent as it is.
+// The request may be repeated, so POST /tokens, for one, may make a second token.
 func (c *Client) Do(ctx context.Context, method, path string, body, answer any) (err error) {
 	if _, err := http.NewRequestWithContext(ctx, method, path, nil); err != nil || !strings.HasPrefix(path, "/") {
 		return api.Invalidf("the request", "is %.20q %.80q: give a method, and an escaped path that begins with a slash", method, path)
 	}
-	var text []byte
-	if body != nil {
+	text, encoded := body.(jsontext.Value)
+	if body != nil && !encoded {
 		if text, err = json.Marshal(body); err != nil {
 			return err
 		}

@@ -23,6 +23,12 @@ type ServerInterface interface {
 	// GetCluster List gateways, namespaces and their owners
 	// (GET /cluster)
 	GetCluster(ctx echo.Context) error
+	// LookUpFenceRows Find the transactions of fence rows
+	// (POST /fence/lookup)
+	LookUpFenceRows(ctx echo.Context) error
+	// RelayFenceRows Publish the halves that fence rows carry
+	// (POST /fence/relay)
+	RelayFenceRows(ctx echo.Context) error
 	// ListAllGroups List the groups of every topic
 	// (GET /groups)
 	ListAllGroups(ctx echo.Context, params ListAllGroupsParams) error
@@ -68,9 +74,24 @@ type ServerInterface interface {
 	// PutProducer Register a producer, or replace its settings
 	// (PUT /producers/{name})
 	PutProducer(ctx echo.Context, name ProducerName) error
+	// DetachFence Stop waiting for `gateway fence`
+	// (DELETE /producers/{name}/fence)
+	DetachFence(ctx echo.Context, name ProducerName) error
+	// ReportFenceWork Hand in a fence's work
+	// (POST /producers/{name}/fence/report)
+	ReportFenceWork(ctx echo.Context, name ProducerName) error
+	// TakeFenceWork Wait up to a second for a fence's work
+	// (POST /producers/{name}/fence/work)
+	TakeFenceWork(ctx echo.Context, name ProducerName) error
 	// RecheckProducer Ask now about all its undecided halves
 	// (POST /producers/{name}/recheck)
 	RecheckProducer(ctx echo.Context, name ProducerName) error
+	// DismissReconciliation Accept the differences that a restore left
+	// (DELETE /producers/{name}/reconcile)
+	DismissReconciliation(ctx echo.Context, name ProducerName) error
+	// Reconcile Compare one page of the fence table with the gateway
+	// (POST /producers/{name}/reconcile)
+	Reconcile(ctx echo.Context, name ProducerName) error
 	// RotateProducerSecret Replace a producer's signing secret, with no outage
 	// (POST /producers/{name}/rotate)
 	RotateProducerSecret(ctx echo.Context, name ProducerName) error
@@ -216,6 +237,24 @@ func (w *ServerInterfaceWrapper) GetCluster(ctx echo.Context) error {
 
 	// Invoke the callback with all the unmarshaled arguments
 	err = w.Handler.GetCluster(ctx)
+	return err
+}
+
+// LookUpFenceRows converts echo context to params.
+func (w *ServerInterfaceWrapper) LookUpFenceRows(ctx echo.Context) error {
+	var err error
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.LookUpFenceRows(ctx)
+	return err
+}
+
+// RelayFenceRows converts echo context to params.
+func (w *ServerInterfaceWrapper) RelayFenceRows(ctx echo.Context) error {
+	var err error
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.RelayFenceRows(ctx)
 	return err
 }
 
@@ -442,6 +481,54 @@ func (w *ServerInterfaceWrapper) PutProducer(ctx echo.Context) error {
 	return err
 }
 
+// DetachFence converts echo context to params.
+func (w *ServerInterfaceWrapper) DetachFence(ctx echo.Context) error {
+	var err error
+	// ------------- Path parameter "name" -------------
+	var name ProducerName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", ctx.Param("name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: ctx.Request().URL.RawPath == ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter name: %s", err))
+	}
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.DetachFence(ctx, name)
+	return err
+}
+
+// ReportFenceWork converts echo context to params.
+func (w *ServerInterfaceWrapper) ReportFenceWork(ctx echo.Context) error {
+	var err error
+	// ------------- Path parameter "name" -------------
+	var name ProducerName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", ctx.Param("name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: ctx.Request().URL.RawPath == ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter name: %s", err))
+	}
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.ReportFenceWork(ctx, name)
+	return err
+}
+
+// TakeFenceWork converts echo context to params.
+func (w *ServerInterfaceWrapper) TakeFenceWork(ctx echo.Context) error {
+	var err error
+	// ------------- Path parameter "name" -------------
+	var name ProducerName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", ctx.Param("name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: ctx.Request().URL.RawPath == ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter name: %s", err))
+	}
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.TakeFenceWork(ctx, name)
+	return err
+}
+
 // RecheckProducer converts echo context to params.
 func (w *ServerInterfaceWrapper) RecheckProducer(ctx echo.Context) error {
 	var err error
@@ -455,6 +542,38 @@ func (w *ServerInterfaceWrapper) RecheckProducer(ctx echo.Context) error {
 
 	// Invoke the callback with all the unmarshaled arguments
 	err = w.Handler.RecheckProducer(ctx, name)
+	return err
+}
+
+// DismissReconciliation converts echo context to params.
+func (w *ServerInterfaceWrapper) DismissReconciliation(ctx echo.Context) error {
+	var err error
+	// ------------- Path parameter "name" -------------
+	var name ProducerName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", ctx.Param("name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: ctx.Request().URL.RawPath == ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter name: %s", err))
+	}
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.DismissReconciliation(ctx, name)
+	return err
+}
+
+// Reconcile converts echo context to params.
+func (w *ServerInterfaceWrapper) Reconcile(ctx echo.Context) error {
+	var err error
+	// ------------- Path parameter "name" -------------
+	var name ProducerName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", ctx.Param("name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: ctx.Request().URL.RawPath == ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter name: %s", err))
+	}
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.Reconcile(ctx, name)
 	return err
 }
 
@@ -1463,6 +1582,13 @@ func RegisterHandlersWithOptions(router EchoRouter, si ServerInterface, options 
 	router.POST(options.BaseURL+"/producers/:name/rotate", wrapper.RotateProducerSecret, options.OperationMiddlewares["rotateProducerSecret"]...)
 	router.POST(options.BaseURL+"/producers/:name/test", wrapper.TestProducer, options.OperationMiddlewares["testProducer"]...)
 	router.POST(options.BaseURL+"/producers/:name/recheck", wrapper.RecheckProducer, options.OperationMiddlewares["recheckProducer"]...)
+	router.DELETE(options.BaseURL+"/producers/:name/reconcile", wrapper.DismissReconciliation, options.OperationMiddlewares["dismissReconciliation"]...)
+	router.POST(options.BaseURL+"/producers/:name/reconcile", wrapper.Reconcile, options.OperationMiddlewares["reconcile"]...)
+	router.DELETE(options.BaseURL+"/producers/:name/fence", wrapper.DetachFence, options.OperationMiddlewares["detachFence"]...)
+	router.POST(options.BaseURL+"/producers/:name/fence/work", wrapper.TakeFenceWork, options.OperationMiddlewares["takeFenceWork"]...)
+	router.POST(options.BaseURL+"/producers/:name/fence/report", wrapper.ReportFenceWork, options.OperationMiddlewares["reportFenceWork"]...)
+	router.POST(options.BaseURL+"/fence/relay", wrapper.RelayFenceRows, options.OperationMiddlewares["relayFenceRows"]...)
+	router.POST(options.BaseURL+"/fence/lookup", wrapper.LookUpFenceRows, options.OperationMiddlewares["lookUpFenceRows"]...)
 	router.GET(options.BaseURL+"/ws", wrapper.Subscribe, options.OperationMiddlewares["subscribe"]...)
 	router.GET(options.BaseURL+"/topics", wrapper.ListTopics, options.OperationMiddlewares["listTopics"]...)
 	router.DELETE(options.BaseURL+"/topics/:topic", wrapper.DeleteTopic, options.OperationMiddlewares["deleteTopic"]...)

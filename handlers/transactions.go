@@ -74,9 +74,15 @@ func statusOf(result *broker.Result) int {
 }
 
 func (s *server) Batch(c echo.Context) error {
+	return s.answerBatch(c, func(body []byte) ([]broker.Result, error) {
+		return s.runBatch(callOf(c), body, api.TraceOfRequest(c.Request().Header))
+	})
+}
+
+func (s *server) answerBatch(c echo.Context, run func(body []byte) ([]broker.Result, error)) error {
 	var results []broker.Result
 	err := s.withBody(c, true, func(body []byte) (err error) {
-		results, err = s.runBatch(callOf(c), body, api.TraceOfRequest(c.Request().Header))
+		results, err = run(body)
 		return err
 	})
 	shown := make([]api.Result, len(results))

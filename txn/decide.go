@@ -70,7 +70,11 @@ func (l *Ledger) decide(b *writer.Batch, tx *Tx, v verdict) error {
 			tx.save(b)
 		}
 	case tx.state.open():
-		return l.conclude(b, tx, v)
+		err := l.conclude(b, tx, v)
+		if err == nil && v.by == byOperator {
+			l.producers[tx.producer].confirm(b, tx)
+		}
+		return err
 	case v.decision == tx.state.decision():
 	case v.by == byOperator:
 		// A conflict means that the producer's database may disagree. An operator who

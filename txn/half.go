@@ -28,6 +28,7 @@ type Half struct {
 	// fields that differ between deliveries.
 	Bodies [][]byte
 
+	relayed    bool
 	generated  bool
 	checkAfter time.Duration
 	parts      []part

@@ -205,7 +205,7 @@ func (l *Ledger) Accept(b *writer.Batch, half *Half, publish bool, refusal error
 		}
 	}
 	if publish {
-		err = l.decide(b, tx, verdict{decision: api.DecisionCommit, by: byProducer})
+		err = l.decide(b, tx, half.publishVerdict())
 	}
 	accepted.Transaction = l.answer(tx)
 	return accepted, err

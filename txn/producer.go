@@ -21,6 +21,7 @@ type producer struct {
 	secret    string
 	settings  ProducerSettings // as stored
 	effective CheckSettings
+	fenced    bool     // it is asked through its fence, and not at url
 	defaulted []string // the settings that it leaves to the gateway
 
 	// By state, pending or parked. A transaction whose call is out is counted,
@@ -181,7 +182,7 @@ func (p *producer) describe() api.Producer {
 }
 
 func (p *producer) warning() string {
-	if p.url == "" {
+	if p.url == "" && !p.fenced {
 		return api.WarningNoCheckURL
 	}
 	return ""

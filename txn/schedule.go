@@ -28,16 +28,21 @@ type Check struct {
 	Retired   rotation.Retired
 	Headers   webhook.Headers
 	Timeout   time.Duration
+	Fenced    bool
 
-	tx      *Tx
-	of      *producer
-	probe   bool
-	decided *atomic.Bool
+	tx       *Tx
+	of       *producer
+	probe    bool
+	confirms bool
+	decided  *atomic.Bool
 }
 
 // Moot reports that the transaction was decided after the check was planned, so
 // the call must not start. It is safe on any goroutine.
 func (c Check) Moot() bool { return c.decided.Load() }
+
+// Confirms reports that it is about an operator's decision, and is not made again if it brings no answer.
+func (c Check) Confirms() bool { return c.confirms }
 
 // Outcome is what came of a check.
 type Outcome struct {
@@ -75,6 +80,9 @@ func (p *producer) schedule(b *writer.Batch, tx *Tx, at int64) {
 }
 
 func (p *producer) canCall() bool {
+	if p.fenced {
+		return len(p.calls) < fencedCalls
+	}
 	return p.url != "" && len(p.calls) < p.effective.CheckConcurrency && p.calling < callingBytes
 }
 
@@ -111,6 +119,8 @@ func (p *producer) ask(b *writer.Batch) {
 func (p *producer) call(b *writer.Batch, tx *Tx) {
 	check := p.newCheck(tx.id, tx.createdAt)
 	check.Attempt, check.Contents, check.tx, check.probe = int(tx.checks)+1, tx.contents(), tx, tx.state == parked
+	check.Fenced, check.confirms = p.fenced, !tx.state.open()
+	check.decided.Store(check.confirms)
 	p.calls[tx] = check.decided
 	p.calling += check.Bytes
 	b.AfterDurable(func() { p.ledger.config.Ask(check) })
@@ -127,6 +137,10 @@ func (l *Ledger) Checked(b *writer.Batch, check Check, outcome Outcome) error {
 		if outcome.Decision != api.DecisionCommit && outcome.Decision != api.DecisionRollback && (outcome.Called || !check.Moot()) {
 			p.probeAt = b.Now() + int64(p.effective.CheckInterval)
 		}
+	}
+	if check.Fenced && outcome.Decision != api.DecisionCommit && outcome.Decision != api.DecisionRollback {
+		p.askLater(b, tx, check, outcome)
+		return nil
 	}
 	if check.Moot() {
 		// The copy in memory was dropped at the decision. The record may have moved on, or be gone.
@@ -189,14 +203,18 @@ func (l *Ledger) reschedule(b *writer.Batch, p *producer, tx *Tx, called bool) {
 			p.schedule(b, tx, b.Now()+int64(settings.CheckInterval))
 		}
 	default:
-		if p.counts[parked] == 0 {
-			p.probeAt = b.Now() + int64(settings.CheckInterval)
-			l.config.Log.Warn("transactions are being parked: the check URL decides nothing", "producer", p.name, "txId", tx.id)
-		}
-		tx.note(b, event{kind: eventParked})
-		p.setState(b, tx, parked)
-		p.schedule(b, tx, b.Now())
+		p.park(b, tx, "the check URL decides nothing")
 	}
+}
+
+func (p *producer) park(b *writer.Batch, tx *Tx, why string) {
+	if p.counts[parked] == 0 {
+		p.probeAt = b.Now() + int64(p.effective.CheckInterval)
+		p.ledger.config.Log.Warn("transactions are being parked: "+why, "producer", p.name, "txId", tx.id)
+	}
+	tx.note(b, event{kind: eventParked})
+	p.setState(b, tx, parked)
+	p.schedule(b, tx, b.Now())
 }
 
 // gap is the wait after some checks: it doubles from checkAfter up to the interval.
@@ -235,6 +253,8 @@ func (l *Ledger) Recheck(b *writer.Batch, id, owner string) (api.Transaction, er
 }
 
 func (p *producer) recheck(b *writer.Batch, tx *Tx) {
+	// For a fenced producer it is how every transaction ends. If a crash loses it, the schedule stands in.
+	routine := p.fenced && tx.state == pending
 	if tx.state == parked {
 		tx.spent = 0
 		p.setState(b, tx, pending)
@@ -244,8 +264,10 @@ func (p *producer) recheck(b *writer.Batch, tx *Tx) {
 	} else {
 		p.schedule(b, tx, min(tx.At, b.Now()))
 	}
-	tx.note(b, event{kind: eventRecheck})
-	tx.save(b)
+	if !routine {
+		tx.note(b, event{kind: eventRecheck})
+		tx.save(b)
+	}
 }
 
 // BulkRecheck is a recheck of all of a producer's undecided halves, in progress.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/client"
+	"github.com/halfway/halfway/client/fence/fencerun"
 )
 
 // CheckHandler answers the gateway's checks. Serve it at the producer's check
@@ -22,7 +23,21 @@ func (f *Fence) Check(ctx context.Context, check api.CheckRequest) (api.Decision
 	if own := f.client.Producer(); own != "" && check.Producer != own {
 		return api.DecisionUnknown, fmt.Errorf("this endpoint answers for the producer %q, not %q", own, check.Producer)
 	}
-	return f.Outcome(ctx, check.TxID)
+	if check.CreatedAt.IsZero() || api.CheckTxID("txId", check.TxID) != nil {
+		return f.Outcome(ctx, check.TxID)
+	}
+	return f.briefly(ctx, func(ctx context.Context) (api.Decision, error) {
+		answers, _, err := f.shared().Find(ctx, []fencerun.Question{{TxID: check.TxID, At: check.CreatedAt}})
+		switch {
+		case err != nil:
+			return api.DecisionUnknown, err
+		case len(answers) == 0:
+			return f.tables.Decide(ctx, check.TxID)
+		case answers[0].Never != "":
+			return api.DecisionUnknown, errors.New(answers[0].Never)
+		}
+		return answers[0].Decision, nil
+	})
 }
 
 // Outcome says whether a transaction committed, and makes the answer final: after
@@ -32,6 +47,11 @@ func (f *Fence) Outcome(ctx context.Context, txID string) (api.Decision, error) 
 	if err := api.CheckTxID("txId", txID); err != nil {
 		return api.DecisionUnknown, err
 	}
+	return f.briefly(ctx, func(ctx context.Context) (api.Decision, error) { return f.tables.Decide(ctx, txID) })
+}
+
+// briefly gives up after CheckWait.
+func (f *Fence) briefly(ctx context.Context, decide func(context.Context) (api.Decision, error)) (api.Decision, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, f.options.CheckWait, errStillOpen)
 	defer cancel()
 	var winner api.Decision
@@ -39,7 +59,7 @@ func (f *Fence) Outcome(ctx context.Context, txID string) (api.Decision, error) 
 	// On a goroutine, since SQLite does not stop waiting for a lock when a context ends.
 	go func() {
 		var err error
-		winner, err = f.tables.Decide(ctx, txID)
+		winner, err = decide(ctx)
 		failure <- err
 	}()
 	select {

@@ -1,4 +1,4 @@
 package fence
 
-// PurgeAt is Purge at a time of the test's choosing.
-var PurgeAt = (*Fence).purgeAt
+// PurgeSooner is Purge with no least keep.
+var PurgeSooner = (*Fence).purge

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/halfway/halfway/client"
+	"github.com/halfway/halfway/client/fence/fencerun"
 	"github.com/halfway/halfway/client/fence/fencesql"
 )
 
@@ -84,13 +85,18 @@ func Open(ctx context.Context, db *sql.DB, dialect Dialect, c *client.Client, op
 			return nil, err
 		}
 	}
-	if err := errors.Join(tables.PrepareFence(ctx), tables.PrepareInbox(ctx)); err != nil {
+	if err := errors.Join(tables.PrepareFence(ctx, time.Now().Add(-time.Second)), tables.PrepareInbox(ctx)); err != nil {
 		return nil, err
 	}
 	f := &Fence{tables: tables, client: c, options: options, carried: make(chan struct{}, 1), stopped: make(chan struct{})}
 	ctx, f.stopRelay = context.WithCancel(context.WithoutCancel(ctx))
 	go f.relay(ctx)
 	return f, nil
+}
+
+// shared is the part that the gateway runs too.
+func (f *Fence) shared() fencerun.Fence {
+	return fencerun.Fence{Tables: f.tables, Gateway: fencerun.Remote{Client: f.client}}
 }
 
 // Close stops the relay. Messages that rows still carry wait for the next one.

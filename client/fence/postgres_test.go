@@ -6,6 +6,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"net/http"
 	"testing"
 	"time"
 
@@ -63,7 +64,7 @@ func TestNothingGoesOutAheadOfTheSynchronousStandby(t *testing.T) {
 		outcome, err := s.Outcome(t.Context(), sent.TxID)
 		require.Error(t, err)
 		require.Equal(t, api.DecisionUnknown, outcome)
-		_, err = s.Purge(briefly(t), keep)
+		_, err = s.Check(t.Context(), api.CheckRequest{TxID: sent.TxID, Producer: "shop", CreatedAt: time.Now()})
 		require.Error(t, err)
 		require.Equal(t, api.StatePending, s.latest("a", func(api.Transaction) bool { return true }).State)
 	}
@@ -81,8 +82,8 @@ func TestNothingGoesOutAheadOfTheSynchronousStandby(t *testing.T) {
 	standby.Start()
 	relaying.latest("carried", committed)
 	for _, s := range []*shop{dropping, cancelled} {
-		_, err = s.Purge(t.Context(), keep)
-		require.NoError(t, err)
+		s.answerChecks(s.Check)
+		s.gateway.Post("/producers/shop/recheck", nil).Expect(http.StatusOK)
 		s.wantBoth("a")
 	}
 }

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/client"
 	"github.com/halfway/halfway/client/fence/fencesql"
@@ -16,121 +14,38 @@ import (
 // clockSlack is how far the clocks of the gateway and the services may differ.
 const clockSlack = time.Hour
 
-// Purged counts the rows that Purge deleted, and those that it never can.
+// Purged counts the rows that Purge deleted, and the old ones that it could not.
 type Purged struct {
 	FenceRows, InboxRows int
-	// Unproven fence rows are kept because the gateway does not know their
-	// transactions, and Purge never saw it decide them.
+	// Unproven fence rows are kept because the gateway has not decided their
+	// transactions yet, or has decided them the other way.
 	Unproven int
 }
 
 // Purge deletes the rows that no check and no redelivery can need again. Keep must
 // exceed the age of the oldest gateway backup that you would restore.
 //
-// A fence row goes once the gateway has been seen to hold a decision on it for
-// longer than keep. So call Purge well within the gateway's retention, hourly say:
-// after that the gateway has forgotten the transaction, which proves nothing.
+// A fence row goes once it, and any decision on it that the gateway has, is older than keep.
 // An inbox row goes once it is older than keep, and than all that its group still owes.
 func (f *Fence) Purge(ctx context.Context, keep time.Duration) (Purged, error) {
 	if least := f.options.Deadline + clockSlack; keep < least {
 		return Purged{}, fmt.Errorf("keep is %s, and a late transaction could slip past a purged row: give at least %s",
 			api.FormatDuration(keep), api.FormatDuration(least))
 	}
-	return f.purgeAt(ctx, time.Now(), keep)
+	return f.purge(ctx, keep)
 }
 
-func (f *Fence) purgeAt(ctx context.Context, now time.Time, keep time.Duration) (Purged, error) {
-	p := purge{Fence: f, now: now, cutoff: now.Add(-keep)}
-	err := errors.Join(p.noteDecisions(ctx), p.deleteSettled(ctx), p.deleteHandled(ctx))
+func (f *Fence) purge(ctx context.Context, keep time.Duration) (_ Purged, err error) {
+	p := purge{Fence: f, cutoff: time.Now().Add(-keep)}
+	p.FenceRows, p.Unproven, err = f.shared().Purge(ctx, keep)
+	err = errors.Join(err, p.deleteHandled(ctx))
 	return p.Purged, err
 }
 
 type purge struct {
 	*Fence
 	Purged
-	now, cutoff time.Time
-}
-
-// standing is a fence row, and what the gateway said about it.
-type standing struct {
-	fencesql.Row
-	code   string // of a refusal
-	answer api.Transaction
-}
-
-func (s standing) decided() bool {
-	return s.code == api.CodeAlreadyDecided || s.answer.State == api.StateCommitted || s.answer.State == api.StateRolledBack
-}
-
-// ask sends the gateway a decision for each row, all at once.
-func (p *purge) ask(ctx context.Context, page []fencesql.Row, decision func(fencesql.Row) api.Decision) ([]standing, error) {
-	rows := make([]standing, len(page))
-	all, ctx := errgroup.WithContext(ctx)
-	for i, row := range page {
-		all.Go(func() (err error) {
-			rows[i].Row = row
-			rows[i].answer, err = p.client.Resolve(ctx, api.Resolve{TxID: row.TxID, Decision: decision(row)})
-			if rows[i].code = client.Code(err); rows[i].code == api.CodeTxNotFound || rows[i].code == api.CodeAlreadyDecided {
-				return nil
-			}
-			return err
-		})
-	}
-	return rows, all.Wait()
-}
-
-// noteDecisions sends each new row's outcome, which settles a half that is still
-// open and marks a conflict if the gateway decided otherwise, and notes when it was seen decided.
-func (p *purge) noteDecisions(ctx context.Context) error {
-	for after := ""; ; {
-		page, err := p.tables.Unsettled(ctx, after)
-		if err != nil || len(page) == 0 {
-			return err
-		}
-		rows, err := p.ask(ctx, page, func(row fencesql.Row) api.Decision { return row.Outcome })
-		if err != nil {
-			return err
-		}
-		var decided []string
-		for _, row := range rows {
-			if after = row.TxID; row.decided() {
-				decided = append(decided, row.TxID)
-			} else {
-				p.Unproven++
-			}
-		}
-		if err := p.tables.Settle(ctx, decided, p.now); err != nil {
-			return err
-		}
-	}
-}
-
-// deleteSettled asks once more, since a restore may have undone a decision or
-// brought it about anew. Such a row's wait starts again.
-func (p *purge) deleteSettled(ctx context.Context) error {
-	for {
-		page, err := p.tables.SettledBy(ctx, p.cutoff)
-		if err != nil || len(page) == 0 {
-			return err
-		}
-		rows, err := p.ask(ctx, page, func(fencesql.Row) api.Decision { return api.DecisionUnknown })
-		if err != nil {
-			return err
-		}
-		var expired []fencesql.Row
-		var restored []string
-		for _, row := range rows {
-			if row.code == api.CodeTxNotFound || row.decided() && row.answer.DecidedAt.Before(p.cutoff) {
-				expired = append(expired, row.Row)
-			} else {
-				restored = append(restored, row.TxID)
-			}
-		}
-		if err := errors.Join(p.tables.Unsettle(ctx, restored), p.tables.Delete(ctx, expired)); err != nil {
-			return err
-		}
-		p.FenceRows += len(expired)
-	}
+	cutoff time.Time
 }
 
 func (p *purge) deleteHandled(ctx context.Context) error {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"net/http"
 	"os"
 	"sync"
@@ -71,7 +70,7 @@ func testOnce(t *testing.T, db database) {
 }
 
 func (s *shop) purgeAt(now time.Time) fence.Purged {
-	purged, err := fence.PurgeAt(s.Fence, s.t.Context(), now, keep)
+	purged, err := fence.PurgeSooner(s.Fence, s.t.Context(), keep-time.Until(now))
 	require.NoError(s.t, err)
 	return purged
 }
@@ -92,27 +91,25 @@ func testPurgeFence(t *testing.T, db database) {
 	s.place("forgotten")
 	_, err = s.Outcome(t.Context(), "never-sent")
 	require.NoError(t, err)
-	_, err = s.db.Exec(`INSERT INTO halfway_fence (tx_id, outcome, retry_at, half) VALUES ('carried', 'commit', 9000000000000000, '{}')`)
-	require.NoError(t, err)
+	s.exec(`INSERT INTO halfway_fence (tx_id, outcome, half) VALUES ('carried', 'commit', '{}')`)
+	require.Zero(t, s.purgeAt(time.Now().Add(keep-time.Hour)))
 
-	purged, err := s.Purge(t.Context(), keep)
-	require.NoError(t, err)
-	require.Equal(t, fence.Purged{Unproven: 1}, purged)
-	require.Zero(t, s.purgeAt(time.Now().Add(keep-time.Hour)).FenceRows)
+	restore := func() {
+		s.gateway.Stop()
+		s.gateway.Data = t.TempDir()
+		require.NoError(t, os.CopyFS(s.gateway.Data, os.DirFS(backup)))
+		s.gateway.Start()
+	}
+	restore()
+	require.Equal(t, fence.Purged{FenceRows: 3, Unproven: 1}, s.purgeAt(time.Now().Add(keep)))
+	require.ElementsMatch(t, []string{reopened.TxID, "carried", "(purged)"}, s.column("SELECT tx_id FROM halfway_fence"))
+	s.gateway.Commit(reopened.TxID)
+	require.Equal(t, fence.Purged{FenceRows: 1}, s.purgeAt(time.Now().Add(keep)))
 
-	forgotten := s.column("SELECT max(created_at) FROM halfway_fence WHERE settled_at > 0")
-	s.gateway.Stop()
-	s.gateway.Data = backup
-	s.gateway.Start()
-	require.Equal(t, fence.Purged{FenceRows: 2, Unproven: 1}, s.purgeAt(time.Now().Add(keep)))
-	require.ElementsMatch(t, []string{reopened.TxID, "never-sent", "carried", "(purged)"}, s.column("SELECT tx_id FROM halfway_fence"))
-	require.Equal(t, forgotten, []string{fmt.Sprint(s.purgedThrough().UnixMicro())}, "the table remembers its newest purged row")
-
-	// The next purge decides the reopened half, and its row waits a whole keep again.
-	later := time.Now().Add(keep)
-	require.Zero(t, s.purgeAt(later).FenceRows)
-	s.latest("reopened", committed)
-	require.Equal(t, 1, s.purgeAt(later.Add(keep)).FenceRows)
+	restore()
+	outcome, err := s.Check(t.Context(), api.CheckRequest{TxID: reopened.TxID, Producer: "shop", CreatedAt: s.gateway.Tx(reopened.TxID).CreatedAt})
+	require.ErrorContains(t, err, "older than what the fence table remembers")
+	require.Equal(t, api.DecisionUnknown, outcome)
 }
 
 func testPurgeInbox(t *testing.T, db database) {

@@ -18,6 +18,7 @@ import (
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/client"
 	"github.com/halfway/halfway/client/fence"
+	"github.com/halfway/halfway/e2e/harness/gatewaytest"
 )
 
 var outage = fence.Options{Outage: true, Patience: 200 * time.Millisecond, CheckWait: time.Minute}
@@ -229,7 +230,8 @@ func testRefusedRow(t *testing.T, db database) {
 	require.NoError(t, err)
 	s.latest("fine", committed)
 	s.awaitCarried(2)
-	require.ElementsMatch(t, []string{"damaged", "refused"}, s.column("SELECT tx_id FROM halfway_fence WHERE retry_at > 0 AND half IS NOT NULL"))
+	require.Eventually(t, func() bool { return len(s.column("SELECT tx_id FROM halfway_fence WHERE refusal IS NOT NULL")) == 2 }, gatewaytest.Patience, 10*time.Millisecond)
+	require.ElementsMatch(t, []string{"damaged", "refused"}, s.column("SELECT tx_id FROM halfway_fence WHERE refusal IS NOT NULL"))
 	require.Contains(t, s.column("SELECT refusal FROM halfway_fence WHERE tx_id = 'refused'")[0], "gone")
 }
 

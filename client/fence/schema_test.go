@@ -57,9 +57,9 @@ func (s *shop) execWith(statement string, arg any) {
 func (s *shop) purgedThrough() time.Time {
 	tables, err := fencesql.New(s.db, s.dialect, "")
 	require.NoError(s.t, err)
-	through, err := tables.PurgedThrough(s.t.Context())
+	clock, err := tables.Clock(s.t.Context())
 	require.NoError(s.t, err)
-	return through
+	return clock.PurgedThrough
 }
 
 // migrate opens the fence over an older table with two decided rows, in several instances at once.

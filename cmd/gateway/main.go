@@ -23,11 +23,13 @@ type commandLine struct {
 
 	Serve serveCommand `cmd:"" default:"withargs" help:"Run the gateway. This is the default."`
 
-	Send   cli.Send   `cmd:"" help:"Send a message."`
-	Tail   cli.Tail   `cmd:"" help:"Print a topic's messages as they arrive."`
-	Tx     cli.Tx     `cmd:"" help:"Find and mend transactions."`
-	Probe  cli.Probe  `cmd:"" help:"Test a producer's check endpoint. Exits 0 if it is sound, 1 if not, 2 if it does not answer."`
-	Health cli.Health `cmd:"" help:"Exit 0 if the gateway is ready, else 1."`
+	Send      cli.Send      `cmd:"" help:"Send a message."`
+	Tail      cli.Tail      `cmd:"" help:"Print a topic's messages as they arrive."`
+	Tx        cli.Tx        `cmd:"" help:"Find and mend transactions."`
+	Probe     cli.Probe     `cmd:"" help:"Test a producer's check endpoint. Exits 0 if it is sound, 1 if not, 2 if it does not answer."`
+	Fence     cli.Fence     `cmd:"" help:"Run a producer's fence beside its service, for a gateway that has no database password."`
+	Reconcile cli.Reconcile `cmd:"" help:"Compare a producer's fence table with the gateway. Exits 1 if they differ."`
+	Health    cli.Health    `cmd:"" help:"Exit 0 if the gateway is ready, else 1."`
 
 	Backup  cli.Backup  `cmd:"" help:"Save one consistent snapshot of a running gateway."`
 	Restore cli.Restore `cmd:"" help:"Load a backup into an empty store, and start a new epoch."`

@@ -17,6 +17,7 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/client/fence/fencerun"
 	"github.com/halfway/halfway/cluster"
 	"github.com/halfway/halfway/cmd/gateway/internal/serve"
 	"github.com/halfway/halfway/txn"
@@ -39,6 +40,9 @@ type serveCommand struct {
 	CheckTimeout  duration `group:"Checking back" default:"${checkTimeout}" help:"Time allowed for one check call."`
 	OnExhausted   choice   `group:"Checking back" default:"park" enum:"park,rollback" help:"What becomes of an exhausted transaction: park keeps it, rollback is final."`
 
+	Fence     []string `group:"Checking back" sep:"none" placeholder:"PRODUCER=URL" help:"Decide this producer's halves from the fence table in its PostgreSQL or MySQL database, and publish what its rows carry. Repeat it for each producer."`
+	FenceKeep duration `group:"Checking back" default:"${fenceKeep}" help:"How long fence rows are kept. Exceed the age of the oldest backup that you would restore."`
+
 	AdminToken         *string        `group:"Access" placeholder:"TOKEN" help:"Demand a token on every request, and make this one the admin's. Beyond loopback, one is generated into the data directory if none is given."`
 	PreviousAdminToken string         `group:"Access" placeholder:"TOKEN" help:"Also accept this admin token, while callers move to the new one."`
 	TLSCert            string         `group:"Access" name:"tls-cert" placeholder:"FILE" help:"Serve HTTPS with this certificate chain, in PEM."`
@@ -59,6 +63,7 @@ func serveDefaults() kong.Vars {
 	checks := txn.DefaultCheckSettings
 	return kong.Vars{
 		"retention": api.FormatDuration(broker.DefaultRetention), "heartbeat": api.FormatDuration(ws.DefaultHeartbeat),
+		"fenceKeep":  api.FormatDuration(fencerun.DefaultKeep),
 		"lease":      api.FormatDuration(cluster.DefaultLease),
 		"checkAfter": api.FormatDuration(checks.CheckAfter), "checkInterval": api.FormatDuration(checks.CheckInterval),
 		"checkMax": strconv.Itoa(checks.CheckMax), "checkTimeout": api.FormatDuration(checks.CheckTimeout),
@@ -104,7 +109,8 @@ func (c *serveCommand) Validate() error {
 			return fmt.Errorf("--previous-admin-token: %w", err)
 		}
 	}
-	return plain(cmp.Or(badCheckMax, badConnections, serve.CheckPostgres(c.Postgres)))
+	_, badFence := parseFences(c.Fence)
+	return plain(cmp.Or(badFence, badCheckMax, badConnections, serve.CheckPostgres(c.Postgres)))
 }
 
 func (c *serveCommand) Run(ctx context.Context, stray strayVariables) error {
@@ -119,6 +125,8 @@ func (c *serveCommand) Run(ctx context.Context, stray strayVariables) error {
 		MinFreeDisk: int64(c.MinFreeDisk), MaxConnections: int(c.MaxConnections),
 		TLSCert: c.TLSCert, TLSKey: c.TLSKey, Version: version(), Log: c.logger(),
 	}
+	config.Fences, _ = parseFences(c.Fence) // Validate has tried it
+	config.FenceKeep = time.Duration(c.FenceKeep)
 	if len(stray) > 0 {
 		config.Log.Warn("these variables are not the gateway's, and are ignored: 'gateway --help' lists those that are", "names", []string(stray))
 	}

@@ -3,15 +3,20 @@ package fencesql
 import (
 	"context"
 	"database/sql"
-	"time"
+	"slices"
+
+	"github.com/halfway/halfway/api"
 )
 
-const pageBytes = 8 << 20
+const pageBytes = api.MaxRequestBytes
 
 // Carried is a committed row whose half the gateway has not been seen to take.
 type Carried struct {
-	TxID string
-	Half []byte // its JSON
+	TxID    string
+	Seq     int64
+	Refusal string
+	Half    []byte // its JSON, unless that is larger than any request
+	Bytes   int
 }
 
 // Carry puts a half in a committed row, for a relay to publish.
@@ -44,9 +49,9 @@ func (t *Tables) MoveLast(ctx context.Context, tx *sql.Tx, txID string) error {
 	return t.exec(ctx, tx, "UPDATE {fence} SET seq = ? WHERE tx_id = ?", seq, txID)
 }
 
-// CountCarried counts the rows that wait for a relay.
-func (t *Tables) CountCarried(ctx context.Context) (int, error) {
-	counts, err := read(ctx, t, oneColumn[int], "SELECT count(*) FROM {fence} WHERE {carried}")
+// CountCarried counts the rows that wait for a relay, and stops at most.
+func (t *Tables) CountCarried(ctx context.Context, most int) (int, error) {
+	counts, err := read(ctx, t, oneColumn[int], "SELECT count(*) FROM (SELECT seq FROM {fence} WHERE {carried} ORDER BY seq LIMIT ?) AS first_rows", most)
 	if err != nil {
 		return 0, err
 	}
@@ -59,36 +64,60 @@ func (t *Tables) AnyCarried(ctx context.Context) (bool, error) {
 	return len(first) > 0, err
 }
 
-// NextCarried returns a page of the first rows that are due, in order. It always reads
-// from the start, since a cursor would pass over a row that commits late.
-func (t *Tables) NextCarried(ctx context.Context, now time.Time) ([]Carried, error) {
-	if t.hasOldRelay {
+// NextCarried returns a page of the first carried rows, in order, and whether there may be more. It leaves
+// out the refused rows up to a seq. It has no cursor for the others, which would pass over a row that commits late.
+func (t *Tables) NextCarried(ctx context.Context, refusedThrough int64) (rows []Carried, more bool, err error) {
+	if t.hasOldRelay.Load() {
 		if err := t.adoptOldRows(ctx); err != nil {
-			return nil, err
+			return nil, false, err
 		}
 	}
-	type sized struct {
-		id    string
-		bytes int
+	// Most halves are small. A large one is read by itself, so that a page of them cannot fill the memory.
+	rows, err = readDurable(ctx, t, func(row *Carried) []any { return []any{&row.TxID, &row.Seq, &row.Refusal, &row.Bytes, &row.Half} },
+		"SELECT tx_id, seq, coalesce(refusal, ''), {halfBytes}, CASE WHEN {halfBytes} <= ? THEN {half} END FROM {fence}"+
+			" WHERE {carried} AND lower(outcome) = 'commit' AND (refusal IS NULL OR seq > ?) ORDER BY seq LIMIT ?", pageBytes/PageRows, refusedThrough, PageRows)
+	if err != nil {
+		return nil, false, err
 	}
-	due, err := read(ctx, t, func(row *sized) []any { return []any{&row.id, &row.bytes} },
-		"SELECT tx_id, {halfBytes} FROM {fence} WHERE {carried} AND outcome = 'commit' AND retry_at <= ? ORDER BY seq LIMIT ?", now.UnixMicro(), PageRows)
-	if err != nil || len(due) == 0 {
-		return nil, err
-	}
-	var ids []string
-	total := 0
-	for _, row := range due {
-		if total += row.bytes; len(ids) == 0 || total <= pageBytes {
-			ids = append(ids, row.id)
+	more = len(rows) == PageRows
+	var large []string
+	for i, total := 0, 0; i < len(rows); i++ {
+		if total += rows[i].Bytes; i > 0 && total > pageBytes {
+			rows, more = rows[:i], true
+		} else if len(rows[i].Half) < rows[i].Bytes && rows[i].Bytes <= pageBytes {
+			large = append(large, rows[i].TxID)
 		}
 	}
-	in, args := among(ids)
-	return readDurable(ctx, t, func(row *Carried) []any { return []any{&row.TxID, &row.Half} },
-		"SELECT tx_id, {half} FROM {fence} WHERE half IS NOT NULL AND tx_id"+in+" ORDER BY seq", args...)
+	if len(large) == 0 {
+		return rows, more, nil
+	}
+	in, args := t.among(large)
+	halves, err := read(ctx, t, func(row *Carried) []any { return []any{&row.TxID, &row.Half} }, "SELECT tx_id, {half} FROM {fence} WHERE tx_id"+in, args...)
+	for _, half := range halves {
+		rows[slices.IndexFunc(rows, func(row Carried) bool { return row.TxID == half.TxID })].Half = half.Half
+	}
+	return rows, more, err
 }
 
-// Refuse notes why a carried row cannot be published, and keeps it out of the others' way until retryAt.
-func (t *Tables) Refuse(ctx context.Context, txID, reason string, retryAt time.Time) error {
-	return t.writeOne(ctx, "UPDATE {fence} SET refusal = {text}, retry_at = ? WHERE tx_id = ?", text(reason), retryAt.UnixMicro(), txID)
+// Refuse notes why carried rows cannot be published.
+func (t *Tables) Refuse(ctx context.Context, txIDs []string, reason string) error {
+	return t.update(ctx, txIDs, "refusal = {text}", text(reason))
+}
+
+// Settle notes that the gateway has these rows' halves. They are carried no longer, but keep their halves.
+func (t *Tables) Settle(ctx context.Context, txIDs []string) error {
+	return t.update(ctx, txIDs, "settled_at = {now}, refusal = NULL")
+}
+
+// Unsettle undoes Settle, for rows whose halves the gateway has lost.
+func (t *Tables) Unsettle(ctx context.Context, txIDs []string) error {
+	return t.update(ctx, txIDs, "settled_at = 0")
+}
+
+func (t *Tables) update(ctx context.Context, txIDs []string, set string, values ...any) error {
+	if len(txIDs) == 0 {
+		return nil
+	}
+	in, args := t.among(txIDs, values...)
+	return t.writeOne(ctx, "UPDATE {fence}{byKey} SET "+set+" WHERE tx_id"+in, args...)
 }

@@ -96,7 +96,7 @@ func (t *Tables) deleteEach(ctx context.Context, tx *sql.Tx, group Group, ids []
 		size = 1
 	}
 	for some := range slices.Chunk(ids, size) {
-		in, args := among(some, cutoff.UnixMicro(), group.Topic, group.Name)
+		in, args := t.among(some, cutoff.UnixMicro(), group.Topic, group.Name)
 		if err := t.exec(ctx, tx, "DELETE FROM {inbox} WHERE handled_at < ? AND topic = ? AND consumer_group = ? AND message_id"+in, args...); err != nil {
 			return err
 		}

@@ -8,10 +8,8 @@ CREATE TABLE IF NOT EXISTS halfway_fence (
   seq bigint NOT NULL AUTO_INCREMENT,
   created_at bigint NOT NULL DEFAULT (timestampdiff(MICROSECOND, '1970-01-01', utc_timestamp(6))),
   settled_at bigint NOT NULL DEFAULT 0,
-  retry_at bigint NOT NULL DEFAULT 0,
   refusal text CHARACTER SET utf8mb4,
   carried boolean AS (half IS NOT NULL AND settled_at = 0) STORED,
   INDEX seq (seq),
-  INDEX settled (settled_at, tx_id),
   INDEX carried (carried, seq)
 ) ENGINE=InnoDB;

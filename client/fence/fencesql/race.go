@@ -4,12 +4,22 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/halfway/halfway/api"
 )
 
-const selectOutcome = "SELECT outcome FROM {fence} WHERE tx_id = ?"
+const (
+	selectOutcome  = "SELECT outcome FROM {fence} WHERE tx_id = ?"
+	selectOutcomes = "SELECT tx_id, outcome FROM {fence} WHERE tx_id"
+)
+
+// ErrNoOutcome is for a row that a producer has filled in wrongly.
+var ErrNoOutcome = errors.New("the outcome in the fence row is neither 'commit' nor 'rollback'")
 
 // Claim inserts the row of a business transaction, as its first statement. It fails if a
 // check came first. Key may be empty, and so may half, the JSON that a relay is to publish.
@@ -35,37 +45,118 @@ func (t *Tables) checkOpen(ctx context.Context, tx *sql.Tx, ownRow string, args 
 	return err
 }
 
+// Outcomes reads the rows that have been committed, by txId. It waits for no open transaction.
+// An outcome that is neither commit nor rollback reads as unknown.
+func (t *Tables) Outcomes(ctx context.Context, txIDs []string) (map[string]api.Decision, error) {
+	in, args := t.among(txIDs)
+	rows, err := readDurable(ctx, t, outcomeFields, selectOutcomes+in, args...)
+	return outcomesOf(rows), err
+}
+
+func outcomeFields(row *Row) []any { return []any{&row.TxID, &row.Outcome} }
+
+func outcomesOf(rows []Row) map[string]api.Decision {
+	outcomes := make(map[string]api.Decision, len(rows))
+	for _, row := range rows {
+		outcomes[row.TxID] = row.Decision()
+	}
+	return outcomes
+}
+
 // Decide says whether a transaction committed, and makes the answer final: after a
 // rollback it can no longer commit. It waits for one that is open, until ctx ends. With an error nothing is known.
 func (t *Tables) Decide(ctx context.Context, txID string) (api.Decision, error) {
-	winner, err := t.race(ctx, txID)
+	var wait time.Duration
+	if deadline, bounded := ctx.Deadline(); bounded && t.dialect == MySQL {
+		// The server does not notice that a client has given up, so it needs a limit of its own.
+		wait = max(time.Until(deadline), 1)
+	}
+	winners, err := t.race(ctx, []string{txID}, wait)
 	// When a transaction rolls back under two that wait for its key, InnoDB fails one of them as a deadlock.
 	if err != nil && ctx.Err() == nil {
-		winner, err = t.race(ctx, txID)
+		winners, err = t.race(ctx, []string{txID}, wait)
+	}
+	if err == nil && winners[txID] == api.DecisionUnknown {
+		err = ErrNoOutcome
 	}
 	if err != nil {
 		return api.DecisionUnknown, err
 	}
-	return winner, nil
+	return winners[txID], nil
 }
 
-// race reads the winner while it holds the row's lock. The answer counts once the transaction has committed.
-func (t *Tables) race(ctx context.Context, txID string) (winner api.Decision, err error) {
-	run := func(tx *sql.Tx) error {
-		if err := t.exec(ctx, tx, t.dialect.insertDurably("{fence} (tx_id, outcome) VALUES (?, 'rollback')"), txID); err != nil {
+// DecideEnded is Decide for many, and leaves out those that are open.
+func (t *Tables) DecideEnded(ctx context.Context, txIDs []string) (map[string]api.Decision, error) {
+	if t.dialect == MySQL && len(txIDs) > 0 {
+		// InnoDB cannot wait for less than a second, but it can show the rows of open transactions.
+		var written []string
+		in, args := t.among(txIDs)
+		if err := t.transact(ctx, &sql.TxOptions{Isolation: sql.LevelReadUncommitted, ReadOnly: true}, func(tx *sql.Tx) (err error) {
+			written, err = scan(ctx, tx, oneColumn[string], t.sql("SELECT tx_id FROM {fence} WHERE tx_id"+in), args...)
+			return err
+		}); err != nil {
+			return nil, err
+		}
+		txIDs = slices.DeleteFunc(slices.Clone(txIDs), func(id string) bool { return slices.Contains(written, id) })
+	}
+	winners := map[string]api.Decision{}
+	return winners, t.raceBriefly(ctx, txIDs, winners)
+}
+
+// raceBriefly finds the open transactions by halving, since one of them fails a whole statement.
+func (t *Tables) raceBriefly(ctx context.Context, txIDs []string, winners map[string]api.Decision) error {
+	if len(txIDs) == 0 {
+		return nil
+	}
+	won, err := t.race(ctx, txIDs, time.Millisecond)
+	switch half := len(txIDs) / 2; {
+	case err == nil:
+		maps.Copy(winners, won)
+	case !metLock(err):
+		return err
+	case half > 0 && t.dialect == Postgres:
+		if err := t.raceBriefly(ctx, txIDs[:half], winners); err != nil {
 			return err
 		}
-		return tx.QueryRowContext(ctx, t.sql(selectOutcome), txID).Scan(&winner)
+		return t.raceBriefly(ctx, txIDs[half:], winners)
 	}
-	if deadline, bounded := ctx.Deadline(); bounded && t.dialect == MySQL {
-		// The server does not notice that a client has given up, so it needs a limit of its own, in whole seconds.
-		seconds := int(max(time.Until(deadline), 0)/time.Second) + 1
-		err = t.transactWithSetting(ctx, "innodb_lock_wait_timeout", seconds, t.dialect.readCommitted(false), run)
+	return nil
+}
+
+// metLock recognises a lock timeout or a deadlock, without knowing the driver.
+func metLock(err error) bool {
+	var postgres interface{ SQLState() string }
+	if errors.As(err, &postgres) {
+		return postgres.SQLState() == "55P03" || postgres.SQLState() == "40P01"
+	}
+	return strings.HasPrefix(err.Error(), "Error 1205") || strings.HasPrefix(err.Error(), "Error 1213")
+}
+
+// race reads the winners while it holds their rows' locks. The answers count once the
+// transaction has committed. A wait of zero leaves the limit on lock waits to the session.
+func (t *Tables) race(ctx context.Context, txIDs []string, wait time.Duration) (_ map[string]api.Decision, err error) {
+	var winners []Row
+	run := func(tx *sql.Tx) (err error) {
+		if wait > 0 && t.dialect == Postgres {
+			if err := t.exec(ctx, tx, fmt.Sprintf("SET LOCAL lock_timeout = %d", wait.Milliseconds())); err != nil {
+				return err
+			}
+		}
+		rows := "(?, 'rollback')" + strings.Repeat(", (?, 'rollback')", len(txIDs)-1)
+		if err := t.exec(ctx, tx, t.dialect.insertDurably("{fence} (tx_id, outcome) VALUES "+rows), arguments(txIDs)...); err != nil {
+			return err
+		}
+		in, args := t.among(txIDs)
+		winners, err = scan(ctx, tx, outcomeFields, t.sql(selectOutcomes+in), args...)
+		return err
+	}
+	if wait > 0 && t.dialect == MySQL {
+		err = t.transactWithSetting(ctx, "innodb_lock_wait_timeout", int(wait/time.Second)+1, t.dialect.readCommitted(false), run)
 	} else {
 		err = t.write(ctx, run)
 	}
-	if err == nil && winner != api.DecisionCommit && winner != api.DecisionRollback {
-		err = errors.New("the outcome in the fence row is neither 'commit' nor 'rollback'")
+	if err == nil && len(winners) != len(txIDs) {
+		err = errors.New("the fence table did not keep a row that was inserted: compare it with its definition")
 	}
-	return winner, err
+	return outcomesOf(winners), err
 }

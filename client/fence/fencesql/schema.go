@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Each file defines the fence table for one dialect. A blank line separates its statements,
@@ -96,19 +97,19 @@ func (t *Tables) ensure(ctx context.Context, table string, schema []string) ([]s
 }
 
 // PrepareFence creates the fence table, or migrates an older one with its rows. If the
-// login may not, the error has the SQL to run.
-func (t *Tables) PrepareFence(ctx context.Context) error {
+// login may not, the error has the SQL to run. A new table answers for the halves since the given time.
+func (t *Tables) PrepareFence(ctx context.Context, since time.Time) error {
 	columns, err := t.ensure(ctx, t.prefix+"_fence", t.dialect.fenceSchema(t.prefix))
 	if err != nil {
 		return err
 	}
-	if err := t.ensurePurgeMark(ctx); err != nil {
+	if err := t.ensurePurgeMark(ctx, since); err != nil {
 		return fmt.Errorf("write to the table %s_fence: %w", t.prefix, err)
 	}
 	if !slices.Contains(columns, "messages") {
 		return nil
 	}
-	t.hasOldRelay = slices.Contains(columns, "relay_at")
+	t.hasOldRelay.Store(slices.Contains(columns, "relay_at"))
 	return t.adoptOldRows(ctx)
 }
 
@@ -116,7 +117,7 @@ func (t *Tables) PrepareFence(ctx context.Context) error {
 // their order. The relay repeats it, since instances that are not upgraded yet go on writing there.
 func (t *Tables) adoptOldRows(ctx context.Context) error {
 	page, forget := "SELECT tx_id FROM {fence} WHERE messages IS NOT NULL ORDER BY tx_id LIMIT ?", "messages = NULL"
-	if t.hasOldRelay {
+	if t.hasOldRelay.Load() {
 		page, forget = "SELECT tx_id FROM {fence} WHERE relay_at IS NOT NULL AND messages IS NOT NULL ORDER BY relay_at LIMIT ?", "messages = NULL, relay_at = NULL"
 	}
 	half := map[Dialect]string{

@@ -8,13 +8,10 @@ CREATE TABLE IF NOT EXISTS halfway_fence (
   seq bigint NOT NULL DEFAULT 0,
   created_at bigint NOT NULL DEFAULT 0,
   settled_at bigint NOT NULL DEFAULT 0,
-  retry_at bigint NOT NULL DEFAULT 0,
   refusal text
 ) WITHOUT ROWID;
 
 CREATE INDEX IF NOT EXISTS halfway_fence_seq ON halfway_fence (seq);
-
-CREATE INDEX IF NOT EXISTS halfway_fence_settled ON halfway_fence (settled_at, tx_id);
 
 CREATE INDEX IF NOT EXISTS halfway_fence_carried ON halfway_fence (seq) WHERE half IS NOT NULL AND settled_at = 0;
 

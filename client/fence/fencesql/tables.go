@@ -15,12 +15,16 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync/atomic"
 )
 
 // PageRows is the most rows that one call returns.
-const PageRows = 500
+const PageRows = 1000
 
-const defaultPrefix = "halfway"
+const (
+	defaultPrefix       = "halfway"
+	commitSynchronously = "CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END"
+)
 
 var validPrefix = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,39}$`)
 
@@ -41,7 +45,7 @@ type Tables struct {
 	prefix  string
 	words   *strings.Replacer
 	// hasOldRelay says that the fence table has the columns relay_at and messages. See adoptOldRows.
-	hasOldRelay bool
+	hasOldRelay atomic.Bool
 }
 
 // New does not touch the database, which must be the primary. An empty prefix means "halfway".
@@ -61,12 +65,16 @@ func (d Dialect) words(prefix string) *strings.Replacer {
 	words := map[Dialect][]string{
 		Postgres: {
 			"{halfBytes}", "octet_length(half)",
+			"{now}", "(extract(epoch FROM statement_timestamp()) * 1000000)::bigint",
+			"{replica}", "pg_is_in_recovery()",
 			// With synchronous_commit off, a crash could undo a commit that the gateway has been told of.
-			"{durably}", " RETURNING CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END",
+			"{durably}", " RETURNING " + commitSynchronously,
 		},
 		MySQL: {
 			"{key}", "`key`",
 			"{carried}", "carried = 1",
+			"{now}", "timestampdiff(MICROSECOND, '1970-01-01', utc_timestamp(6))",
+			"{replica}", "(@@global.read_only NOT IN ('0', 'OFF'))",
 			// Text travels as bytes, so that the connection's character set cannot change it.
 			"{text}", "CONVERT(CONVERT(? USING binary) USING utf8mb4)",
 			"{half}", "CAST(half AS BINARY)",
@@ -74,7 +82,11 @@ func (d Dialect) words(prefix string) *strings.Replacer {
 			"{byKey}", " FORCE INDEX (PRIMARY)",
 			"{deleteFence}", "DELETE " + prefix + "_fence FROM " + prefix + "_fence FORCE INDEX (PRIMARY)",
 		},
-		SQLite: {"{halfBytes}", "length(CAST(half AS blob))"},
+		SQLite: {
+			"{halfBytes}", "length(CAST(half AS blob))",
+			"{now}", "CAST((julianday('now') - 2440587.5) * 86400000000 AS integer)",
+			"{replica}", "0",
+		},
 	}[d]
 	// The first spelling of a word is the one that counts, so these are the defaults.
 	return strings.NewReplacer(append(words,
@@ -120,11 +132,26 @@ func (d Dialect) insertDurably(into string) string {
 }
 
 // among is the end of a WHERE clause that takes the values, and all the arguments of its statement.
-func among(values []string, before ...any) (clause string, args []any) {
-	for _, value := range values {
-		before = append(before, value)
+func (t *Tables) among(values []string, before ...any) (clause string, args []any) {
+	if t.dialect != Postgres {
+		return " IN (?" + strings.Repeat(", ?", len(values)-1) + ")", append(before, arguments(values)...)
 	}
-	return " IN (?" + strings.Repeat(", ?", len(values)-1) + ")", before
+	// One array is far quicker to plan than a thousand arguments. As text, it suits every driver.
+	quoted := make([]string, len(values))
+	for i, value := range values {
+		quoted[i] = arrayEscapes.Replace(value)
+	}
+	return " = ANY (?::text::text[])", append(before, `{"`+strings.Join(quoted, `","`)+`"}`)
+}
+
+var arrayEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+func arguments(values []string) []any {
+	args := make([]any, len(values))
+	for i, value := range values {
+		args[i] = value
+	}
+	return args
 }
 
 // text is the argument for a text column. It is NULL if empty, and has nothing in it that a database would refuse.

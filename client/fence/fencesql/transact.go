@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
+	"errors"
 	"fmt"
 )
 
@@ -98,22 +99,36 @@ func read[T any](ctx context.Context, t *Tables, fields func(*T) []any, statemen
 	return rows, err
 }
 
-// readDurable is read for rows that the gateway will be told of. PostgreSQL shows a row whose commit
-// gave up waiting for the standby, so this transaction writes too, and its commit waits in that one's place.
+// readDurable is read for rows that the gateway will be told of, which must not be a replica's.
 func readDurable[T any](ctx context.Context, t *Tables, fields func(*T) []any, statement string, args ...any) (rows []T, err error) {
-	if t.dialect != Postgres {
-		return read(ctx, t, fields, statement, args...)
-	}
-	err = t.write(ctx, func(tx *sql.Tx) (err error) {
+	err = t.transact(ctx, t.dialect.readCommitted(t.dialect != Postgres), func(tx *sql.Tx) (err error) {
 		if rows, err = scan(ctx, tx, fields, t.sql(statement), args...); err != nil || len(rows) == 0 {
 			return err
 		}
-		return t.exec(ctx, tx, t.dialect.insertDurably(purgeMarkRow))
+		return t.vouch(ctx, tx)
 	})
 	if err != nil {
 		return nil, err
 	}
 	return rows, nil
+}
+
+// vouch makes a transaction fail, or wait in its commit, unless what it has read will outlive a failover.
+func (t *Tables) vouch(ctx context.Context, tx *sql.Tx) error {
+	if t.dialect != Postgres {
+		var replica bool
+		if err := tx.QueryRowContext(ctx, t.sql("SELECT {replica}")).Scan(&replica); err != nil || !replica {
+			return err
+		}
+		return errReplica
+	}
+	// PostgreSQL shows a row whose commit gave up waiting for the standby. A row lock is written
+	// to the log, so this commit waits in that one's place. Unlike an update, it leaves no dead row.
+	err := tx.QueryRowContext(ctx, t.sql("SELECT "+commitSynchronously+" FROM {fence} WHERE tx_id = "+purgeMark+" FOR KEY SHARE")).Scan(new(any))
+	if errors.Is(err, sql.ErrNoRows) {
+		return t.exec(ctx, tx, t.dialect.insertDurably(purgeMarkRow))
+	}
+	return err
 }
 
 func scan[T any](ctx context.Context, tx *sql.Tx, fields func(*T) []any, statement string, args ...any) (all []T, err error) {

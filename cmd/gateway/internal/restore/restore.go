@@ -2,6 +2,7 @@
 package restore
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
@@ -56,7 +57,9 @@ func load(ctx context.Context, file io.Reader, empty store.Store) (summary backu
 	if err := empty.Apply([]store.Write{last}); err != nil {
 		return summary, err
 	}
-	return summary, eachNamespace(empty, starts)
+	return summary, eachNamespace(empty, func(namespace store.Store) error {
+		return cmp.Or(broker.NoteRestore(namespace, summary.TakenAt), starts(namespace))
+	})
 }
 
 func migration() *migrate.Migration { return &migrate.Migration{Names: txn.StoredNames, Log: quiet} }

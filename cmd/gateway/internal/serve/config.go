@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/halfway/halfway/internal/fencedb"
 	"github.com/halfway/halfway/txn"
 )
 
@@ -23,6 +24,9 @@ type Config struct {
 	Heartbeat      time.Duration
 	MinFreeDisk    int64
 	MaxConnections int
+	// Fences are the producers' databases, by namespace and producer.
+	Fences    map[string]map[string]fencedb.Database
+	FenceKeep time.Duration
 	// AdminToken turns the login on. Beyond loopback, one is generated if it is empty.
 	AdminToken         string
 	PreviousAdminToken string

@@ -166,7 +166,8 @@ func (g *gateway) opener(storeNeeds func() int) (cluster.Opener, error) {
 		}
 		return broker.Open(records, broker.Config{
 			Checks: g.Checks, Retention: g.Retention, Guard: g.guard, Resources: resources,
-			Disk: g.disk, OnBatch: g.metrics.OnBatch, OnCheck: g.metrics.OnCheck, OnPush: g.metrics.OnPush, Log: log,
+			Fences: broker.Fences{Databases: g.Fences[namespace], Keep: g.FenceKeep},
+			Disk:   g.disk, OnBatch: g.metrics.OnBatch, OnCheck: g.metrics.OnCheck, OnPush: g.metrics.OnPush, Log: log,
 		})
 	}, nil
 }

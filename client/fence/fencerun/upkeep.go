@@ -1,0 +1,77 @@
+package fencerun
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/halfway/halfway/api"
+)
+
+// keepUp reconciles while the gateway has an epoch that has not been, and otherwise purges.
+// So the rows that show what a restore lost stay until somebody has seen to them.
+func (r *Runner) keepUp(ctx context.Context) {
+	var doing string // the epoch, or "" for purging
+	var next time.Time
+	for sleep(ctx, pollPeriod) {
+		epoch := r.unreconciled.Load()
+		if epoch == nil || !r.prepared.Load() || *epoch == doing && time.Now().Before(next) {
+			continue
+		}
+		if *epoch != doing {
+			r.board.change(func(status *api.Fence) { status.Reconciliation = nil })
+		}
+		doing = *epoch
+		started, pause := time.Now(), min(r.config.Keep/10, time.Minute)
+		var err error
+		if doing == "" {
+			if _, _, err = r.Purge(ctx, r.config.Keep); err != nil {
+				err = fmt.Errorf("purge the fence table: %w", err)
+			}
+		} else if pause, err = 2*time.Second, r.reconcileAll(ctx, doing); err != nil {
+			err = fmt.Errorf("reconcile: %w", err)
+		}
+		if r.board.note(ctx, upkeepJob, err); err != nil {
+			pause = time.Second
+		}
+		next = time.Now().Add(max(pause, min(20*time.Since(started), time.Hour)))
+	}
+}
+
+// reconcileAll shows its progress only the first time. A later run replaces the result when it ends.
+func (r *Runner) reconcileAll(ctx context.Context, epoch string) error {
+	result := api.Reconciliation{Differences: []api.Difference{}}
+	var earlier api.Reconciliation
+	for request := (api.ReconcileRequest{}); result.FinishedAt.IsZero(); {
+		page, err := r.Reconcile(ctx, request)
+		if err != nil || *r.unreconciled.Load() != epoch {
+			return err
+		}
+		result.Compared += page.Compared
+		for _, difference := range page.Items {
+			if Differs(difference.Kind) {
+				if result.Differing++; len(result.Differences) < mostShown {
+					result.Differences = append(result.Differences, difference)
+				}
+			}
+		}
+		if request.Cursor = page.NextCursor; page.NextCursor == "" {
+			result.FinishedAt = time.Now().UTC().Truncate(time.Millisecond)
+		}
+		r.board.change(func(status *api.Fence) {
+			if shown := status.Reconciliation; shown != nil && !shown.FinishedAt.IsZero() {
+				earlier = *shown
+			}
+			if earlier.FinishedAt.IsZero() || !result.FinishedAt.IsZero() {
+				status.Reconciliation = new(result)
+			}
+		})
+	}
+	if result.Differing == 0 {
+		return r.Gateway.Report(ctx, api.FenceReport{Reconciled: epoch})
+	}
+	if result.Differing != earlier.Differing {
+		r.board.log.Warn("the fence table and the gateway differ, as after a restore: run 'gateway reconcile'", "transactions", result.Differing)
+	}
+	return nil
+}
