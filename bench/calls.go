@@ -22,10 +22,11 @@ type call struct {
 type trait int
 
 const (
-	sized      trait = 1 << iota // it carries a message's body, one way or the other
-	byAdmin                      // a scoped token may not make it
-	fenced                       // it needs PostgreSQL
-	badgerOnly                   // it needs a data directory
+	sized        trait = 1 << iota // it carries a message's body, one way or the other
+	byAdmin                        // a scoped token may not make it
+	fenced                         // it needs PostgreSQL
+	postgresOnly                   // it needs the stage that has a --fence
+	badgerOnly                     // it needs a data directory
 )
 
 func (c call) is(t trait) bool { return c.traits&t != 0 }

@@ -45,7 +45,7 @@ var commandCalls = []call{
 	command("tx repair", "{id}", byAdmin, conflicted),
 	command("tx dismiss", "{id}", byAdmin, conflicted),
 	command("probe", "{checkUrl} --secret {secret}", 0, spare, checking),
-	command("reconcile", "--producer {name}", byAdmin|fenced, fencedProducer),
+	command("reconcile", "--producer {name}", byAdmin|fenced|postgresOnly, fencedProducer),
 	command("health", "", 0),
 }
 

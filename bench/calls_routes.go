@@ -51,11 +51,11 @@ var routeCalls = []call{
 	route("POST /producers/{name}/test", "", byAdmin, spare, checking, checked).then(answers(`"decision"`)),
 	route("POST /producers/{name}/recheck", "", 0, pending),
 
-	route("POST /producers/{name}/fence/report", "{}", byAdmin, spare),
-	route("POST /producers/{name}/fence/work, with none to take", "", byAdmin, spare),
+	route("POST /producers/{name}/fence/report", "{}", byAdmin, spare).then(detached),
+	route("POST /producers/{name}/fence/work, with none to take", "", byAdmin, spare).then(detached),
 	route("DELETE /producers/{name}/fence", "", byAdmin, spare, attached),
-	route("DELETE /producers/{name}/reconcile", "", byAdmin, spare, attached),
-	route("POST /producers/{name}/reconcile", "", byAdmin|fenced, fencedProducer),
+	route("DELETE /producers/{name}/reconcile", "", byAdmin, spare, attached).then(detached),
+	route("POST /producers/{name}/reconcile", "", byAdmin|fenced|postgresOnly, fencedProducer),
 	route("POST /fence/relay", `{"rows":[{"txId":"{fresh}","half":`+halfJSON+"}]}", sized).then(answers(`"status":201`)),
 	route("POST /fence/lookup", `{"txIds":["{id}"]}`, 0, pending),
 

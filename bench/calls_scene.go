@@ -32,7 +32,7 @@ type step func(*scene)
 
 // timer repeats a call on connections that stay open until ctx ends. It is nil if the stage has no such call.
 func (st *stage) timer(ctx context.Context, c call, bodyBytes int) timer {
-	if c.is(badgerOnly) && st.postgres != "" {
+	if c.is(badgerOnly) && st.postgres != "" || c.is(postgresOnly) && st.postgres == "" {
 		return nil
 	}
 	sc := &scene{stage: st, as: st.user}
@@ -186,6 +186,14 @@ func spare(sc *scene) {
 	sc.ask("PUT /producers/{name}", "{}")
 	sc.ask("PUT "+ofGroup, "{}")
 }
+
+// attached gives the producer a fence that runs elsewhere.
+func attached(sc *scene) { sc.ask("POST /producers/{name}/fence/report", "{}") }
+
+func detached(sc *scene) { sc.ask("DELETE /producers/{name}/fence", "") }
+
+// fencedProducer is the one that has a --fence.
+func fencedProducer(sc *scene) { sc.values["name"] = fencedName }
 
 func issued(sc *scene) {
 	sc.ask("POST /tokens", viewerGrant)

@@ -18,6 +18,9 @@ import (
 // callsName is the name of the producer and the topic that the calls use.
 const callsName = "calls"
 
+// fencedName is the producer whose table the gateway on PostgreSQL reads.
+const fencedName = "fenced"
+
 // A stage is one column of the suite calls: a gateway with a history, and two ways to call it.
 type stage struct {
 	*gateway
@@ -65,7 +68,7 @@ func setStages(s *site) (stages []*stage, err error) {
 func (st *stage) set(s *site) (err error) {
 	var args []string
 	if st.postgres != "" {
-		args = []string{"--postgres", st.postgres}
+		args = []string{"--postgres", st.postgres, "--fence", fencedName + "=" + st.postgres}
 	}
 	if st.gateway, err = storeHistory(s, s.opts.Stored/100, args...); err != nil {
 		return err

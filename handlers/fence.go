@@ -47,7 +47,8 @@ func (s *server) RelayFenceRows(c echo.Context) error {
 		if len(sent.Rows) == 0 || len(sent.Rows) > api.MaxOperations {
 			return nil, api.Invalidf("rows", "has %d rows: give from 1 to %d", len(sent.Rows), api.MaxOperations)
 		}
-		return callOf(c).submit(broker.RelayOperations(sent, callOf(c).operation)...)
+		judge := func(row *api.Operation) broker.Operation { return callOf(c).operation(row, api.Trace{}) }
+		return callOf(c).submit(broker.RelayOperations(sent, judge)...)
 	})
 }
 

@@ -60,6 +60,7 @@ type state struct {
 	totals    family[api.Stats]
 	groups    family[api.Group]
 	producers family[api.Producer]
+	fences    family[api.Fence]
 }
 
 // Watch adds the state of the brokers that this gateway runs, by namespace, and of its disk.
@@ -103,7 +104,15 @@ func (m *Metrics) Watch(brokers func() map[string]*broker.Broker, disk func() *a
 	s.producers.labels = []string{"namespace", "producer"}
 	s.producers.add(gauge, "producer_pending", "Its pending halves.", func(p api.Producer) float64 { return float64(p.Pending) })
 	s.producers.add(gauge, "producer_parked", "Its parked halves.", func(p api.Producer) float64 { return float64(p.Parked) })
-	s.producers.add(gauge, "producer_check_failing", "1 if the latest call to its check URL brought no answer.", func(p api.Producer) float64 { return flag(p.Failing) })
+	s.producers.add(gauge, "producer_check_failing", "1 if the latest call to its check URL brought no answer.", func(p api.Producer) float64 { return flag(p.Failing && p.Fence == nil) })
+
+	s.fences.labels = []string{"namespace", "producer"}
+	s.fences.add(gauge, "fence_failing", "1 while it cannot use its table.", func(f api.Fence) float64 { return flag(f.Error != "") })
+	s.fences.add(gauge, "fence_carried", "Rows that wait to be published, up to 10,000.", func(f api.Fence) float64 { return float64(f.Carried) })
+	s.fences.add(gauge, "fence_refused", "Rows that cannot be published, or wait behind one.", func(f api.Fence) float64 { return float64(f.Refused) })
+	s.fences.add(gauge, "fence_differences", "Transactions on which its table and the gateway differ since a restore.", func(f api.Fence) float64 {
+		return float64(cmp.Or(f.Reconciliation, &api.Reconciliation{}).Differing)
+	})
 	m.registry.MustRegister(collector(s.collect))
 }
 
@@ -123,6 +132,9 @@ func (s *state) collect(out chan<- prometheus.Metric) {
 	for namespace, b := range s.brokers() {
 		if stats, err := b.Stats(); succeeded(b, err) {
 			s.totals.collect(out, stats, namespace)
+			for producer, fence := range stats.Fences {
+				s.fences.collect(out, fence, namespace, producer)
+			}
 		}
 		if groups, err := b.WorstGroups(maxLabelled); succeeded(b, err) {
 			for _, g := range groups {

@@ -63,7 +63,7 @@ func (t *Tables) Delete(ctx context.Context, rows []Row, margin time.Duration) e
 	var ids []string
 	var mark int64
 	for _, row := range rows {
-		ids, mark = append(ids, row.TxID), max(mark, row.createdAt+margin.Microseconds())
+		ids, mark = append(ids, row.TxID), max(mark, row.LastUsed().Add(margin).UnixMicro())
 	}
 	return t.write(ctx, func(tx *sql.Tx) error {
 		if err := t.exec(ctx, tx, "UPDATE {fence} SET created_at = ? WHERE tx_id = "+purgeMark+" AND created_at < ?", mark, mark); err != nil {

@@ -23,6 +23,9 @@ import (
 
 // Server is one server, which runs until its test ends.
 type Server struct {
+	// Socket is where it listens.
+	Socket string
+
 	source    string
 	db        *sql.DB
 	databases atomic.Int64
@@ -69,7 +72,7 @@ func start(t testing.TB, install []string, program string, flags ...string) *Ser
 	require.NoError(t, server.Start())
 	t.Cleanup(func() { _ = server.Wait() })
 
-	s := &Server{source: "root@unix(" + socket + ")/"}
+	s := &Server{Socket: socket, source: "root@unix(" + socket + ")/"}
 	s.db, err = sql.Open("mysql", s.source)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = s.db.Close() })

@@ -22,6 +22,7 @@ const (
 	NodeTypes      = "typescript/node_modules/@types"
 	NodePostgres   = "postgres-driver/node_modules"
 	MySQLServer    = "mysql/env/bin/mysqld"
+	PgBouncer      = "pgbouncer/usr/sbin/pgbouncer"
 	Compose        = "compose/env/bin/docker-compose"
 	Promtool       = "prometheus/usr/bin/promtool"
 )
