@@ -76,6 +76,27 @@ groups:
         annotations:
           summary: The check URL of {{ $labels.producer }} brings no answers.
 
+      - alert: HalfwayFenceFailing
+        expr: halfway_fence_failing == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The fence of {{ $labels.producer }} cannot use its table.
+
+      - alert: HalfwayFenceRowsRefused
+        expr: halfway_fence_refused > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Fence rows of {{ $labels.producer }} cannot be published.
+
+      - alert: HalfwayFenceDiffers
+        expr: halfway_fence_differences > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The fence table of {{ $labels.producer }} and the gateway differ.
+
       - alert: HalfwayUndecided
         expr: halfway_oldest_undecided_age_seconds > 1800 and halfway_parked == 0
         for: 5m

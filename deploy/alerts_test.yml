@@ -207,6 +207,32 @@ tests:
           - exp_labels: {severity: warning, namespace: default, topic: orders, group: inventory}
             exp_annotations: {summary: "orders/inventory owes a message that is over 15 minutes old."}
 
+  - name: when a fence stays in trouble
+    interval: 1m
+    input_series:
+      - {series: 'halfway_fence_failing{namespace="default",producer="shop"}', values: 1x6}
+      - {series: 'halfway_fence_refused{namespace="default",producer="shop"}', values: 1x6}
+      - {series: 'halfway_fence_differences{namespace="default",producer="shop"}', values: 1x6}
+    alert_rule_test:
+      - {alertname: HalfwayFenceFailing, eval_time: 1m}
+      - alertname: HalfwayFenceFailing
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: default, producer: shop}
+            exp_annotations: {summary: "The fence of shop cannot use its table."}
+      - {alertname: HalfwayFenceRowsRefused, eval_time: 1m}
+      - alertname: HalfwayFenceRowsRefused
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: default, producer: shop}
+            exp_annotations: {summary: "Fence rows of shop cannot be published."}
+      - {alertname: HalfwayFenceDiffers, eval_time: 1m}
+      - alertname: HalfwayFenceDiffers
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: default, producer: shop}
+            exp_annotations: {summary: "The fence table of shop and the gateway differ."}
+
   - name: when a push endpoint stays down
     interval: 1m
     input_series:

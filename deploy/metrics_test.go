@@ -25,7 +25,8 @@ func scrape(t *testing.T, flags ...string) string {
 }
 
 func TestWhatRulesAndRunbookNameIsExposed(t *testing.T) {
-	exposed := scrape(t) + scrape(t, "--postgres", pgtest.Start(t).URL("postgres"))
+	database := pgtest.Start(t).URL("postgres")
+	exposed := scrape(t, "--fence", "shop="+database) + scrape(t, "--postgres", database)
 	for _, file := range []string{"alerts.yml", runbook} {
 		for _, metric := range matches(t, file, `\b(halfway_\w+)`) {
 			assert.True(t, regexp.MustCompile(`(?m)^(# TYPE )?`+metric+`\b`).MatchString(exposed), "%s names %s", file, metric)

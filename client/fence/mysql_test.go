@@ -84,7 +84,7 @@ func testPurgeBesideOpenWork(t *testing.T, db database) {
 			defer cancel()
 			_, err := s.Purge(ctx, keep)
 			require.NoError(t, err)
-			purged, err := fence.PurgeAt(s.Fence, ctx, time.Now().Add(keep+time.Minute), keep)
+			purged, err := fence.PurgeSooner(s.Fence, ctx, 0)
 			require.Equal(t, fence.Purged{FenceRows: rows, InboxRows: rows}, purged)
 			return err
 		}))
