@@ -49,12 +49,12 @@ CREATE TABLE halfway_nodes (
 CREATE TABLE halfway_namespaces (
 	name       text PRIMARY KEY,
 	owner      text,
-	deleting   boolean NOT NULL DEFAULT false,
 	term       bigint NOT NULL DEFAULT 0,
 	seq        bigint NOT NULL DEFAULT 0,
 	rewound_at timestamptz,
 	owes_epoch boolean NOT NULL DEFAULT false,
-	last_batch bigint NOT NULL DEFAULT 0
+	last_batch bigint NOT NULL DEFAULT 0,
+	deleting   boolean NOT NULL DEFAULT false
 ) WITH (fillfactor = 10);
 CREATE TABLE halfway_terms (
 	namespace text,
