@@ -36,6 +36,7 @@ var suites = []suite{
 	{"backlog", backlogSuite},
 	{"idle-groups", idleGroupsSuite},
 	{"stuck-key", stuckKeySuite},
+	{"ordering", orderingSuite},
 	{"checkback", checkbackSuite},
 	{"push", pushSuite},
 	{"fanout", fanoutSuite},

@@ -146,6 +146,9 @@ func (s *story) runOnWriter(b *writer.Batch, verb, id, argument string) (string,
 		s.asked = nil
 		return asked, nil
 	}
+	if answer, err := s.runOrdering(b, verb, id, argument); answer != "?" {
+		return answer, err
+	}
 	return "", fmt.Errorf("no command is named %q", verb)
 }
 
