@@ -1355,7 +1355,7 @@ type Transaction struct {
 	State State  `json:"state"`
 	TxID  string `json:"txId"`
 
-	// Unchanged In the answer to an operator's decision or a repair, says that it had been done before.
+	// Unchanged In the answer to an operator's decision, a repair or a cancel, says that it had been done before.
 	Unchanged bool `json:"unchanged,omitempty,omitzero"`
 
 	// Warning `no_check_url`: the producer has no check URL, so nobody will be asked about this half.

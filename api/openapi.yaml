@@ -2076,7 +2076,7 @@ components:
           description: An opposite decision arrived, so the producer's database and the gateway may disagree.
         unchanged:
           type: boolean
-          description: In the answer to an operator's decision or a repair, says that it had been done before.
+          description: In the answer to an operator's decision, a repair or a cancel, says that it had been done before.
         warning:
           type: string
           description: '`no_check_url`: the producer has no check URL, so nobody will be asked about this half.'

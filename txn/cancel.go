@@ -17,7 +17,8 @@ import (
 // asking, and only its own transactions are seen. It is safe to repeat.
 func (l *Ledger) Cancel(b *writer.Batch, id, owner string, action Action) (api.Transaction, error) {
 	tx, err := l.find(b, id, owner)
-	if err == nil && tx.cancelledAt == 0 {
+	repeated := err == nil && tx.cancelledAt != 0
+	if err == nil && !repeated {
 		e := action.event(eventCancel)
 		if owner != "" {
 			e.by = byProducer
@@ -27,7 +28,9 @@ func (l *Ledger) Cancel(b *writer.Batch, id, owner string, action Action) (api.T
 	if err != nil {
 		return api.Transaction{}, err
 	}
-	return l.Outline(b, tx, owner)
+	answer, err := l.Outline(b, tx, owner)
+	answer.Unchanged = repeated
+	return answer, err
 }
 
 // cancellable reports that a message has a delay, and has never joined its log.

@@ -31,12 +31,15 @@ func (l *Ledger) startDueIndexes(b *writer.Batch) {
 // passed when it was accepted is an ordinary message.
 func (tx *Tx) delays(p part) bool { return p.delay != 0 || p.deliverAt > tx.createdAt }
 
-// dueAt is the wall time at which a delayed message falls due, or zero if that is not known yet.
+// dueAt is the wall time at which a delayed message falls due, or zero if it has none yet.
 func (tx *Tx) dueAt(p part) int64 {
-	if p.delay != 0 && tx.state == committed {
+	switch {
+	case p.deliverAt > tx.createdAt:
+		return p.deliverAt
+	case p.delay != 0 && tx.state == committed:
 		return tx.decidedAt + int64(p.delay)
 	}
-	return p.deliverAt
+	return 0
 }
 
 // appointment is a message's place in the schedule. The stamp keeps messages

@@ -48,7 +48,8 @@ func decodeHeaders(decoder *jsontext.Decoder, into *api.Headers) error {
 		return errors.ErrUnsupported
 	}
 	*into = api.Headers{}
-	return eachEntry(decoder, api.MaxHeaders, func() error {
+	// Half.Check has the exact limit, which leaves out the two headers of a trace.
+	return eachEntry(decoder, api.MaxHeaders+2, func() error {
 		token, err := decoder.ReadToken()
 		if err != nil {
 			return err

@@ -5,6 +5,7 @@ import { plural } from "./format.js";
 import { action, button, STATES } from "./parts.js";
 import { may } from "./rights.js";
 import { call, hasStatus, route } from "./session.js";
+import { isTimer } from "./waiting.js";
 
 /**
  * @import { API } from "./session.js"
@@ -92,6 +93,20 @@ const ACTIONS = [
     run: (txId, reason) =>
       call("DELETE", route`/tx/${txId}/conflict`, { query: { reason, strict: true } }).catch((error) =>
         hasStatus(error, 409) ? "no longer in conflict, left alone" : Promise.reject(error),
+      ),
+  },
+  {
+    verb: "Withdraw",
+    done: "Cancelled the timers of",
+    text: "The messages that are still delayed will never be delivered. This is final.",
+    takesReason: true,
+    danger: true,
+    fits: ({ state, messages = [] }) => state !== "rolled_back" && messages.some(isTimer),
+    allowed: ({ producer }) => may.recheck(producer),
+    run: (txId, reason) =>
+      call("POST", route`/tx/${txId}/cancel`, { body: { reason } }).then(
+        ({ unchanged }) => (unchanged ? "already cancelled, left alone" : undefined),
+        (error) => (hasStatus(error, 409) ? "already in the log, left alone" : Promise.reject(error)),
       ),
   },
 ];

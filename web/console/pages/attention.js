@@ -31,7 +31,12 @@ export const owed = (group) => `${lagIsExact(group) ? "" : "at most "}${plural(g
  * @param {API["Cluster"]} [cluster]
  * @returns {Concern[]}
  */
-export function concerns({ disk, conflicts, parked, oldestUndecidedAt }, producerList, groupList, cluster) {
+export function concerns(
+  { disk, conflicts, parked, held, oldestHoldingAt, oldestUndecidedAt },
+  producerList,
+  groupList,
+  cluster,
+) {
   const [producers, groups] = [producerList.items, groupList.items];
   const toProducer = (/** @type {API["Producer"]} */ { name }) => href(route`/producers/${name}`);
   const toGroup = (/** @type {API["Group"]} */ { topic, name }) => href(route`/topics/${topic}/groups/${name}`);
@@ -62,6 +67,13 @@ export function concerns({ disk, conflicts, parked, oldestUndecidedAt }, produce
       text: "The checks ran out. Nothing is delivered or lost while you decide.",
       address: href("/tx", { show: "parked" }),
     },
+    !!oldestHoldingAt &&
+      olderThan(LAGGING_AFTER, oldestHoldingAt) && {
+        tone: "warn",
+        title: `${plural(held, "committed message is", "committed messages are")} held`,
+        text: `An undecided half holds its ordering key. The oldest came ${ago(oldestHoldingAt)}.`,
+        address: href("/tx", { show: "holding" }),
+      },
     ...first(
       producers.filter(({ failing }) => failing),
       "failing check URL",

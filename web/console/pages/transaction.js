@@ -5,6 +5,7 @@ import { contents } from "../message.js";
 import { card, copier, facts, groupLink, header, link, notice, producerLink, said, shown, topicLink } from "../parts.js";
 import { get, href, route } from "../session.js";
 import { h } from "../view.js";
+import { holdingNotice, waitingStep } from "../waiting.js";
 import { standing } from "./transactions.js";
 
 /**
@@ -35,6 +36,7 @@ export function transactionPage(page, txId) {
       "div.stack",
       shown(loaded, (tx) => [
         advice(tx),
+        ...holdingNotice(tx),
         h(
           "div.columns.even",
           card("Timeline", h("ol.timeline", steps(tx).map(stepView))),
@@ -89,6 +91,7 @@ function messageCard(message, index, all) {
     ["Id", h("span.mono", message.id)],
   ];
   if (message.delay) first.push(["Delay", message.delay]);
+  if (message.dueAt) first.push(["Due", moment(message.dueAt)]);
   return card(all.length > 1 ? `Message ${index + 1} of ${all.length}` : "Message", contents(message, first));
 }
 
@@ -145,6 +148,8 @@ function eventStep(event, { producer, messages = [] }) {
       return { tone: "bad", mark: "alert", title: `Conflict: a late ${decision}${by} was refused`, text };
     case "dismissed":
       return { tone: "plain", mark: "good", title: `Conflict dismissed${by}`, text };
+    case "cancel":
+      return { tone: "plain", mark: "void", title: `Timers cancelled${by}`, text };
     case "repair":
       return { tone: "good", mark: "whole", title: `Repaired: committed${by}`, text };
   }
@@ -162,24 +167,20 @@ const STANDINGS = {
 };
 
 /** @param {API["TransactionMessage"]} message @param {number} index @param {unknown[]} all @returns {Step[]} */
-function deliverySteps({ topic, key, offset, dueAt, removed, groups = [] }, index, all) {
+function deliverySteps(message, index, all) {
+  const { topic, key, offset, removed, groups = [] } = message;
   const which = all.length > 1 ? [`Message ${index + 1}`, ...(key ? [" (", said(key), ")"] : []), ": "] : [];
-  if (!offset && !removed)
-    return [
-      {
-        tone: "plain",
-        mark: "ring",
-        title: [...which, "Delayed for ", topicLink(topic)],
-        text: dueAt && `Joins the log ${ago(dueAt)}`,
-      },
-    ];
+  if (!offset) {
+    const step = waitingStep(message);
+    return [{ ...step, title: [which, step.title].flat() }];
+  }
   const text = removed
     ? "Since removed from the log"
     : groups.length === 0
       ? "The topic has no group yet; tails can read it"
       : undefined;
   return [
-    { tone: "good", mark: "log", title: [...which, "In ", topicLink(topic), offset && ` at offset ${offset}`], text },
+    { tone: "good", mark: "log", title: [...which, "In ", topicLink(topic), ` at offset ${offset}`], text },
     ...groups.map(({ group, state, attempts, retryAt, reason }) => {
       const [tone, mark, words] = STANDINGS[state];
       const notes = [attempts && plural(attempts, "attempt"), retryAt && `next ${ago(retryAt)}`, reason];

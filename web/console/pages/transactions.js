@@ -22,6 +22,7 @@ import {
 import { may, me } from "../rights.js";
 import { absent, get, href, route } from "../session.js";
 import { h } from "../view.js";
+import { waitBadges, waits } from "../waiting.js";
 
 /**
  * @import { Transaction } from "../decisions.js"
@@ -31,13 +32,16 @@ import { h } from "../view.js";
 const PAGE_SIZE = 50;
 const MOST_REQUESTS = 5;
 
-/** @type {Record<string, { label: string, filter: Partial<Transaction> }>} */
+/** @type {Record<string, { label: string, filter: Partial<Transaction & ReturnType<typeof waits>> }>} */
 const VIEWS = {
   "": { label: "All", filter: {} },
   pending: { label: "Pending", filter: { state: "pending" } },
   overdue: { label: "Overdue", filter: { overdue: true } },
   parked: { label: "Parked", filter: { state: "parked" } },
   conflicts: { label: "Conflicts", filter: { conflict: true } },
+  holding: { label: "Holding", filter: { holding: true } },
+  held: { label: "Held", filter: { held: true } },
+  delayed: { label: "Delayed", filter: { delayed: true } },
   committed: { label: "Committed", filter: { state: "committed" } },
   rolled_back: { label: "Rolled back", filter: { state: "rolled_back" } },
 };
@@ -47,7 +51,9 @@ const idIn = (text) => text?.match(/^([\w-][\w.-]{0,127})(:\d+)?$/)?.[1];
 
 /** @param {Transaction} tx @param {Page["query"]} query */
 const fits = (tx, { show = "", topic, producer }) =>
-  Object.entries({ ...VIEWS[show]?.filter, producer }).every(([field, value]) => !value || Reflect.get(tx, field) === value) &&
+  Object.entries({ ...VIEWS[show]?.filter, producer }).every(
+    ([field, value]) => !value || Reflect.get({ ...tx, ...waits(tx) }, field) === value,
+  ) &&
   (!topic || tx.messages?.some((message) => message.topic === topic));
 
 /**
@@ -56,13 +62,13 @@ const fits = (tx, { show = "", topic, producer }) =>
  */
 async function search(query) {
   const { q, show = "", topic, producer, cursor } = query;
-  const { state, overdue, conflict } = VIEWS[show]?.filter ?? {};
+  const filter = /** @type {import("../../halfway.js").Query} */ (VIEWS[show]?.filter);
   /** @type {Transaction[]} */
   const items = [];
   let nextCursor = cursor;
   // The gateway bounds the work of one request, so a page may come back empty with more to look through.
   for (let requests = 0; requests === 0 || (nextCursor && items.length === 0 && requests < MOST_REQUESTS); requests++) {
-    const page = await get("/tx", { key: q, state, overdue, conflict, topic, producer, limit: PAGE_SIZE, cursor: nextCursor });
+    const page = await get("/tx", { ...filter, key: q, topic, producer, limit: PAGE_SIZE, cursor: nextCursor });
     items.push(...page.items);
     nextCursor = page.nextCursor;
   }
@@ -156,12 +162,13 @@ export function transactionsPage(page) {
 }
 
 /** @param {Transaction} tx */
-export const standing = ({ state, conflict, overdue }) =>
+export const standing = (tx) =>
   h(
     "span.badges",
-    stateBadge(state),
-    conflict && badge("bad", "Conflict"),
-    overdue && state === "pending" && badge("warn", "Overdue"),
+    stateBadge(tx.state),
+    tx.conflict && badge("bad", "Conflict"),
+    tx.overdue && tx.state === "pending" && badge("warn", "Overdue"),
+    ...waitBadges(tx),
   );
 
 /** @param {Transaction} tx */

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
@@ -211,6 +212,19 @@ func TestFindAStuckOrderAndCommitIt(t *testing.T) {
 	assert.Regexp(t, `\nTIME +EVENT {5}DETAIL\n\S+  half\n\S+  decision  commit`, shown, "a row with no detail keeps the columns")
 	assert.Equal(t, shown, s.run("tx", "show", "stuck:0"))
 	assert.Equal(t, outcome{0, "", "gateway: no transaction matches\n"}, s.try("tx", "list", "--state", "pending"))
+}
+
+func TestHeldMessagesAndTimersAreFoundAndCancelled(t *testing.T) {
+	s := newShell(t)
+	s.run("send", "orders", "1", "--half", "--tx-id", "created", "--ordering-key", "k")
+	s.run("send", "orders", "1", "--tx-id", "paid", "--ordering-key", "k")
+	s.run("send", "orders", "1", "--tx-id", "timer", "--deliver-at", time.Now().Add(time.Hour).Format(time.RFC3339))
+	assert.Regexp(t, `Held by\W+created`, s.run("tx", "show", "paid"))
+	assert.Regexp(t, `KEY\ncreated .*\n$`, s.run("tx", "list", "--holding"))
+	assert.Regexp(t, `KEY\npaid +committed,held .*\n$`, s.run("tx", "list", "--held"))
+	assert.Regexp(t, `KEY\ntimer .*\n$`, s.run("tx", "list", "--delayed"))
+	assert.Equal(t, "timer  committed,cancelled\n", s.run("tx", "cancel", "timer", "--reason", "paid"))
+	assert.Contains(t, s.try("tx", "cancel", "paid").stderr, "no message that is still delayed")
 }
 
 func TestConflictsAreRepairedOrDismissed(t *testing.T) {
