@@ -49,3 +49,6 @@ const (
 
 // WarningNoCheckURL says that nobody will be asked about an undecided half.
 const WarningNoCheckURL = "no_check_url"
+
+// ChangedValue stands, in the answer to a dry run, for a secret or a header's value that would replace another.
+const ChangedValue = "(changed)"

@@ -1429,6 +1429,9 @@ type Verdict struct {
 // Cursor defines model for Cursor.
 type Cursor = string
 
+// DryRun defines model for DryRun.
+type DryRun = bool
+
 // GroupName defines model for GroupName.
 type GroupName = string
 
@@ -1492,6 +1495,12 @@ type ListProducersParams struct {
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
 
+// PutProducerParams defines parameters for PutProducer.
+type PutProducerParams struct {
+	// DryRun Change nothing, and answer with the settings as they would be. A secret or a header's value that would replace another is shown as `(changed)`.
+	DryRun DryRun `form:"dryRun,omitempty" json:"dryRun,omitempty,omitzero"`
+}
+
 // ListTokensParams defines parameters for ListTokens.
 type ListTokensParams struct {
 	// Limit Most items to return.
@@ -1529,6 +1538,12 @@ type ListGroupsParams struct {
 
 	// Cursor The last page's `nextCursor`.
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
+// PutGroupParams defines parameters for PutGroup.
+type PutGroupParams struct {
+	// DryRun Change nothing, and answer with the settings as they would be. A secret or a header's value that would replace another is shown as `(changed)`.
+	DryRun DryRun `form:"dryRun,omitempty" json:"dryRun,omitempty,omitzero"`
 }
 
 // DeleteDeadLettersParams defines parameters for DeleteDeadLetters.
@@ -1733,6 +1748,9 @@ type PullJSONRequestBody = Pull
 
 // RedriveJSONRequestBody defines body for Redrive for application/json ContentType.
 type RedriveJSONRequestBody = Redrive
+
+// RotatePushSecretJSONRequestBody defines body for RotatePushSecret for application/json ContentType.
+type RotatePushSecretJSONRequestBody = Rotation
 
 // SeekJSONRequestBody defines body for Seek for application/json ContentType.
 type SeekJSONRequestBody = Seek

@@ -387,6 +387,8 @@ paths:
       operationId: putProducer
       x-access: [admin]
       summary: Register a producer, or replace its settings
+      parameters:
+        - {$ref: '#/components/parameters/DryRun'}
       requestBody:
         required: true
         content:
@@ -998,6 +1000,8 @@ paths:
       operationId: putGroup
       x-access: [admin]
       summary: Create a group, or replace its settings
+      parameters:
+        - {$ref: '#/components/parameters/DryRun'}
       requestBody:
         required: true
         content:
@@ -1076,6 +1080,55 @@ paths:
         '401': {$ref: '#/components/responses/Unauthorized'}
         '403': {$ref: '#/components/responses/Forbidden'}
         '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /topics/{topic}/groups/{group}/secret:
+    parameters:
+      - {$ref: '#/components/parameters/TopicName'}
+      - {$ref: '#/components/parameters/GroupName'}
+    get:
+      tags: [topics]
+      operationId: getPushSecret
+      x-access: [admin]
+      summary: Show a push group's signing secret
+      responses:
+        '200':
+          description: The secret.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Secret'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+        default: {$ref: '#/components/responses/Failure'}
+  /topics/{topic}/groups/{group}/rotate:
+    parameters:
+      - {$ref: '#/components/parameters/TopicName'}
+      - {$ref: '#/components/parameters/GroupName'}
+    post:
+      tags: [topics]
+      operationId: rotatePushSecret
+      x-access: [admin]
+      summary: Replace a push group's signing secret, with no outage
+      description: For a day, each call also carries a signature by the secret that was replaced.
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Rotation'}
+      responses:
+        '200':
+          description: The new secret.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Secret'}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '413': {$ref: '#/components/responses/TooLarge'}
         '503': {$ref: '#/components/responses/Unavailable'}
         default: {$ref: '#/components/responses/Failure'}
   /topics/{topic}/groups/{group}/pull:
@@ -1654,6 +1707,12 @@ components:
       required: true
       schema: {type: string, pattern: '^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$'}
       example: inventory
+    DryRun:
+      name: dryRun
+      in: query
+      description: Change nothing, and answer with the settings as they would be. A secret or a header's value that would replace
+        another is shown as `(changed)`.
+      schema: {type: boolean}
     Limit:
       name: limit
       in: query

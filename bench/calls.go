@@ -33,7 +33,7 @@ func (c call) is(t trait) bool { return c.traits&t != 0 }
 
 // calls begins with those that read the whole store, while that holds only the history.
 // Namespaces come last, as they would add to /metrics.
-var calls = slices.Concat(storeCalls, routeCalls, frameCalls, clientCalls, commandCalls, namespaceCalls)
+var calls = slices.Concat(storeCalls, routeCalls, frameCalls, clientCalls, adminCalls, commandCalls, namespaceCalls)
 
 // checkCoverage fails for an operation or a consumer's frame of the specs, or a method of the
 // client, that is not among the calls.

@@ -108,3 +108,34 @@ func first[T any](items iter.Seq2[T, error]) (any, error) {
 	}
 	return nil, errNothing
 }
+
+var adminCalls = []call{
+	goCall("Client.Me", 0, func(sc *scene) (any, error) { return sc.as.sdk.Me(sc.ctx) }),
+	goCall("Client.Producers", 0, func(sc *scene) (any, error) { return first(sc.as.sdk.Producers(sc.ctx)) }),
+	goCall("Client.Topics", 0, func(sc *scene) (any, error) { return first(sc.as.sdk.Topics(sc.ctx)) }),
+	goCall("Client.Groups", 0, func(sc *scene) (any, error) { return first(sc.as.sdk.Groups(sc.ctx)) }),
+	goCall("Client.PatchProducer", byAdmin, func(sc *scene) (any, error) {
+		return sc.as.sdk.PatchProducer(sc.ctx, sc.values["name"], api.Patch{"checkMax": 3})
+	}, spare),
+	goCall("Client.PatchTopic", byAdmin, func(sc *scene) (any, error) {
+		return sc.as.sdk.PatchTopic(sc.ctx, sc.values["topic"], api.Patch{"retention": "24h"})
+	}, spare),
+	goCall("Client.PatchGroup", byAdmin, func(sc *scene) (any, error) {
+		return sc.as.sdk.PatchGroup(sc.ctx, sc.values["topic"], groupName, api.Patch{"maxAttempts": 3})
+	}, spare),
+	goCall("Client.ProducerSecret", byAdmin, func(sc *scene) (any, error) { return sc.as.sdk.ProducerSecret(sc.ctx, callsName) }),
+	goCall("Client.RotateProducerSecret", byAdmin, func(sc *scene) (any, error) {
+		return sc.as.sdk.RotateProducerSecret(sc.ctx, sc.values["name"], api.Rotation{})
+	}, spare),
+	goCall("Client.PushSecret", byAdmin, func(sc *scene) (any, error) { return sc.as.sdk.PushSecret(sc.ctx, sc.values["topic"], groupName) }, pausedPush),
+	goCall("Client.RotatePushSecret", byAdmin, func(sc *scene) (any, error) {
+		return sc.as.sdk.RotatePushSecret(sc.ctx, sc.values["topic"], groupName, api.Rotation{})
+	}, pausedPush),
+	route("GET "+ofGroup+"/secret", "", byAdmin, pausedPush),
+	route("POST "+ofGroup+"/rotate", "", byAdmin, pausedPush),
+}
+
+func pausedPush(sc *scene) {
+	sc.values["topic"] = "paused-push"
+	sc.ask("PUT "+ofGroup, `{"paused":true,"push":{"url":"http://127.0.0.1:9/"}}`)
+}

@@ -46,6 +46,8 @@ var commandCalls = []call{
 	command("tx dismiss", "{id}", byAdmin, conflicted),
 	command("probe", "{checkUrl} --secret {secret}", 0, spare, checking),
 	command("reconcile", "--producer {name}", byAdmin|fenced|postgresOnly, fencedProducer),
+	command("export", "", 0),
+	command("apply", "{scratch}", byAdmin, settingsFile),
 	command("health", "", 0),
 }
 
@@ -54,6 +56,10 @@ func started(sc *scene) { sc.err = sc.serve() }
 
 func bodyFile(sc *scene) {
 	sc.err = os.WriteFile(sc.values["scratch"], []byte(sc.values["body"]), 0o600)
+}
+
+func settingsFile(sc *scene) {
+	sc.err = os.WriteFile(sc.values["scratch"], []byte("producers: {spare: {checkMax: 3}}"), 0o600)
 }
 
 // emptyStore is one of the stage's own kind.

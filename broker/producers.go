@@ -15,30 +15,26 @@ func (b *Broker) PutProducer(name string, sent api.ProducerSettings) (api.Produc
 	return query(b, err, put)
 }
 
-func (b *Broker) putProducer(name string, sent api.ProducerSettings) (command[api.Producer], error) {
+// PreviewProducer answers as PutProducer would, and changes nothing.
+func (b *Broker) PreviewProducer(name string, sent api.ProducerSettings) (api.Producer, error) {
+	settings, err := b.parseProducer(name, sent)
+	return query(b, err, func(*writer.Batch) (api.Producer, error) { return b.ledger.PreviewProducer(name, settings) })
+}
+
+func (b *Broker) parseProducer(name string, sent api.ProducerSettings) (txn.ProducerSettings, error) {
 	settings, err := txn.ParseProducerSettings(sent)
 	if err == nil && settings.CheckURL != "" {
 		err = b.config.Guard.JudgeURL("checkUrl", settings.CheckURL)
 	}
+	return settings, cmp.Or(api.CheckName("name", name), err)
+}
+
+func (b *Broker) putProducer(name string, sent api.ProducerSettings) (command[api.Producer], error) {
+	settings, err := b.parseProducer(name, sent)
 	secret := webhook.NewSecret()
 	return func(batch *writer.Batch) (api.Producer, error) {
 		return b.withFence(b.ledger.PutProducer(batch, name, settings, secret))
-	}, cmp.Or(api.CheckName("name", name), err)
-}
-
-// ProducerSecret shows what a producer's checks are signed with.
-func (b *Broker) ProducerSecret(name string) (api.Secret, error) {
-	return query(b, api.CheckName("name", name), func(batch *writer.Batch) (api.Secret, error) {
-		return b.ledger.ProducerSecret(batch, name)
-	})
-}
-
-// RotateProducerSecret replaces a producer's secret with no gap in which its endpoint refuses checks.
-func (b *Broker) RotateProducerSecret(name string, sent api.Rotation) (api.Secret, error) {
-	secret, err := txn.ParseRotation(sent)
-	return query(b, cmp.Or(api.CheckName("name", name), err), func(batch *writer.Batch) (api.Secret, error) {
-		return b.ledger.RotateSecret(batch, name, secret)
-	})
+	}, err
 }
 
 // Producer describes a producer, without its secret.

@@ -70,14 +70,27 @@ func (b *Broker) PutGroup(address queue.Address, sent api.GroupSettings) (api.Gr
 	return query(b, err, put)
 }
 
-func (b *Broker) putGroup(address queue.Address, sent api.GroupSettings) (command[api.Group], error) {
+// PreviewGroup answers as PutGroup would, and changes nothing.
+func (b *Broker) PreviewGroup(address queue.Address, sent api.GroupSettings) (api.Group, error) {
+	settings, err := b.parseGroup(address, sent)
+	return query(b, err, func(batch *writer.Batch) (api.Group, error) {
+		return b.ledger.Queue.PreviewGroup(batch, address, settings)
+	})
+}
+
+func (b *Broker) parseGroup(address queue.Address, sent api.GroupSettings) (queue.GroupSettings, error) {
 	settings, err := queue.ParseGroupSettings(sent)
 	if err == nil && settings.Push != nil {
 		err = b.config.Guard.JudgeURL("push.url", settings.Push.URL)
 	}
+	return settings, cmp.Or(address.Check(), err)
+}
+
+func (b *Broker) putGroup(address queue.Address, sent api.GroupSettings) (command[api.Group], error) {
+	settings, err := b.parseGroup(address, sent)
 	return func(batch *writer.Batch) (api.Group, error) {
 		return b.ledger.Queue.PutGroup(batch, address, settings)
-	}, cmp.Or(address.Check(), err)
+	}, err
 }
 
 // Group describes a group.

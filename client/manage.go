@@ -60,19 +60,19 @@ func (c *Client) Cancel(ctx context.Context, txID, reason string) (api.Transacti
 	return request[api.Transaction](ctx, c, http.MethodPost, txRoute(txID).to("/cancel"), api.Cancel{Reason: reason})
 }
 
-// Repair commits a rolled-back transaction that has a conflict.
-func (c *Client) Repair(ctx context.Context, txID string) (api.Transaction, error) {
-	return request[api.Transaction](ctx, c, http.MethodPost, txRoute(txID).to("/repair"), nil)
+// Repair commits a rolled-back transaction that has a conflict. Any reason is kept in the history.
+func (c *Client) Repair(ctx context.Context, txID string, reason ...string) (api.Transaction, error) {
+	return request[api.Transaction](ctx, c, http.MethodPost, txRoute(txID).to("/repair"), api.Repair{Reason: strings.Join(reason, " ")})
 }
 
-// Overturn commits a rolled-back transaction, whether or not it has a conflict.
-func (c *Client) Overturn(ctx context.Context, txID string) (api.Transaction, error) {
-	return request[api.Transaction](ctx, c, http.MethodPost, txRoute(txID).to("/repair"), api.Repair{Overturn: true})
+// Overturn is Repair, whether or not the transaction has a conflict.
+func (c *Client) Overturn(ctx context.Context, txID string, reason ...string) (api.Transaction, error) {
+	return request[api.Transaction](ctx, c, http.MethodPost, txRoute(txID).to("/repair"), api.Repair{Overturn: true, Reason: strings.Join(reason, " ")})
 }
 
 // DismissConflict clears a conflict, and lets the decision stand.
-func (c *Client) DismissConflict(ctx context.Context, txID string) error {
-	return c.callRoute(ctx, http.MethodDelete, txRoute(txID).to("/conflict"), nil, nil)
+func (c *Client) DismissConflict(ctx context.Context, txID string, reason ...string) error {
+	return c.callRoute(ctx, http.MethodDelete, txRoute(txID).to("/conflict?"+queryOf("reason", strings.Join(reason, " ")).Encode()), nil, nil)
 }
 
 // PutProducer registers a producer, or replaces its settings. The answer holds its secret.

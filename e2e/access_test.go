@@ -63,6 +63,7 @@ func TestEveryOperationAgainstEveryKindOfToken(t *testing.T) {
 		"repair": "", "dismissConflict": "", "putProducer": "", "deleteProducer": "", "putTopic": "", "deleteTopic": "",
 		"putGroup": "", "deleteGroup": "", "seek": "", "deleteDeadLetters": "", "redrive": "", "discard": "", "testProducer": "",
 		"patchProducer": "", "patchTopic": "", "patchGroup": "", "getProducerSecret": "", "rotateProducerSecret": "",
+		"getPushSecret": "", "rotatePushSecret": "",
 		"getMe": "viewer nothing producer other-producer tail member other-consumer",
 
 		"createToken": "", "deleteToken": "", "backup": "", "putNamespace": rootAlone,

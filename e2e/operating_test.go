@@ -1,9 +1,20 @@
 package e2e
 
 import (
+	"crypto/ed25519"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
 	"fmt"
+	"math/big"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -82,4 +93,46 @@ func TestHistoryAndLogNameTheOperator(t *testing.T) {
 	assert.Contains(t, g.Log(), "operation=putProducer path=/producers/orders namespace=default actor=on-call tokenId="+token.ID)
 	assert.Contains(t, g.Log(), "operation=decide path=/tx/a namespace=default actor=root")
 	assert.NotContains(t, g.Log(), secret)
+}
+
+func TestARenewedCertificateIsServedWithNoRestart(t *testing.T) {
+	file, trusted := filepath.Join(t.TempDir(), "both.pem"), x509.NewCertPool()
+	renew := func(serial int64) {
+		public, private, err := ed25519.GenerateKey(nil)
+		require.NoError(t, err)
+		template := &x509.Certificate{SerialNumber: big.NewInt(serial), NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{{127, 0, 0, 1}}}
+		certificate, badCertificate := x509.CreateCertificate(nil, template, template, public, private)
+		key, badKey := x509.MarshalPKCS8PrivateKey(private)
+		both := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
+		require.NoError(t, errors.Join(badCertificate, badKey, os.WriteFile(file, both, 0o600)))
+		trusted.AppendCertsFromPEM(both)
+	}
+	renew(1)
+	g := startWithLogin(t, "--tls-cert", file, "--tls-key", file)
+	served := func() int64 {
+		conn, err := tls.Dial("tcp", strings.TrimPrefix(g.URL, "http://"), &tls.Config{RootCAs: trusted})
+		if !assert.NoError(t, err) {
+			return 0
+		}
+		defer conn.Close()
+		return conn.ConnectionState().PeerCertificates[0].SerialNumber.Int64()
+	}
+	require.NoError(t, os.WriteFile(file, []byte("half written"), 0o600))
+	require.Eventually(t, func() bool { return served() == 1 && strings.Contains(g.Log(), "cannot be used") }, gatewaytest.Patience, 100*time.Millisecond)
+	renew(2)
+	require.Eventually(t, func() bool { return served() == 2 }, gatewaytest.Patience, 100*time.Millisecond)
+}
+
+func TestThePreviousRootTokenAndItsTicketsLastUntilItIsDropped(t *testing.T) {
+	g := startWithLogin(t)
+	ticket := issueTicket(g, `{"topic":"orders","wholeTopic":true,"ttl":"1h"}`)
+	g.Args = []string{"--admin-token", "next", "--previous-admin-token", rootToken}
+	g.Restart()
+	for _, token := range []string{"next", rootToken} {
+		assert.True(t, gatewaytest.Get[api.Caller](g.Holding(token), "/me").Root)
+	}
+	g.Holding("").Subscribe("topic=orders&ticket=" + ticket)
+	g.Args = g.Args[:2]
+	g.Restart()
+	g.Do("GET", "/me", nil).Expect(401)
 }

@@ -23,12 +23,16 @@ func (s *server) GetProducer(c echo.Context, name string) error {
 	return answer(c, producer, err)
 }
 
-func (s *server) PutProducer(c echo.Context, name string) error {
+func (s *server) PutProducer(c echo.Context, name string, params api.PutProducerParams) error {
 	sent, err := decodeSettings[api.ProducerSettings, api.Producer](s, c)
 	if err != nil {
 		return err
 	}
-	producer, err := brokerOf(c).PutProducer(name, sent)
+	put := brokerOf(c).PutProducer
+	if params.DryRun {
+		put = brokerOf(c).PreviewProducer
+	}
+	producer, err := put(name, sent)
 	return answer(c, producer, err)
 }
 

@@ -73,7 +73,7 @@ type ServerInterface interface {
 	PatchProducer(ctx echo.Context, name ProducerName) error
 	// PutProducer Register a producer, or replace its settings
 	// (PUT /producers/{name})
-	PutProducer(ctx echo.Context, name ProducerName) error
+	PutProducer(ctx echo.Context, name ProducerName, params PutProducerParams) error
 	// DetachFence Stop waiting for `gateway fence`
 	// (DELETE /producers/{name}/fence)
 	DetachFence(ctx echo.Context, name ProducerName) error
@@ -151,7 +151,7 @@ type ServerInterface interface {
 	PatchGroup(ctx echo.Context, topic TopicName, group GroupName) error
 	// PutGroup Create a group, or replace its settings
 	// (PUT /topics/{topic}/groups/{group})
-	PutGroup(ctx echo.Context, topic TopicName, group GroupName) error
+	PutGroup(ctx echo.Context, topic TopicName, group GroupName, params PutGroupParams) error
 	// Ack Acknowledge messages
 	// (POST /topics/{topic}/groups/{group}/ack)
 	Ack(ctx echo.Context, topic TopicName, group GroupName) error
@@ -176,6 +176,12 @@ type ServerInterface interface {
 	// Redrive Offer dead letters again, to this group alone
 	// (POST /topics/{topic}/groups/{group}/redrive)
 	Redrive(ctx echo.Context, topic TopicName, group GroupName) error
+	// RotatePushSecret Replace a push group's signing secret, with no outage
+	// (POST /topics/{topic}/groups/{group}/rotate)
+	RotatePushSecret(ctx echo.Context, topic TopicName, group GroupName) error
+	// GetPushSecret Show a push group's signing secret
+	// (GET /topics/{topic}/groups/{group}/secret)
+	GetPushSecret(ctx echo.Context, topic TopicName, group GroupName) error
 	// Seek Move a group in the log
 	// (POST /topics/{topic}/groups/{group}/seek)
 	Seek(ctx echo.Context, topic TopicName, group GroupName) error
@@ -476,8 +482,17 @@ func (w *ServerInterfaceWrapper) PutProducer(ctx echo.Context) error {
 		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter name: %s", err))
 	}
 
+	// Parameter object where we will unmarshal all parameters from the context
+	var params PutProducerParams
+	// ------------- Optional query parameter "dryRun" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "dryRun", ctx.QueryParams(), &params.DryRun, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter dryRun: %s", err))
+	}
+
 	// Invoke the callback with all the unmarshaled arguments
-	err = w.Handler.PutProducer(ctx, name)
+	err = w.Handler.PutProducer(ctx, name, params)
 	return err
 }
 
@@ -941,8 +956,17 @@ func (w *ServerInterfaceWrapper) PutGroup(ctx echo.Context) error {
 		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter group: %s", err))
 	}
 
+	// Parameter object where we will unmarshal all parameters from the context
+	var params PutGroupParams
+	// ------------- Optional query parameter "dryRun" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "dryRun", ctx.QueryParams(), &params.DryRun, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter dryRun: %s", err))
+	}
+
 	// Invoke the callback with all the unmarshaled arguments
-	err = w.Handler.PutGroup(ctx, topic, group)
+	err = w.Handler.PutGroup(ctx, topic, group, params)
 	return err
 }
 
@@ -1169,6 +1193,54 @@ func (w *ServerInterfaceWrapper) Redrive(ctx echo.Context) error {
 
 	// Invoke the callback with all the unmarshaled arguments
 	err = w.Handler.Redrive(ctx, topic, group)
+	return err
+}
+
+// RotatePushSecret converts echo context to params.
+func (w *ServerInterfaceWrapper) RotatePushSecret(ctx echo.Context) error {
+	var err error
+	// ------------- Path parameter "topic" -------------
+	var topic TopicName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "topic", ctx.Param("topic"), &topic, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: ctx.Request().URL.RawPath == ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter topic: %s", err))
+	}
+
+	// ------------- Path parameter "group" -------------
+	var group GroupName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "group", ctx.Param("group"), &group, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: ctx.Request().URL.RawPath == ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter group: %s", err))
+	}
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.RotatePushSecret(ctx, topic, group)
+	return err
+}
+
+// GetPushSecret converts echo context to params.
+func (w *ServerInterfaceWrapper) GetPushSecret(ctx echo.Context) error {
+	var err error
+	// ------------- Path parameter "topic" -------------
+	var topic TopicName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "topic", ctx.Param("topic"), &topic, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: ctx.Request().URL.RawPath == ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter topic: %s", err))
+	}
+
+	// ------------- Path parameter "group" -------------
+	var group GroupName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "group", ctx.Param("group"), &group, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: ctx.Request().URL.RawPath == ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter group: %s", err))
+	}
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.GetPushSecret(ctx, topic, group)
 	return err
 }
 
@@ -1602,6 +1674,8 @@ func RegisterHandlersWithOptions(router EchoRouter, si ServerInterface, options 
 	router.GET(options.BaseURL+"/topics/:topic/groups/:group", wrapper.GetGroup, options.OperationMiddlewares["getGroup"]...)
 	router.PATCH(options.BaseURL+"/topics/:topic/groups/:group", wrapper.PatchGroup, options.OperationMiddlewares["patchGroup"]...)
 	router.PUT(options.BaseURL+"/topics/:topic/groups/:group", wrapper.PutGroup, options.OperationMiddlewares["putGroup"]...)
+	router.GET(options.BaseURL+"/topics/:topic/groups/:group/secret", wrapper.GetPushSecret, options.OperationMiddlewares["getPushSecret"]...)
+	router.POST(options.BaseURL+"/topics/:topic/groups/:group/rotate", wrapper.RotatePushSecret, options.OperationMiddlewares["rotatePushSecret"]...)
 	router.POST(options.BaseURL+"/topics/:topic/groups/:group/pull", wrapper.Pull, options.OperationMiddlewares["pull"]...)
 	router.POST(options.BaseURL+"/topics/:topic/groups/:group/ack", wrapper.Ack, options.OperationMiddlewares["ack"]...)
 	router.POST(options.BaseURL+"/topics/:topic/groups/:group/nack", wrapper.Nack, options.OperationMiddlewares["nack"]...)

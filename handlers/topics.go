@@ -106,12 +106,16 @@ func (s *server) GetGroup(c echo.Context, topic, group string) error {
 	return answer(c, callOf(c).rights.ShowGroup(described), err)
 }
 
-func (s *server) PutGroup(c echo.Context, topic, group string) error {
+func (s *server) PutGroup(c echo.Context, topic, group string, params api.PutGroupParams) error {
 	sent, err := decodeSettings[api.GroupSettings, api.Group](s, c)
 	if err != nil {
 		return err
 	}
-	described, err := brokerOf(c).PutGroup(address(topic, group), sent)
+	put := brokerOf(c).PutGroup
+	if params.DryRun {
+		put = brokerOf(c).PreviewGroup
+	}
+	described, err := put(address(topic, group), sent)
 	return answer(c, described, err)
 }
 
@@ -124,6 +128,20 @@ func (s *server) PatchGroup(c echo.Context, topic, group string) error {
 		return patched[api.GroupSettings, api.Group](current, patch)
 	})
 	return answer(c, described, err)
+}
+
+func (s *server) GetPushSecret(c echo.Context, topic, group string) error {
+	secret, err := brokerOf(c).PushSecret(address(topic, group))
+	return answer(noStore(c), secret, err)
+}
+
+func (s *server) RotatePushSecret(c echo.Context, topic, group string) error {
+	var sent api.Rotation
+	if err := s.decodeIfAny(c, &sent); err != nil {
+		return err
+	}
+	secret, err := brokerOf(c).RotatePushSecret(address(topic, group), sent)
+	return answer(noStore(c), secret, err)
 }
 
 func (s *server) DeleteGroup(c echo.Context, topic, group string) error {

@@ -9,6 +9,7 @@ import (
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/writer"
+	"github.com/halfway/halfway/webhook"
 )
 
 // GroupNames lists a topic's groups in order.
@@ -82,17 +83,40 @@ func (q *Queue) Consuming() bool {
 	return false
 }
 
-func (g *group) describe(b *writer.Batch) (api.Group, error) {
-	described := api.Group{
-		Topic: g.topic.Name, Name: g.name, From: g.From.Text, Tags: append([]string{}, g.Tags...), Filter: g.Filter.String(),
-		AckTimeout: api.FormatDuration(g.AckTimeout), MaxAttempts: g.MaxAttempts, Paused: g.Paused,
-		StartedAt: g.startedAt, Next: g.cursor, Lag: g.lag(), InFlight: g.leased.Len(), Retrying: g.retrying.Len() + g.turnedAway.Len(),
-		Dead: g.dead, Blocked: g.blocked(), Members: len(g.joined),
-		Push: g.Push.describe(), PushStatus: g.pusher.describe(b),
+// PreviewGroup describes the settings as PutGroup would leave them, and changes nothing.
+func (q *Queue) PreviewGroup(b *writer.Batch, address Address, settings GroupSettings) (_ api.Group, err error) {
+	stored := new(PushSettings)
+	if g, absent := q.findGroup(address); absent == nil {
+		settings.From, stored = g.From, cmp.Or(g.Push, stored)
+	} else if _, err := q.newGroupStart(b, address, settings.From); err != nil {
+		return api.Group{}, err
 	}
-	for _, delay := range g.RetryDelays {
+	if settings.Push, err = q.completePush(address, settings.Push); err != nil {
+		return api.Group{}, err
+	}
+	described := settings.describeSettings(address)
+	if push := settings.Push; push != nil {
+		described.Push.Secret, described.Push.Headers = webhook.SecretAfter(stored.Secret, push.Secret), push.Headers.ShownAfter(stored.Headers)
+	}
+	return described, nil
+}
+
+func (s *GroupSettings) describeSettings(address Address) api.Group {
+	described := api.Group{
+		Topic: address.Topic, Name: address.Group, From: s.From.Text, Tags: append([]string{}, s.Tags...), Filter: s.Filter.String(),
+		AckTimeout: api.FormatDuration(s.AckTimeout), MaxAttempts: s.MaxAttempts, Paused: s.Paused, Push: s.Push.describe(),
+	}
+	for _, delay := range s.RetryDelays {
 		described.RetryDelays = append(described.RetryDelays, api.FormatDuration(delay))
 	}
+	return described
+}
+
+func (g *group) describe(b *writer.Batch) (api.Group, error) {
+	described := g.describeSettings(Address{Topic: g.topic.Name, Group: g.name})
+	described.StartedAt, described.Next, described.Lag = g.startedAt, g.cursor, g.lag()
+	described.InFlight, described.Retrying, described.Dead = g.leased.Len(), g.retrying.Len()+g.turnedAway.Len(), g.dead
+	described.Blocked, described.Members, described.PushStatus = g.blocked(), len(g.joined), g.pusher.describe(b)
 	if owed := g.firstOwed(); owed < g.topic.Next {
 		entry, err := g.topic.entryAt(b, owed)
 		switch {

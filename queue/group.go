@@ -145,19 +145,24 @@ func (g *group) upgrade() {
 	}
 }
 
-// ensureGroup uses the settings only if it has to create the group.
-func (q *Queue) ensureGroup(b *writer.Batch, address Address, settings GroupSettings) (*group, error) {
+// newGroupStart finds the offset at which a new group would start, if there is room for it.
+func (q *Queue) newGroupStart(b *writer.Batch, address Address, from Position) (int64, error) {
 	log := &Log{First: 1, Next: 1}
 	if t := q.topics[address.Topic]; t != nil {
-		if g := t.groups[address.Group]; g != nil {
-			return g, nil
-		}
 		log = &t.Log
 	}
 	if err := q.checkRoomForGroup(address); err != nil {
-		return nil, err
+		return 0, err
 	}
-	start, err := locateStart(b, log, settings.From)
+	return locateStart(b, log, from)
+}
+
+// ensureGroup uses the settings only if it has to create the group.
+func (q *Queue) ensureGroup(b *writer.Batch, address Address, settings GroupSettings) (*group, error) {
+	if t := q.topics[address.Topic]; t != nil && t.groups[address.Group] != nil {
+		return t.groups[address.Group], nil
+	}
+	start, err := q.newGroupStart(b, address, settings.From)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/internal/rotation"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/record"
 	"github.com/halfway/halfway/store/writer"
@@ -24,6 +25,7 @@ const (
 type PushSettings struct {
 	URL         string
 	Secret      string
+	Retired     rotation.Retired
 	Headers     webhook.Headers
 	Concurrency int
 	Timeout     time.Duration
@@ -55,9 +57,42 @@ func (q *Queue) completePush(address Address, sent *PushSettings) (_ *PushSettin
 	if g, err := q.findGroup(address); err == nil && g.Push != nil {
 		stored = *g.Push
 	}
-	complete.Secret = cmp.Or(sent.Secret, stored.Secret)
+	if complete.Secret = cmp.Or(sent.Secret, stored.Secret); complete.Secret == stored.Secret {
+		complete.Retired = stored.Retired
+	}
 	complete.Headers, err = sent.Headers.Keeping("push.headers", stored.Headers)
 	return &complete, err
+}
+
+func (q *Queue) findPushGroup(address Address) (*group, error) {
+	g, err := q.findGroup(address)
+	if err == nil && g.Push == nil {
+		err = api.Invalidf("group", "%q has no push, and so no secret: give it push.url first", address.Group)
+	}
+	return g, err
+}
+
+// PushSecret shows what a group's pushes are signed with.
+func (q *Queue) PushSecret(b *writer.Batch, address Address) (api.Secret, error) {
+	g, err := q.findPushGroup(address)
+	if err != nil {
+		return api.Secret{}, err
+	}
+	return api.Secret{Secret: g.Push.Secret, PreviousUntil: g.Push.Retired.Until(writer.Time(b.Stamp()))}, nil
+}
+
+// RotatePushSecret gives a push group a new secret. The old one signs too, for a while.
+func (q *Queue) RotatePushSecret(b *writer.Batch, address Address, secret string) (api.Secret, error) {
+	g, err := q.findPushGroup(address)
+	if err != nil {
+		return api.Secret{}, err
+	}
+	if rotated := *g.Push; secret != rotated.Secret {
+		rotated.Secret, rotated.Retired = secret, rotated.Retired.With(rotated.Secret, writer.Time(b.Stamp()))
+		g.setPush(b, &rotated)
+		b.Soon(&g.timer)
+	}
+	return q.PushSecret(b, address)
 }
 
 func (s *PushSettings) describe() *api.PushSettings {
@@ -73,7 +108,7 @@ func (g *group) savePush(b *writer.Batch) {
 		b.Delete(key)
 	} else {
 		value := record.NewValue(256).Uint(g.topic.id).Text(g.name).Text(s.URL).Text(s.Secret).Count(s.Concurrency).Int(int64(s.Timeout))
-		b.Put(key, s.Headers.AppendTo(value))
+		b.Put(key, s.Retired.AppendTo(s.Headers.AppendTo(value)))
 	}
 }
 
@@ -82,7 +117,7 @@ func (q *Queue) loadPush(pair store.Pair) error {
 	t, name := q.byID[fields.Uint()], fields.Text()
 	s := &PushSettings{
 		URL: fields.Text(), Secret: fields.Text(), Concurrency: fields.Count(mostPushConcurrency),
-		Timeout: time.Duration(fields.Int()), Headers: webhook.ReadHeaders(&fields),
+		Timeout: time.Duration(fields.Int()), Headers: webhook.ReadHeaders(&fields), Retired: rotation.Read(&fields),
 	}
 	if err := fields.Close("a group's push", pair.Key); err != nil {
 		return err

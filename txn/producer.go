@@ -11,6 +11,7 @@ import (
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/record"
 	"github.com/halfway/halfway/store/writer"
+	"github.com/halfway/halfway/webhook"
 )
 
 // producer has its own schedule and its own calls, so a slow one delays no other.
@@ -55,9 +56,13 @@ func (l *Ledger) setProducer(name string, settings ProducerSettings) *producer {
 		p.timer.Fire = p.ask
 		l.producers[p.name] = p
 	}
-	p.url, p.secret, p.effective = settings.CheckURL, settings.Secret, settings.Or(l.config.Defaults)
-	p.settings, p.defaulted = settings, settings.omitted()
+	p.configure(settings)
 	return p
+}
+
+func (p *producer) configure(settings ProducerSettings) {
+	p.url, p.secret, p.effective = settings.CheckURL, settings.Secret, settings.Or(p.ledger.config.Defaults)
+	p.settings, p.defaulted = settings, settings.omitted()
 }
 
 // omitted names the zero fields as the API does.
@@ -80,25 +85,15 @@ func (l *Ledger) findProducer(name string) (*producer, error) {
 // PutProducer registers a producer or replaces its settings. It uses newSecret
 // only if the settings have none and the producer has none yet.
 func (l *Ledger) PutProducer(b *writer.Batch, name string, settings ProducerSettings, newSecret string) (_ api.Producer, err error) {
-	earlier := l.producers[name]
-	if settings.CheckHeaders, err = settings.CheckHeaders.Keeping("checkHeaders", cmp.Or(earlier, new(producer)).settings.CheckHeaders); err != nil {
+	if settings, err = l.completeSettings(name, settings, newSecret); err != nil {
 		return api.Producer{}, err
 	}
-	if earlier != nil {
-		settings.Secret = cmp.Or(settings.Secret, earlier.secret)
-		if settings.Secret == earlier.secret {
-			settings.retired = earlier.settings.retired
-		}
+	if earlier := l.producers[name]; earlier != nil {
 		if earlier.url != settings.CheckURL || !maps.Equal(earlier.settings.CheckHeaders, settings.CheckHeaders) {
 			earlier.probeAt = 0 // the new URL or credential may rescue what is parked
 			earlier.recent = nil
 		}
-	} else if len(l.producers) >= api.MaxProducers {
-		return api.Producer{}, api.Invalidf("name", "%q would pass the limit of %d producers in a namespace: "+
-			"delete some, and register one for each service, not for each of its instances", name, api.MaxProducers)
 	}
-	settings.Secret = cmp.Or(settings.Secret, newSecret)
-	settings.followDefaults(l.config.Defaults)
 	p := l.setProducer(name, settings)
 	p.probeAt = min(p.probeAt, b.Now()+int64(p.effective.CheckInterval))
 	p.arm(b)
@@ -106,6 +101,37 @@ func (l *Ledger) PutProducer(b *writer.Batch, name string, settings ProducerSett
 	described := p.describe()
 	described.Secret = p.secret
 	return described, nil
+}
+
+// PreviewProducer describes the settings as PutProducer would leave them, and changes nothing.
+func (l *Ledger) PreviewProducer(name string, settings ProducerSettings) (api.Producer, error) {
+	settings, err := l.completeSettings(name, settings, "")
+	stored := cmp.Or(l.producers[name], new(producer)).settings
+	would := producer{name: name, ledger: l}
+	would.configure(settings)
+	described := would.describe()
+	described.Secret, described.CheckHeaders = webhook.SecretAfter(stored.Secret, settings.Secret), settings.CheckHeaders.ShownAfter(stored.CheckHeaders)
+	return described, err
+}
+
+// completeSettings fills in what a GET does not show, so that its answer can be sent back.
+func (l *Ledger) completeSettings(name string, settings ProducerSettings, newSecret string) (_ ProducerSettings, err error) {
+	earlier := l.producers[name]
+	if settings.CheckHeaders, err = settings.CheckHeaders.Keeping("checkHeaders", cmp.Or(earlier, new(producer)).settings.CheckHeaders); err != nil {
+		return settings, err
+	}
+	if earlier != nil {
+		settings.Secret = cmp.Or(settings.Secret, earlier.secret)
+		if settings.Secret == earlier.secret {
+			settings.retired = earlier.settings.retired
+		}
+	} else if len(l.producers) >= api.MaxProducers {
+		return settings, api.Invalidf("name", "%q would pass the limit of %d producers in a namespace: "+
+			"delete some, and register one for each service, not for each of its instances", name, api.MaxProducers)
+	}
+	settings.Secret = cmp.Or(settings.Secret, newSecret)
+	settings.followDefaults(l.config.Defaults)
+	return settings, nil
 }
 
 // DeleteProducer removes a producer that has nothing left to be asked about.

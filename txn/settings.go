@@ -110,12 +110,6 @@ func clearIfEqual[T comparable](setting *T, fallback T) {
 	}
 }
 
-// ParseRotation returns the secret that a user asked for, or a new one.
-func ParseRotation(sent api.Rotation) (string, error) {
-	secret := cmp.Or(strings.TrimSpace(sent.Secret), webhook.NewSecret())
-	return secret, webhook.CheckSecret("secret", secret)
-}
-
 func (s *ProducerSettings) encode() []byte {
 	value := record.NewValue(128).Text(s.CheckURL).Text(s.Secret).
 		Int(int64(s.CheckAfter)).Int(int64(s.CheckInterval)).Int(int64(s.CheckTimeout)).

@@ -95,6 +95,17 @@ func (h Headers) Shown() map[string]string {
 	return shown
 }
 
+// ShownAfter is Shown, with a mark on each value that differs from the stored one.
+func (h Headers) ShownAfter(stored Headers) map[string]string {
+	shown := h.Shown()
+	for name, value := range h {
+		if earlier := stored.get(name); earlier != "" && earlier != value {
+			shown[name] = api.ChangedValue
+		}
+	}
+	return shown
+}
+
 // Redact takes the values out of an endpoint's answer, which may quote the credential
 // that it refuses, with or without a scheme such as "Bearer".
 func (h Headers) Redact(text string) string {

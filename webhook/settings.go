@@ -42,3 +42,11 @@ func NewSecret() string {
 	_, _ = rand.Read(key) // it never fails
 	return secretPrefix + base64.StdEncoding.EncodeToString(key)
 }
+
+// SecretAfter is what a dry run shows of a secret: a mark if it replaces the stored one, and else nothing.
+func SecretAfter(stored, secret string) string {
+	if stored != "" && secret != stored {
+		return api.ChangedValue
+	}
+	return ""
+}

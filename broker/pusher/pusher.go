@@ -31,7 +31,7 @@ func Request(address queue.Address, lease *queue.Lease, stored []byte) (call web
 	api.TraceOfMessage(txn.ReadEnvelope(stored).Headers).AddTo(header)
 	message := queue.Message{Entry: &lease.Entry, Stored: stored, Lease: lease}
 	return webhook.Call{
-		URL: lease.Push.URL, Secret: lease.Push.Secret, Timeout: lease.Push.Timeout,
+		URL: lease.Push.URL, Secret: lease.Push.Secret, Retired: lease.Push.Retired, Timeout: lease.Push.Timeout,
 		ID: "msg_" + hex.EncodeToString(hash[:16]), Header: header,
 		Body: wire.AppendMessage(make([]byte, 0, len(stored)+wire.EnvelopeBytes), &message, queue.ReceiptsOf(address)),
 	}, string(id)

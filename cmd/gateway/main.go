@@ -31,6 +31,9 @@ type commandLine struct {
 	Reconcile cli.Reconcile `cmd:"" help:"Compare a producer's fence table with the gateway. Exits 1 if they differ."`
 	Health    cli.Health    `cmd:"" help:"Exit 0 if the gateway is ready, else 1."`
 
+	Export cli.Export `cmd:"" help:"Print the producers, topics and groups as YAML, with no secret."`
+	Apply  cli.Apply  `cmd:"" help:"Create and change producers, topics and groups to match a YAML file. It deletes nothing."`
+
 	Backup  cli.Backup  `cmd:"" help:"Save one consistent snapshot of a running gateway."`
 	Restore cli.Restore `cmd:"" help:"Load a backup into an empty store, and start a new epoch."`
 	Verify  cli.Verify  `cmd:"" help:"Check a backup, or the directory of a stopped gateway."`

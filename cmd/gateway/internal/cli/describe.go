@@ -47,7 +47,7 @@ func drawTransaction(out *table, tx api.Transaction) {
 	out.row("TIME", "EVENT", "DETAIL")
 	for _, event := range tx.History {
 		out.row(showTime(event.At), string(event.Type), labelled("attempt ", nonZero(event.Attempt), "", string(event.Decision),
-			"by ", string(event.By), "reason: ", event.Reason, "", event.Error))
+			"by ", string(event.By), "token ", event.Actor, "reason: ", event.Reason, "", event.Error))
 	}
 	for _, message := range tx.Messages {
 		out.row()

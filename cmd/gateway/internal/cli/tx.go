@@ -206,24 +206,28 @@ func (c *txCancel) Run(ctx context.Context) error {
 type txRepair struct {
 	IDs      []string `arg:"" name:"id" help:"The transactions' ids."`
 	Overturn bool     `env:"-" help:"Commit even with no conflict, when you know that the rollback was wrong."`
+	Reason   string   `env:"-" help:"Kept in the history."`
 	change
 }
 
 func (r *txRepair) Run(ctx context.Context) error {
-	if r.Overturn {
-		return r.each(ctx, r.IDs, (*client.Client).Overturn)
-	}
-	return r.each(ctx, r.IDs, (*client.Client).Repair)
+	return r.each(ctx, r.IDs, func(gateway *client.Client, ctx context.Context, id string) (api.Transaction, error) {
+		if r.Overturn {
+			return gateway.Overturn(ctx, id, r.Reason)
+		}
+		return gateway.Repair(ctx, id, r.Reason)
+	})
 }
 
 type txDismiss struct {
-	IDs []string `arg:"" name:"id" help:"The transactions' ids."`
+	IDs    []string `arg:"" name:"id" help:"The transactions' ids."`
+	Reason string   `env:"-" help:"Kept in the history."`
 	change
 }
 
 func (d *txDismiss) Run(ctx context.Context) error {
 	return d.each(ctx, d.IDs, func(gateway *client.Client, ctx context.Context, id string) (api.Transaction, error) {
-		if err := gateway.DismissConflict(ctx, id); err != nil {
+		if err := gateway.DismissConflict(ctx, id, d.Reason); err != nil {
 			return api.Transaction{}, err
 		}
 		return gateway.Transaction(ctx, id)
