@@ -24,6 +24,9 @@ const (
 	MySQLServer    = "mysql/env/bin/mysqld"
 	PgBouncer      = "pgbouncer/usr/sbin/pgbouncer"
 	Compose        = "compose/env/bin/docker-compose"
+	Etcd           = "kubernetes/env/bin/etcd"
+	KubeAPIServer  = "kubernetes/env/bin/kube-apiserver"
+	Kubectl        = "kubernetes/env/bin/kubectl"
 	Promtool       = "prometheus/usr/bin/promtool"
 )
 

@@ -205,7 +205,7 @@ func TestFindAStuckOrderAndCommitIt(t *testing.T) {
 	s.Do(http.MethodPut, "/topics/orders/groups/inventory", "{}").Expect(http.StatusOK)
 
 	shown := s.run("tx", "show", "stuck")
-	for _, line := range []string{`State +committed`, `Z +decision +commit, by operator, reason: it is paid`, `Topic +orders, offset 2`, `Body +\{"qty":2\}`, `Group +inventory: waiting`} {
+	for _, line := range []string{`State +committed`, `Z +decision +commit, by operator, token root, reason: it is paid`, `Topic +orders, offset 2`, `Body +\{"qty":2\}`, `Group +inventory: waiting`} {
 		assert.Regexp(t, line, shown)
 	}
 	assert.Equal(t, []api.Transaction{s.tx("stuck")}, lines[api.Transaction](t, s.run("tx", "show", "stuck", "--json")))
