@@ -14,7 +14,7 @@ type options struct {
 
 	Rows     []string      `enum:"all, ${rows}" placeholder:"ROW" help:"Rows to compare: all, ${rows}. Default: those that need only Go."`
 	Rounds   int           `default:"3" help:"Interleaved rounds; tables show the median."`
-	Duration time.Duration `help:"Measured time of each trial. Default: 5s; 60s in the suites sustained and baseline; 10m in soak."`
+	Duration time.Duration `help:"Measured time of each trial. Default: 5s; 60s in the suites sustained, baseline and fence-idle; 10m in soak."`
 	Warmup   time.Duration `default:"1s" help:"Load before each measurement."`
 	Patience time.Duration `default:"45s" help:"Fail after this long without progress."`
 	Dir      string        `default:"/var/tmp" type:"existingdir" help:"Where the fresh data directories go."`
@@ -41,6 +41,8 @@ type options struct {
 	Backlog          int           `group:"Suites" default:"20000000" help:"backlog: the large backlog; the small one is a tenth."`
 	StuckPercent     float64       `group:"Suites" default:"1" help:"stuck-key: that key's share of the traffic."`
 	Overdue          int           `group:"Suites" default:"100000" help:"checkback: halves to resolve."`
+	Carried          int           `group:"Suites" default:"1000000" help:"fence-relay: carried rows."`
+	FenceRows        int           `group:"Suites" default:"10000000" help:"fence-idle: rows in the table."`
 	Pushed           int           `group:"Suites" default:"100000" help:"push: stored messages to push."`
 	CheckConcurrency int           `group:"Suites" default:"16" help:"checkback: the producer's checkConcurrency."`
 	Sockets          int           `group:"Suites" default:"5000" help:"fanout, keyed-tails, memory: WebSockets to open."`
@@ -56,7 +58,7 @@ type options struct {
 
 // Validate is called by kong.
 func (o *options) Validate() error {
-	if min(o.Rounds, o.Topics, o.Window, o.Drain, o.Backlog/10, o.Overdue, o.Pushed, o.Sockets, o.Broadcasts, o.Undecided, o.Stored/100) < 1 || o.Patience <= 0 {
+	if min(o.Rounds, o.Topics, o.Window, o.Drain, o.Backlog/10, o.Overdue, o.Carried, o.FenceRows, o.Pushed, o.Sockets, o.Broadcasts, o.Undecided, o.Stored/100) < 1 || o.Patience <= 0 {
 		return errors.New("counts, sizes and --patience must be above zero")
 	}
 	if o.Producers < 0 || o.Rate < 0 || o.Duration < 0 || o.Retention < 0 {

@@ -1,6 +1,7 @@
 // The rules for what needs a person.
 import { ago, bytes, number, plural } from "../format.js";
 import { href, route } from "../session.js";
+import { fenceConcerns } from "./fence.js";
 
 /**
  * @import { API } from "../session.js"
@@ -32,7 +33,7 @@ export const owed = (group) => `${lagIsExact(group) ? "" : "at most "}${plural(g
  * @returns {Concern[]}
  */
 export function concerns(
-  { disk, conflicts, parked, held, oldestHoldingAt, oldestUndecidedAt },
+  { disk, conflicts, parked, held, oldestHoldingAt, oldestUndecidedAt, fences = {} },
   producerList,
   groupList,
   cluster,
@@ -75,7 +76,13 @@ export function concerns(
         address: href("/tx", { show: "holding" }),
       },
     ...first(
-      producers.filter(({ failing }) => failing),
+      Object.entries(fences).flatMap(([name, fence]) => fenceConcerns(name, fence)),
+      "fence problem",
+      "/producers",
+      (concern) => concern,
+    ),
+    ...first(
+      producers.filter(({ failing, fence }) => failing && !fence),
       "failing check URL",
       "/producers",
       (producer) => ({
@@ -119,7 +126,9 @@ export function concerns(
       }),
     ),
     ...first(
-      producers.filter(({ checkUrl, pending }) => !checkUrl && pending > 0 && olderThan(WAITING_AFTER, oldestUndecidedAt)),
+      producers.filter(
+        ({ checkUrl, fence, pending }) => !checkUrl && !fence && pending > 0 && olderThan(WAITING_AFTER, oldestUndecidedAt),
+      ),
       "unchecked producer",
       "/producers",
       (producer) => ({

@@ -27,6 +27,7 @@ import { may } from "../rights.js";
 import { revealSecret, secretActions } from "../secrets.js";
 import { absent, call, get, href, route } from "../session.js";
 import { h } from "../view.js";
+import { fenceCards, fenceHealth } from "./fence.js";
 import { checkOutcome } from "./transaction.js";
 
 /**
@@ -35,7 +36,8 @@ import { checkOutcome } from "./transaction.js";
  */
 
 /** @param {Producer} producer */
-function health({ checkUrl, failing, recentChecks }) {
+function health({ checkUrl, failing, fence, recentChecks }) {
+  if (fence) return fenceHealth(fence);
   if (!checkUrl) return badge("plain", "No check URL");
   if (failing) return badge("bad", "Failing", "alert");
   return recentChecks.length > 0 ? badge("good", "Answering", "good") : badge("info", "Not asked yet");
@@ -82,7 +84,10 @@ export function producersPage(page) {
     columns: [
       [
         "Producer",
-        ({ name, checkUrl }) => [h("strong", producerLink(name)), checkUrl && h("div.mono.hint.clip", said(checkUrl))],
+        ({ name, checkUrl, fence }) => [
+          h("strong", producerLink(name)),
+          (fence || checkUrl) && h("div.mono.hint.clip", said(fence?.database ?? checkUrl)),
+        ],
         "wide",
       ],
       ["Checks", health],
@@ -128,6 +133,7 @@ export function producerPage(page, name) {
       "div.stack",
       shown(loaded, (producer) => [
         !producer.checkUrl &&
+          !producer.fence &&
           notice(
             "info",
             "With no check URL, a half stays pending until the producer or an operator decides it. Set one under Settings.",
@@ -137,6 +143,7 @@ export function producerPage(page, name) {
           ["Parked", link(toTransactions("parked"), count(producer.parked, "warn"))],
           ["Last check", when(producer.recentChecks[0]?.at)],
         ]),
+        ...(producer.fence ? fenceCards(name, producer.fence, page.refresh) : []),
         h(
           "div.columns",
           card("Recent checks", recentChecks(producer), link(toTransactions(""), "All its transactions")),
@@ -182,12 +189,12 @@ function recentChecks({ recentChecks }) {
 
 /** @param {Producer} producer @param {() => unknown} after */
 function producerActions(producer, after) {
-  const { name, checkUrl, pending, parked } = producer;
+  const { name, checkUrl, fence, pending, parked } = producer;
   const path = route`/producers/${name}`;
   const recheck = () =>
     ask({
       title: `Recheck ${plural(pending + parked, "undecided transaction")}?`,
-      text: "The gateway asks the check URL about each now. Parked ones become pending, with a fresh budget of checks.",
+      text: `The gateway asks the ${fence ? "fence" : "check URL"} about each now. Parked ones become pending, with a fresh budget of checks.`,
       confirm: "Recheck",
       async run() {
         const { rechecked, warning } = await call("POST", `${path}/recheck`);
@@ -211,7 +218,7 @@ function producerActions(producer, after) {
     back: "/producers",
   });
   return [
-    checkUrl && pending + parked > 0 && may.recheck(name) && button("Recheck all", recheck, "primary"),
+    (checkUrl || fence) && pending + parked > 0 && may.recheck(name) && button("Recheck all", recheck, "primary"),
     checkUrl && action("Test the URL", () => announce(test)),
     ...secretActions(name, path),
     action("Settings", () => editSettings({ name, path, text, fields: settings(own), after })),

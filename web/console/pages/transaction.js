@@ -63,7 +63,7 @@ function advice({ state, conflict, nextCheckAt, warning }) {
   if (state === "parked") {
     return notice(
       "warn",
-      "The checks ran out with no decision. The gateway keeps this, hidden from consumers, and still probes now and then. Mend the check URL, or look in the producer’s database and decide.",
+      "The checks brought no decision. The gateway keeps this, hidden from consumers, and still probes now and then. Mend what they show below, or look in the producer’s database and decide.",
     );
   }
   if (state !== "pending") return;
