@@ -51,7 +51,7 @@ export function fenceCards(name, fence, after) {
   const { database, remote, error, carried, refused, refusals = [], reconciliation } = fence;
   const [cause, statements] = error?.split("\nHave its owner run:\n") ?? [];
   return [
-    cause && notice("bad", [said(cause), statements && " Have the table’s owner run the SQL below."]),
+    cause && notice("bad", [said(cause), statements && ". Have the table’s owner run the SQL below."]),
     statements && snippet("the SQL", statements),
     card(
       "Fence",
