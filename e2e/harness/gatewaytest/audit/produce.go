@@ -76,8 +76,11 @@ func (tx *transaction) half() step {
 	}
 	for i, m := range tx.messages {
 		sent := api.Message{Topic: m.topic, Body: tx.body(i), Key: fmt.Sprint("key-", tx.serial)}
-		if tx.serial%3 == 0 {
+		// Only publishes share ordering keys: a half that stays open would hold later messages out of the log.
+		if tx.intent == api.DecisionCommit {
 			sent.OrderingKey = fmt.Sprint("line-", tx.serial%100)
+		} else if tx.serial%3 == 0 {
+			sent.OrderingKey = fmt.Sprint("own-", tx.serial)
 		}
 		half.Messages = append(half.Messages, sent)
 	}
