@@ -33,6 +33,13 @@ test("a group is pushed, shows its calls and its outage, and is stopped", async 
   assert.deepEqual([headers.authorization, headers["x-old"], headers["x-new"]], ["Bearer a:b", undefined, "here"]);
   await page.see("Acknowledged", page.card("Recent calls"));
 
+  await page.confirm("Rotate secret");
+  await page.getByRole("button", { name: "Done" }).click();
+  await page.push("Show secret", page.card("Push"));
+  await page.see((await gateway.call("GET", `${GROUP}/secret`)).secret);
+  await page.see("The previous secret signs them too");
+  await page.getByRole("button", { name: "Done" }).click();
+
   await page.confirm("Stop pushing");
   assert.equal((await gateway.call("GET", GROUP)).push, undefined);
 });

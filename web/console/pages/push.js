@@ -3,7 +3,7 @@ import { ask, patch } from "../dialog.js";
 import { changesOf, headersField } from "../form.js";
 import { number } from "../format.js";
 import { action, badge, card, empty, facts, notice, said, table, txLink, when } from "../parts.js";
-import { revealSecret } from "../secrets.js";
+import { revealSecret, secretActions } from "../secrets.js";
 import { h } from "../view.js";
 
 /**
@@ -79,7 +79,7 @@ export function pushCards(group, path, after) {
         ["Time for a call", push.timeout],
         ["Headers", said(Object.keys(push.headers ?? {}).join(", "))],
       ]),
-      action("Stop pushing", stop),
+      [...secretActions(name, path), action("Stop pushing", stop)],
     ),
   );
 }
