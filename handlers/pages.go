@@ -32,6 +32,7 @@ func mountPages(router *echo.Echo) {
 	get("/halfway.js", serveFile(ours, "/halfway.js", consolePolicy))
 	get("/docs", serveFile(ours, "/explorer/", explorerPolicy))
 	get("/docs/start.js", serveFile(ours, "/explorer/start.js", explorerPolicy))
+	get("/docs/theme.css", serveFile(ours, "/explorer/theme.css", explorerPolicy))
 	get("/docs/swagger-ui.css", serveFile(swagger, "/swagger-ui.css", explorerPolicy))
 	get("/docs/swagger-ui-bundle.js", serveFile(swagger, "/swagger-ui-bundle.js", explorerPolicy))
 	get("/openapi.yaml", serveSpec(api.OpenAPI))

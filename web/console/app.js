@@ -4,6 +4,7 @@ import { explain } from "./format.js";
 import { icon } from "./icons.js";
 import { Page } from "./page.js";
 import { groupPage, groupsPage } from "./pages/groups.js";
+import { namespacePage, namespacesPage } from "./pages/namespaces.js";
 import { overviewPage } from "./pages/overview.js";
 import { mayPlay, playgroundPage } from "./pages/playground.js";
 import { producerPage, producersPage } from "./pages/producers.js";
@@ -38,6 +39,12 @@ const SECTIONS = [
   { name: "Groups", mark: "group", offered: may.view, routes: { "/groups": groupsPage, "/topics/*/groups/*": groupPage } },
   { name: "Producers", mark: "send", offered: may.view, routes: { "/producers": producersPage, "/producers/*": producerPage } },
   { name: "Tokens", mark: "key", offered: may.view, routes: { "/tokens": tokensPage, "/me": ownTokenPage } },
+  {
+    name: "Namespaces",
+    mark: "layers",
+    offered: may.manageNamespaces,
+    routes: { "/namespaces": namespacesPage, "/namespaces/*": namespacePage },
+  },
   { name: "Playground", mark: "play", offered: mayPlay, routes: { "/playground": playgroundPage } },
 ];
 

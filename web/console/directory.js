@@ -16,10 +16,10 @@ const ROWS = 100;
  * @template T
  * @param {Page} page
  * @param {{ path: string, noun: string, name: (item: T) => string, key?: (item: T) => string, order?: (a: T, b: T) => number,
- *   columns: Column<T>[], none: View }} list
+ *   columns: Column<T>[], none: View, fetch?: typeof getAll }} list
  */
-export function directory(page, { path, noun, name, key = name, order = () => 0, columns, none }) {
-  const loaded = page.load(() => getAll(path).then((list) => ({ ...list, items: list.items.sort(order) })), 3000);
+export function directory(page, { path, noun, name, key = name, order = () => 0, columns, none, fetch = getAll }) {
+  const loaded = page.load(() => fetch(path).then((list) => ({ ...list, items: list.items.sort(order) })), 3000);
   let filter = page.query.filter ?? "";
   let rows = ROWS;
   const oninput = (/** @type {{ target: HTMLInputElement }} */ { target }) => {

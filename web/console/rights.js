@@ -15,6 +15,7 @@ const covers = (patterns = [], topic) =>
 export const may = {
   change: () => Boolean(me.admin),
   view: () => Boolean(me.admin || me.viewer),
+  manageNamespaces: () => Boolean(me.root),
   seeTransactions: () => may.view() || Boolean(me.producer),
   /** @param {string} producer */
   recheck: (producer) => may.change() || me.producer === producer,

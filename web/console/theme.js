@@ -13,7 +13,7 @@ export function switchTheme() {
 function applyTheme() {
   const theme = localStorage.getItem(THEME) ?? (systemIsDark.matches ? "dark" : "light");
   document.documentElement.style.colorScheme = theme;
-  document.documentElement.classList.toggle("dark-mode", theme === "dark"); // Swagger UI's style sheet looks for this
+  document.documentElement.classList.toggle("dark", theme === "dark"); // for the API explorer's style sheet
 }
 
 systemIsDark.addEventListener("change", applyTheme);

@@ -1,3 +1,6 @@
+import { session } from "../console/session.js";
+import { switchTheme } from "../console/theme.js";
+
 const gateway = new URL("..", import.meta.url).href.replace(/\/$/, "");
 
 /** The spec names the default address, but "Try it out" must call the gateway that served this page. */
@@ -12,7 +15,7 @@ const thisGateway = () => ({
   },
 });
 
-Reflect.get(
+const explorer = Reflect.get(
   globalThis,
   "SwaggerUIBundle",
 )({
@@ -21,4 +24,7 @@ Reflect.get(
   plugins: [thisGateway],
   deepLinking: true,
   validatorUrl: null, // the default is an outside service
+  onComplete: () => session.token && explorer.preauthorizeApiKey("bearer", session.token),
 });
+
+document.getElementById("theme")?.addEventListener("click", switchTheme);

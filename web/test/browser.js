@@ -10,7 +10,7 @@ after(() => browser.close());
 
 /**
  * Opens an address on the gateway. The test fails if the page calls another host, or logs an error that `expected` does not match.
- * Chromium logs every 4xx. With a `token`, the page is signed in already.
+ * Chromium logs every 4xx. The page is signed in with the gateway's token, unless `token` is another or null.
  */
 export async function visit(t, gateway, address, { expected = /^$/, token = gateway.token, ...options } = {}) {
   const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, ignoreHTTPSErrors: true, ...options });
@@ -36,6 +36,12 @@ export async function visit(t, gateway, address, { expected = /^$/, token = gate
     see: (text, within = page) => within.getByText(text).first().waitFor(),
     /** Goes to another page of the console. */
     open: (path) => page.goto(`${gateway.url}/#${path}`),
+    /** Goes to another page, and waits until all of it is loaded. */
+    async settle(path) {
+      await page.open(path);
+      await page.evaluate(() => new Promise(requestAnimationFrame));
+      await page.waitForFunction(() => document.querySelector("main > *") && !document.querySelector(".loading"));
+    },
     dialog: page.getByRole("dialog"),
     card: (name) => page.getByRole("region", { name, exact: true }),
     push: (name, within = page) => within.getByRole("button", { name, exact: true }).first().click(),
@@ -84,3 +90,10 @@ export async function bury(gateway, path, count, reason = "out of stock") {
   await gateway.call("POST", `${path}/nack`, { receipts: messages.map(({ receipt }) => receipt), dead: true, reason });
   return messages;
 }
+
+/** Whether the middle of an element is on the screen, and not covered or scrolled away. */
+export const inSight = (locator) =>
+  locator.evaluate((element) => {
+    const { x, y, width, height } = element.getClientRects()[0];
+    return element.contains(document.elementFromPoint(x + width / 2, y + height / 2));
+  });

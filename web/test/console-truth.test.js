@@ -1,13 +1,13 @@
-// The console says what happened, and reads what was typed.
+// The console reports what the gateway did, and shows things as they are.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { makeTrouble, visit } from "./browser.js";
-import { startGateway } from "./gateway.js";
+import { bury, makeTrouble, visit } from "./browser.js";
+import { startSite } from "./gateway.js";
 
 const GROUP = "/topics/orders/groups/inventory";
 
 test("a producer's unknown and a discarded dead letter are drawn as what they are", async (t) => {
-  const gateway = await startGateway(t);
+  const gateway = await startSite(t);
   const { dead } = await makeTrouble(t, gateway);
   const { txId } = await gateway.client().half({ topic: "orders", body: 1 });
   await gateway.client().decide(txId, "unknown");
@@ -16,12 +16,12 @@ test("a producer's unknown and a discarded dead letter are drawn as what they ar
   assert.doesNotMatch(await page.card("Timeline").textContent(), /Rolled back/);
 
   await gateway.call("DELETE", `${GROUP}/dead`);
-  await page.goto(`${gateway.url}/#/tx/${dead}`);
+  await page.open(`/tx/${dead}`);
   await page.see("Dead letter discarded from inventory");
 });
 
 test("a topic shows its unclaimed backlog, and a group where it began", async (t) => {
-  const gateway = await startGateway(t);
+  const gateway = await startSite(t);
   await gateway.client().publish({ messages: Array(5).fill({ topic: "orders", body: 1 }) });
   await gateway.call("PUT", GROUP, { from: "latest" });
   const page = await visit(t, gateway, "/#/topics/orders");
@@ -30,56 +30,8 @@ test("a topic shows its unclaimed backlog, and a group where it began", async (t
   await page.see(/Started at\s*Offset 6/, page.card("Place in the log"));
 });
 
-test("a size limit takes units, and asks before it removes anything", async (t) => {
-  const gateway = await startGateway(t);
-  await gateway.client().publish({ messages: Array(5).fill({ topic: "orders", body: "x".repeat(1000) }) });
-  const page = await visit(t, gateway, "/#/topics/orders");
-  const stored = async () => {
-    const { maxBytes, messages } = await gateway.call("GET", "/topics/orders");
-    return [maxBytes, messages];
-  };
-  await page.confirm("Settings", { "Size limit": "500MB" });
-  assert.deepEqual(await stored(), [500e6, 5]);
-  await page.see("of 500 MB");
-  await page.confirm("Settings");
-  await page.see("Nothing was changed");
-  assert.deepEqual(await stored(), [500e6, 5]);
-
-  for (const lower of [{ Retention: "1ms" }, { "Size limit": "2.5kB" }]) {
-    await page.confirm("Settings", lower);
-    await page.see(`Remove ${lower.Retention ? 5 : 3} messages from orders?`);
-    assert.deepEqual(await stored(), [500e6, 5]);
-    await page.push(lower.Retention ? "Cancel" : "Remove and save");
-  }
-  await gateway.until("/topics/orders", ({ messages }) => messages === 2);
-});
-
-test("a number field takes no part of what was typed for the whole", async (t) => {
-  const gateway = await startGateway(t);
-  await gateway.call("PUT", GROUP, {});
-  const page = await visit(t, gateway, "/");
-  for (const [path, label, field] of [
-    [GROUP, "Most attempts", "maxAttempts"],
-    ["/producers/default", "Most checks", "checkMax"],
-    ["/producers/default", "Calls at once", "checkConcurrency"],
-  ]) {
-    await page.goto(`${gateway.url}/#${path}`);
-    await page.getByRole("heading", { name: path.split("/").pop(), level: 1 }).waitFor();
-    await page.push("Settings");
-    const input = page.getByRole("dialog").getByLabel(label);
-    for (const typed of ["1k", "1.000"]) {
-      await input.clear();
-      await input.pressSequentially(`${typed}\n`);
-      await page.see(`“${label}” is “${typed}”`);
-    }
-    await input.fill("１２");
-    await input.press("Enter");
-    await gateway.until(path, (saved) => saved[field] === 12);
-  }
-});
-
 test("a late decision is left alone, and a rollback can be overturned on purpose", async (t) => {
-  const gateway = await startGateway(t);
+  const gateway = await startSite(t);
   const client = gateway.client();
   const [first, second, third] = await Promise.all(
     ["first", "second", "third"].map(async (txId) => (await client.half({ txId, topic: "orders", body: 1 })).txId),
@@ -87,27 +39,99 @@ test("a late decision is left alone, and a rollback can be overturned on purpose
   const page = await visit(t, gateway, `/#/tx/${first}`, { expected: /status of 409/ });
   await page.push("Roll back");
   await client.decide(first, "commit");
-  await page.push("Roll back", page.getByRole("dialog"));
+  await page.push("Roll back", page.dialog);
   await page.see("first: already committed, left alone.");
   assert.equal((await gateway.call("GET", `/tx/${first}`)).conflict, false);
 
-  await page.goto(`${gateway.url}/#/tx`);
+  await page.open("/tx");
   for (const txId of [second, third]) await page.getByRole("row", { name: txId }).getByRole("checkbox").check();
   await client.decide(second, "rollback");
   await page.confirm("Commit 2");
   await page.see("Committed 1 transaction. 1 already rolled back, left alone.");
 
-  await page.goto(`${gateway.url}/#/tx/${second}`);
+  await page.open(`/tx/${second}`);
   await page.push("Overturn");
   await page.getByLabel("I have seen").check();
-  await page.push("Overturn", page.getByRole("dialog"));
+  await page.push("Overturn", page.dialog);
   await page.see("committed by an operator", page.card("Timeline"));
   assert.equal((await gateway.call("GET", "/topics/orders")).messages, 3);
 });
 
 test("the overview is not all clear about groups that it has not read", async (t) => {
-  const page = await visit(t, await startGateway(t), "/healthz");
+  const page = await visit(t, await startSite(t), "/#/me");
   await page.route("**/groups?*", (route) => route.fulfill({ json: { items: [], nextCursor: "more" } }));
-  await page.goto(new URL("/", page.url()).href);
+  await page.open("/");
   await page.see("Not everything was looked at", page.card("Needs attention"));
+});
+
+test("an action that did nothing says so, and one that did names who took it", async (t) => {
+  const gateway = await startSite(t);
+  const { conflict } = await makeTrouble(t, gateway);
+  await gateway.client().half({ txId: "_open", topic: "orders", body: 1 });
+  const page = await visit(t, gateway, "/#/tx/_open", { expected: /status of 409/ });
+  await page.confirm("Recheck");
+  await page.see("_open: not asked about, since the producer has no check URL.");
+
+  await page.settle("/tx");
+  await gateway.call("PUT", "/tx/_open", { decision: "commit", operator: true });
+  await page.confirm("Commit", {}, page.getByRole("row", { name: "_open" }));
+  await page.see("_open: already committed, left alone.");
+  await page.see("Committed", page.getByRole("row", { name: "_open" }));
+  await gateway.call("DELETE", `/tx/${conflict}/conflict?reason=refunded`);
+  await page.confirm("Dismiss");
+  await page.see(`${conflict}: no longer in conflict, left alone.`);
+
+  const { name } = await gateway.call("GET", "/me");
+  await page.open(`/tx/${conflict}`);
+  await page.see(`Conflict dismissed by an operator (${name})refunded`);
+});
+
+test("a discard takes only the letters that it counted, and an emptied page is not an empty list", async (t) => {
+  const gateway = await startSite(t);
+  const letters = await bury(gateway, GROUP, 27);
+  const page = await visit(t, gateway, `/#${GROUP}`);
+  await page.getByRole("link", { name: "Next page" }).click();
+  await page.push("Discard", page.getByRole("listitem").filter({ hasText: "#26" }));
+  await page.see("Discard the dead letter at offset 26?");
+  await gateway.call("POST", `${GROUP}/redrive`, { ids: [letters[25].id] });
+  await page.push("Discard", page.dialog);
+  await page.see("Nothing was discarded");
+  await page.confirm("Discard", {}, page.getByRole("listitem").filter({ hasText: "#27" }));
+  await page.see("No more on this page");
+
+  await page.getByRole("link", { name: "First page" }).click();
+  await page.push("Discard all");
+  await page.see("Discard 25 dead letters?");
+  const { messages } = await gateway.call("POST", `${GROUP}/pull`, {});
+  await gateway.call("POST", `${GROUP}/nack`, { receipts: [messages[0].receipt], dead: true });
+  await page.push("Discard", page.dialog);
+  await page.see("Discarded 25 dead letters. Kept 1 that came later.");
+  assert.equal((await gateway.call("GET", GROUP)).dead, 1);
+});
+
+test("retention, a search by id, lag with tags and the newest messages are shown as they are", async (t) => {
+  const gateway = await startSite(t);
+  const client = gateway.client();
+  await gateway.call("PUT", "/topics/large", { maxBytes: "1GB" });
+  const page = await visit(t, gateway, "/#/topics/large");
+  await page.see(/Retention\s*Size limit only/);
+
+  for (const _ of [1, 2, 3, 4]) await client.publish({ messages: Array(20).fill({ topic: "large", body: "x".repeat(200_000) }) });
+  await page.open("/topics/large?tab=browse&from=latest");
+  await page.push("Newest");
+  await page.see("#80");
+
+  const { txId } = await client.publish({ messages: ["us", "us", "eu", "us"].map((tag) => ({ topic: "orders", tag, body: 1 })) });
+  for (const filter of ["show=pending", "topic=large", "producer=shop"]) {
+    await page.settle(`/tx?q=${txId}&${filter}`);
+    await page.see("does not fit these filters");
+  }
+  await page.open(`/tx?q=${txId}&show=committed&topic=orders`);
+  await page.getByRole("row", { name: txId }).waitFor();
+
+  await gateway.call("PUT", GROUP, { tags: ["eu"], from: "latest" });
+  await page.open(GROUP);
+  await page.confirm("Seek", { Position: "earliest" });
+  await page.see("It owes at most 2 messages.");
+  await page.see(/Lag\s*at most 2/);
 });

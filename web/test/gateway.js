@@ -47,15 +47,15 @@ function callsTo(url, token) {
   return { client, call, until };
 }
 
-/** Two gateways on PostgreSQL behind a TLS proxy, if cluster_test.go has set them up: `url`, `direct`, `rootToken` and `control`. */
+/** Two gateways on PostgreSQL behind a TLS proxy, if cluster_test.go has set them up: `url`, `direct`, `rootToken` and `stopDatabase`. */
 export const cluster = process.env.CLUSTER && JSON.parse(process.env.CLUSTER);
 
 /**
- * An empty gateway for a console test that does not care how it is run: a new process with no login, or else a new namespace
+ * An empty gateway for a console test that does not care how it is run: a new process, or else a new namespace
  * in the cluster. `url` is the console's address, and `token` what a page is signed in with.
  */
-export async function startSite(t) {
-  if (!cluster) return startGateway(t);
+export async function startSite(t, { login = false } = {}) {
+  if (!cluster) return startGateway(t, { token: login ? "a-long-admin-token-for-the-tests" : undefined });
   const { token } = await callsTo(() => cluster.direct, cluster.rootToken).call("PUT", `/namespaces/shop-${randomUUID()}`);
   return { url: cluster.url, token, ...callsTo(() => cluster.direct, token) };
 }
@@ -66,6 +66,7 @@ export async function startGateway(t, { token, flags = [] } = {}) {
   const data = await mkdtemp(join(tmpdir(), "halfway-web-"));
   let child, exited;
   const gateway = {
+    token,
     async start() {
       const args = ["--listen", new URL(gateway.url).host, "--data", data, ...flags, ...(token ? ["--admin-token", token] : [])];
       child = spawn(process.env.GATEWAY_BINARY, args, { stdio: ["ignore", "ignore", "pipe"] });

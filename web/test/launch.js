@@ -29,7 +29,7 @@ export function launch() {
   if (process.env.BROWSER_NAME !== "firefox")
     return chromium.launch({ executablePath: find("chromium", "CHROMIUM"), args: ["--disable-gpu", "--disable-quic"] });
   return firefox.launch({
-    channel: "moz-firefox", // a stock Firefox, driven by WebDriver BiDi
+    channel: "moz-firefox", // a stock Firefox, driven by WebDriver BiDi. From 1.65, Playwright sends a command that ESR 153 lacks.
     executablePath: find("firefox-esr", "FIREFOX"),
     firefoxUserPrefs: OFFLINE,
     env: { ...process.env, MOZ_DISABLE_NONLOCAL_CONNECTIONS: "1" }, // it stops rather than connect beyond this machine

@@ -206,7 +206,7 @@ function browseTab(page, topic) {
       h(
         "header",
         filters(path, query, "Go", [
-          ["from", "From offset or RFC 3339 time"],
+          ["from", "From offset or time"],
           ["filter", "Expression"],
         ]),
         button("Newest", toNewest),
