@@ -1195,7 +1195,10 @@ type Stats struct {
 
 	// FilteredOut Messages that a group with a filter passed over. Absent if none.
 	FilteredOut int64 `json:"filteredOut,omitempty,omitzero"`
-	Halves      int64 `json:"halves"`
+
+	// Full The namespace has reached its `maxBytes`, so new messages get 507.
+	Full   bool  `json:"full,omitempty,omitzero"`
+	Halves int64 `json:"halves"`
 
 	// Held Committed messages that wait for an earlier half of their ordering key.
 	Held int `json:"held"`

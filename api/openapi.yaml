@@ -3205,6 +3205,9 @@ components:
           type: object
           description: By producer. Absent if none has one.
           additionalProperties: {$ref: '#/components/schemas/Fence'}
+        full:
+          type: boolean
+          description: The namespace has reached its `maxBytes`, so new messages get 507.
         disk: {$ref: '#/components/schemas/Disk'}
     Disk:
       type: object

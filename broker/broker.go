@@ -198,7 +198,11 @@ func (b *Broker) change(invalid error, command func(*writer.Batch) error) error 
 
 // Stats describes the broker at a glance.
 func (b *Broker) Stats() (api.Stats, error) {
-	stats, err := query(b, nil, b.ledger.Totals)
+	stats, err := query(b, nil, func(batch *writer.Batch) (api.Stats, error) {
+		stats, err := b.ledger.Totals(batch)
+		stats.Full = b.full()
+		return stats, err
+	})
 	stats.StartedAt, stats.Disk = writer.Time(b.startedAt.UnixNano()), b.config.Disk()
 	stats.Fences = b.describeFences()
 	return stats, err

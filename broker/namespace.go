@@ -36,9 +36,11 @@ func (b *Broker) loadMaxBytes(batch *writer.Batch) error {
 	return err
 }
 
+func (b *Broker) full() bool { return b.maxBytes != 0 && b.ledger.StoredBytes() >= b.maxBytes }
+
 // refusal is the answer to any new message while the namespace or the disk is full, or else nil.
 func (b *Broker) refusal(batch *writer.Batch) error {
-	if b.maxBytes != 0 && b.ledger.StoredBytes() >= b.maxBytes {
+	if b.full() {
 		return api.Problemf(api.CodeNamespaceFull, "this namespace has reached its maxBytes of %s, so new messages are refused: "+
 			"let its groups catch up, lower a topic's retention or maxBytes, or ask the gateway's operator for more", size(b.maxBytes))
 	}

@@ -3,6 +3,7 @@
 package web_test
 
 import (
+	"crypto/tls"
 	"encoding/json"
 	"io"
 	"log"
@@ -34,14 +35,18 @@ func TestConsoleInCluster(t *testing.T) {
 	}
 
 	var turn atomic.Int64
-	proxy := httptest.NewTLSServer(http.StripPrefix(prefix, &httputil.ReverseProxy{
+	quiet := log.New(io.Discard, "", 0) // the browser cancels requests, and tries each connection once with the certificate untrusted
+	proxy := httptest.NewUnstartedServer(http.StripPrefix(prefix, &httputil.ReverseProxy{
 		Rewrite: func(request *httputil.ProxyRequest) {
 			request.SetURL(gateways[turn.Add(1)%2])
 			request.SetXForwarded()
 			request.Out.Host = request.In.Host
 		},
-		ErrorLog: log.New(io.Discard, "", 0), // a closed page cancels its requests
+		ErrorLog: quiet,
 	}))
+	proxy.Config.ErrorLog, proxy.EnableHTTP2 = quiet, true
+	proxy.TLS = &tls.Config{NextProtos: []string{"h2", "http/1.1"}} // sockets need the latter
+	proxy.StartTLS()
 	defer proxy.Close()
 	stopDatabase := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { postgres.Stop() }))
 	defer stopDatabase.Close()

@@ -188,13 +188,17 @@ test("the root admin creates, limits and deletes a namespace", async (t) => {
   const gateway = await startSite(t);
   const page = await visit(t, gateway, "/#/namespaces", { token: cluster?.rootToken, expected: /status of 404/ });
   await page.confirm("New namespace", { Name: "tenant", "Size limit": "1MB" });
-  const tenant = gateway.client({ token: await page.locator("dialog pre").textContent() });
+  const token = await page.locator("dialog pre").textContent();
+  const tenant = gateway.client({ token });
   await page.push("Done");
   await tenant.publish({ topic: "orders", body: "x".repeat(2000) });
   await page.getByRole("link", { name: "tenant" }).click();
   await page.see(/Size limit\s*1 MB/);
   await page.confirm("Settings", { "Size limit": "1kB" });
   await page.see("It is full");
+  const inside = await visit(t, gateway, "/", { token });
+  await inside.see("This namespace is full");
+  await inside.close();
   await page.confirm("Delete", { "to confirm": "tenant" });
   await page.see("Deleted tenant");
   await assert.rejects(tenant.request("GET", "/me"), { status: 401 });

@@ -33,7 +33,7 @@ export const owed = (group) => `${lagIsExact(group) ? "" : "at most "}${plural(g
  * @returns {Concern[]}
  */
 export function concerns(
-  { disk, conflicts, parked, held, oldestHoldingAt, oldestUndecidedAt, fences = {} },
+  { disk, full, conflicts, parked, held, oldestHoldingAt, oldestUndecidedAt, fences = {} },
   producerList,
   groupList,
   cluster,
@@ -51,6 +51,12 @@ export function concerns(
         text: `${bytes(disk.freeBytes)} free, and the floor is ${bytes(disk.minFreeBytes)}. Add space, or see which topics hold the most.`,
         address: href("/topics"),
       },
+    full && {
+      tone: "bad",
+      title: "This namespace is full: new messages are refused",
+      text: "See which topics hold the most, or ask for a higher size limit.",
+      address: href("/topics"),
+    },
     unowned.length > 0 && {
       tone: "bad",
       title: `${plural(unowned.length, "namespace has", "namespaces have")} no owner`,
