@@ -3,14 +3,12 @@
 package fence_test
 
 import (
-	"context"
 	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -92,10 +90,7 @@ func TestNothingIsDecidedWithoutThePrimaryAndItsSynchronousStandby(t *testing.T)
 
 	// Only the replica is left, and the gateway starts all the same.
 	s.Prepare("committed", byShop)
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	_, err := s.db.ExecContext(ctx, claim("committed"))
-	require.NoError(t, err)
+	s.exec(s.db, claim("committed"))
 	primary.Crash()
 	s.Restart()
 	s.Prepare("aborted", byShop)

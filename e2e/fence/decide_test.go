@@ -4,6 +4,7 @@ package fence_test
 
 import (
 	"database/sql"
+	"database/sql/driver"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -45,10 +46,20 @@ func (s *shop) races(prefix string) {
 	require.Error(t, err, "a transaction that begins after its rollback cannot commit")
 
 	// The producer never learns that its COMMIT took effect, and says nothing more.
-	s.Prepare(prefix+"lost-commit", byShop, `"checkAfter":"1h"`)
-	s.exec(s.db, claim(prefix+"lost-commit"))
-	s.recheck(prefix + "lost-commit")
+	unanswered := s.begin(claim(prefix + "lost-commit"))
+	s.Prepare(prefix+"lost-commit", byShop, `"checkAfter":"1ms"`)
+	_ = unanswered.Commit()
 	s.AwaitState(prefix+"lost-commit", api.StateCommitted)
+
+	// Its connection breaks before the COMMIT arrives.
+	s.Prepare(prefix+"cut-off", byShop)
+	conn, err := s.db.Conn(t.Context())
+	require.NoError(t, err)
+	s.exec(conn, "BEGIN")
+	s.exec(conn, claim(prefix+"cut-off"))
+	s.recheck(prefix + "cut-off")
+	_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // which closes it
+	s.AwaitState(prefix+"cut-off", api.StateRolledBack)
 
 	for id, tx := range open {
 		waiting := s.Tx(id)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/client"
@@ -41,6 +42,10 @@ type Relay struct {
 	// rows is how many go in the next request. It falls to one after a failure, and grows again.
 	rows int
 	round
+
+	// In a backlog the database settles one page while the gateway takes the next.
+	settling []int64 // by seq
+	settled  errgroup.Group
 }
 
 // round is what one walk over the refused rows has learned.
@@ -67,17 +72,22 @@ func (r *Relay) Held() []string {
 
 // Step publishes one page. Unless there are more, it has seen to every row that had committed when it was called.
 func (r *Relay) Step(ctx context.Context) (found, more bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	bounded, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if time.Now().After(r.ends) {
 		r.round = round{through: math.MinInt64, held: map[string]string{}}
 	}
 	started := time.Now()
-	rows, more, err := r.fence.Tables.NextCarried(ctx, r.through)
+	rows, more, err := r.fence.Tables.NextCarried(bounded, r.through, r.settling)
 	p := page{Relay: r, notes: map[string][]string{}}
 	if err == nil {
-		err = p.publish(ctx, rows)
-		err = errors.Join(err, p.save(ctx))
+		err = errors.Join(p.publish(bounded, rows), p.saveRefusals(bounded))
+	}
+	if err = errors.Join(err, r.awaitSettled()); len(p.published) > 0 {
+		r.settle(ctx, p.published)
+	}
+	if !more || err != nil {
+		err = errors.Join(err, r.awaitSettled())
 	}
 	switch took := time.Since(started); {
 	case err != nil:
@@ -90,15 +100,32 @@ func (r *Relay) Step(ctx context.Context) (found, more bool, err error) {
 	return len(rows) > 0, more, err
 }
 
+func (r *Relay) settle(ctx context.Context, rows []fencesql.Carried) {
+	ids := make([]string, len(rows))
+	for i, row := range rows {
+		ids[i], r.settling = row.TxID, append(r.settling, row.Seq)
+	}
+	r.settled.Go(func() error {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		return r.fence.Tables.Settle(ctx, ids)
+	})
+}
+
+func (r *Relay) awaitSettled() error {
+	err := r.settled.Wait()
+	r.settling, r.settled = nil, errgroup.Group{}
+	return err
+}
+
 // page is what one step has to write to the table.
 type page struct {
 	*Relay
-	published []string
+	published []fencesql.Carried
 	notes     map[string][]string // the rows that have a new refusal, by its text
 }
 
-func (p *page) save(ctx context.Context) error {
-	err := p.fence.Tables.Settle(ctx, p.published)
+func (p *page) saveRefusals(ctx context.Context) (err error) {
 	for reason, ids := range p.notes {
 		if err == nil {
 			p.log.Warn("a fence row cannot be published, and is kept", "txId", ids[0], "rows", len(ids), "reason", reason)
@@ -188,7 +215,7 @@ func (p *page) take(row fencesql.Carried, problem *api.Problem) error {
 	default:
 		return fmt.Errorf("publish %s: %w", row.TxID, problem)
 	}
-	p.published = append(p.published, row.TxID)
+	p.published = append(p.published, row)
 	return nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"slices"
+	"strconv"
 
 	"github.com/halfway/halfway/api"
 )
@@ -64,18 +65,23 @@ func (t *Tables) AnyCarried(ctx context.Context) (bool, error) {
 	return len(first) > 0, err
 }
 
-// NextCarried returns a page of the first carried rows, in order, and whether there may be more. It leaves
-// out the refused rows up to a seq. It has no cursor for the others, which would pass over a row that commits late.
-func (t *Tables) NextCarried(ctx context.Context, refusedThrough int64) (rows []Carried, more bool, err error) {
+// NextCarried returns a page of the first carried rows, in order, and whether there may be more. It leaves out
+// the refused rows up to a seq, and the seqs to skip. It has no cursor, which would pass over a row that commits late.
+func (t *Tables) NextCarried(ctx context.Context, refusedThrough int64, skip []int64) (rows []Carried, more bool, err error) {
 	if t.hasOldRelay.Load() {
 		if err := t.adoptOldRows(ctx); err != nil {
 			return nil, false, err
 		}
 	}
+	skipped := []byte("-1")
+	for _, seq := range skip {
+		skipped = strconv.AppendInt(append(skipped, ','), seq, 10)
+	}
 	// Most halves are small. A large one is read by itself, so that a page of them cannot fill the memory.
 	rows, err = readDurable(ctx, t, func(row *Carried) []any { return []any{&row.TxID, &row.Seq, &row.Refusal, &row.Bytes, &row.Half} },
 		"SELECT tx_id, seq, coalesce(refusal, ''), {halfBytes}, CASE WHEN {halfBytes} <= ? THEN {half} END FROM {fence}"+
-			" WHERE {carried} AND lower(outcome) = 'commit' AND (refusal IS NULL OR seq > ?) ORDER BY seq LIMIT ?", pageBytes/PageRows, refusedThrough, PageRows)
+			" WHERE {carried} AND lower(outcome) = 'commit' AND (refusal IS NULL OR seq > ?) AND seq + 0 NOT IN ("+string(skipped)+") ORDER BY seq LIMIT ?",
+		pageBytes/PageRows, refusedThrough, PageRows)
 	if err != nil {
 		return nil, false, err
 	}

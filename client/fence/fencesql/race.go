@@ -87,17 +87,18 @@ func (t *Tables) Decide(ctx context.Context, txID string) (api.Decision, error) 
 
 // DecideEnded is Decide for many, and leaves out those that are open.
 func (t *Tables) DecideEnded(ctx context.Context, txIDs []string) (map[string]api.Decision, error) {
+	txIDs = slices.Compact(slices.Sorted(slices.Values(txIDs))) // so that two callers lock their rows in one order
 	if t.dialect == MySQL && len(txIDs) > 0 {
 		// InnoDB cannot wait for less than a second, but it can show the rows of open transactions.
 		var written []string
 		in, args := t.among(txIDs)
 		if err := t.transact(ctx, &sql.TxOptions{Isolation: sql.LevelReadUncommitted, ReadOnly: true}, func(tx *sql.Tx) (err error) {
-			written, err = scan(ctx, tx, oneColumn[string], t.sql("SELECT tx_id FROM {fence} WHERE tx_id"+in), args...)
+			written, err = scan(ctx, t, tx, oneColumn[string], "SELECT tx_id FROM {fence} WHERE tx_id"+in, args...)
 			return err
 		}); err != nil {
 			return nil, err
 		}
-		txIDs = slices.DeleteFunc(slices.Clone(txIDs), func(id string) bool { return slices.Contains(written, id) })
+		txIDs = slices.DeleteFunc(txIDs, func(id string) bool { return slices.Contains(written, id) })
 	}
 	winners := map[string]api.Decision{}
 	return winners, t.raceBriefly(ctx, txIDs, winners)
@@ -147,7 +148,7 @@ func (t *Tables) race(ctx context.Context, txIDs []string, wait time.Duration) (
 			return err
 		}
 		in, args := t.among(txIDs)
-		winners, err = scan(ctx, tx, outcomeFields, t.sql(selectOutcomes+in), args...)
+		winners, err = scan(ctx, t, tx, outcomeFields, selectOutcomes+in, args...)
 		return err
 	}
 	if wait > 0 && t.dialect == MySQL {

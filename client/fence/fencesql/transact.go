@@ -6,6 +6,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // Transact runs a user's work in a transaction, and commits unless it fails.
@@ -93,7 +94,7 @@ func (t *Tables) exec(ctx context.Context, tx *sql.Tx, statement string, args ..
 // read returns committed rows. Fields says where in a T each column goes.
 func read[T any](ctx context.Context, t *Tables, fields func(*T) []any, statement string, args ...any) (rows []T, err error) {
 	err = t.transact(ctx, t.dialect.readCommitted(true), func(tx *sql.Tx) (err error) {
-		rows, err = scan(ctx, tx, fields, t.sql(statement), args...)
+		rows, err = scan(ctx, t, tx, fields, statement, args...)
 		return err
 	})
 	return rows, err
@@ -102,7 +103,7 @@ func read[T any](ctx context.Context, t *Tables, fields func(*T) []any, statemen
 // readDurable is read for rows that the gateway will be told of, which must not be a replica's.
 func readDurable[T any](ctx context.Context, t *Tables, fields func(*T) []any, statement string, args ...any) (rows []T, err error) {
 	err = t.transact(ctx, t.dialect.readCommitted(t.dialect != Postgres), func(tx *sql.Tx) (err error) {
-		if rows, err = scan(ctx, tx, fields, t.sql(statement), args...); err != nil || len(rows) == 0 {
+		if rows, err = scan(ctx, t, tx, fields, statement, args...); err != nil || len(rows) == 0 {
 			return err
 		}
 		return t.vouch(ctx, tx)
@@ -131,8 +132,14 @@ func (t *Tables) vouch(ctx context.Context, tx *sql.Tx) error {
 	return err
 }
 
-func scan[T any](ctx context.Context, tx *sql.Tx, fields func(*T) []any, statement string, args ...any) (all []T, err error) {
-	rows, err := tx.QueryContext(ctx, statement, args...)
+func scan[T any](ctx context.Context, t *Tables, tx *sql.Tx, fields func(*T) []any, statement string, args ...any) (all []T, err error) {
+	// Until it has analysed a new backlog, PostgreSQL would rather sort all of it for each page than walk the index.
+	if t.dialect == Postgres && strings.Contains(statement, "ORDER BY seq") {
+		if err := t.exec(ctx, tx, "SET LOCAL enable_sort = off"); err != nil {
+			return nil, err
+		}
+	}
+	rows, err := tx.QueryContext(ctx, t.sql(statement), args...)
 	if err != nil {
 		return nil, err
 	}
