@@ -53,6 +53,9 @@ func TestEveryOperationAgainstEveryKindOfToken(t *testing.T) {
 		"listTransactions": "viewer producer other-producer", "getTransaction": "viewer producer other-producer",
 		"getProducer": "viewer producer",
 
+		"takeFenceWork": "producer", "reportFenceWork": "producer", "detachFence": "", "reconcile": "", "dismissReconciliation": "",
+		"relayFenceRows": "producer other-producer", "lookUpFenceRows": "producer other-producer",
+
 		"subscribe": "viewer tail", "createTicket": "viewer tail", "browse": "viewer tail",
 		"getGroup": "viewer member", "listDeadLetters": "viewer member",
 		"pull": "member", "ack": "member", "nack": "member", "extend": "member",

@@ -167,9 +167,13 @@ export function producerPage(page, name) {
 }
 
 /** @param {Producer} producer */
-function recentChecks({ recentChecks }) {
+function recentChecks({ recentChecks, fence }) {
   if (recentChecks.length === 0)
-    return empty("send", "No recent checks", "Calls to the present URL since the gateway started appear here.");
+    return empty(
+      "send",
+      "No recent checks",
+      `${fence ? "The fence’s answers" : "Calls to the present URL"} since the gateway started appear here.`,
+    );
   return table(
     recentChecks.map((check, index) => ({ ...check, index })),
     ({ index }) => String(index),
