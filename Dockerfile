@@ -1,13 +1,14 @@
-FROM golang:1.26-alpine AS build
+FROM golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 go build -trimpath -ldflags=-s -o /out/ ./cmd/gateway
+# The context has only Git's references, which name the commit. Git reads them once it sees a directory for objects.
+RUN mkdir -p .git/objects && CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags="-s -X main.linkedCommit=$(git rev-parse -q --verify HEAD)" -o /out/ ./cmd/gateway
 RUN mkdir -p /empty
 
 FROM build AS build-orders
-RUN CGO_ENABLED=0 go build -trimpath -ldflags=-s -o /out/ ./examples/orders
+RUN CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags=-s -o /out/ ./examples/orders
 
 FROM scratch AS base
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -19,7 +18,7 @@ import (
 const usageExit = 80
 
 type commandLine struct {
-	Version kong.VersionFlag `help:"Print the version." env:"-"`
+	Version kong.VersionFlag `help:"Print the version and the commit." env:"-"`
 
 	Serve serveCommand `cmd:"" default:"withargs" help:"Run the gateway. This is the default."`
 
@@ -37,13 +36,6 @@ type commandLine struct {
 	Backup  cli.Backup  `cmd:"" help:"Save one consistent snapshot of a running gateway."`
 	Restore cli.Restore `cmd:"" help:"Load a backup into an empty store, and start a new epoch."`
 	Verify  cli.Verify  `cmd:"" help:"Check a backup, or the directory of a stopped gateway."`
-}
-
-func version() string {
-	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
-		return build.Main.Version
-	}
-	return "(devel)"
 }
 
 func main() {

@@ -77,6 +77,7 @@ func TestDefaultServicesAsPlainProcesses(t *testing.T) {
 	gatewayImage, ordersImage := stages[gateway.Build.Target], stages[orders.Build.Target]
 	assertRunsOnScratch(t, bin, gatewayImage)
 	assertRunsOnScratch(t, bin, ordersImage)
+	assert.Contains(t, testtools.Run(t, bin, nil, "./gateway", "--version"), imageCommit[:12])
 
 	// The test picks the address and the directory, so the container's are only compared.
 	inside := fmt.Sprintf("http://127.0.0.1:%d", gateway.Ports[0].Target)

@@ -11,12 +11,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/halfway/halfway/e2e/harness/testtools"
 )
+
+const imageCommit = "0123456789abcdef0123456789abcdef01234567"
 
 // stage is what a stage of the Dockerfile says about running.
 type stage struct {
@@ -46,6 +49,9 @@ func inContext(t *testing.T) func(string) bool {
 // on a copy of the build context, and reads the rest.
 func buildImages(t *testing.T) (bin string, stages map[string]*stage) {
 	source := export(t, inContext(t))
+	require.NoError(t, os.CopyFS(source, fstest.MapFS{ // what .dockerignore lets in of a clone's .git
+		".git/HEAD": {Data: []byte("ref: refs/heads/main\n")}, ".git/refs/heads/main": {Data: []byte(imageCommit + "\n")},
+	}))
 	bin, stages = t.TempDir(), map[string]*stage{}
 	var current *stage
 	for _, line := range statements(t, "Dockerfile") {

@@ -22,6 +22,8 @@ const (
 	checkout = "../.."
 	owner    = "github.com/halfway"
 	module   = owner + "/halfway"
+
+	commitAll = "git init --quiet; git add .; git -c user.name=test -c user.email=test@localhost commit --quiet -m Release"
 )
 
 func TestMain(m *testing.M) { gatewaytest.Main(m) }
@@ -45,14 +47,17 @@ func export(t *testing.T, keep func(path string) bool) (dir string) {
 func everything(string) bool { return true }
 
 func TestArchive(t *testing.T) {
-	source, home := export(t, everything), t.TempDir()
+	repository, source, home := export(t, everything), t.TempDir(), t.TempDir()
+	// The source is as a release's download has it, with no .git.
+	commit := testtools.Run(t, repository, []string{"SOURCE=" + source}, "sh", "-ec", commitAll+`; git archive HEAD | tar -xC "$SOURCE"; git rev-parse HEAD`)
 	printed := strings.Split(strings.TrimSpace(testtools.Run(t, source, nil, "bash", "deploy/build-archive", home)), "\n")
 	require.NoError(t, os.RemoveAll(source))
 
 	testtools.Run(t, home, nil, "tar", "-xzf", printed[len(printed)-1])
-	for _, linked := range []string{"deploy/alerts.yml", "api/openapi.yaml", "README.md"} {
+	for _, linked := range []string{"deploy/alerts.yml", "api/openapi.yaml", "README.md", "halfway-client-1.0.0.tgz"} {
 		assert.FileExists(t, filepath.Join(home, "halfway", linked))
 	}
+	assert.Contains(t, testtools.Run(t, home, nil, "halfway/gateway", "--version"), commit[:12])
 	useAsANewcomer(t, filepath.Join(home, "halfway/gateway"))
 }
 
@@ -68,8 +73,7 @@ func TestGoInstall(t *testing.T) {
 		// As in the other builds here, so that they share compiled packages.
 		"CGO_ENABLED=0", "GOFLAGS=-trimpath -modcacherw", "GOBIN=" + home,
 	}
-	testtools.Run(t, repository, env, "sh", "-ec",
-		"git init --quiet; git add .; git -c user.name=test -c user.email=test@localhost commit --quiet -m Release; git tag v0.1.0")
+	testtools.Run(t, repository, env, "sh", "-ec", commitAll+"; git tag v0.1.0")
 	testtools.Run(t, home, env, "go", "install", module+"/cmd/gateway@latest")
 	require.NoError(t, os.RemoveAll(repository))
 	require.NoError(t, os.RemoveAll(modules))
