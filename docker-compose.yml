@@ -15,6 +15,27 @@ x-login: &login
   HALFWAY_ADMIN_TOKEN: *token
   HALFWAY_TOKEN: *token # for `docker compose exec gateway gateway tx list`
 
+x-shop: &shop
+  build: examples/python
+  restart: unless-stopped
+  init: true
+  environment:
+    DATABASE_URL: postgres://shop:shop-development-password@database:5432/shop?sslmode=disable
+    HALFWAY_URL: http://gateway:8080
+    HALFWAY_TOKEN: *token
+    HOST: 0.0.0.0
+  depends_on:
+    gateway: {condition: service_healthy}
+
+x-postgres: &postgres
+  image: postgres:17-alpine
+  restart: unless-stopped
+  healthcheck:
+    # Over TCP, because the server that initialises the volume listens only on a socket file.
+    test: [CMD-SHELL, 'pg_isready --host 127.0.0.1 --username "$$POSTGRES_USER"']
+    interval: 2s
+    start_period: 1m
+
 x-node: &node
   <<: *gateway
   profiles: [cluster]
@@ -28,11 +49,32 @@ x-node-environment: &node-environment
 services:
   gateway:
     <<: *gateway
-    environment: *login
+    environment:
+      <<: *login
+      HALFWAY_FENCE: orders=postgres://shop:shop-development-password@database:5432/shop?sslmode=disable
     ports: ['127.0.0.1:${HALFWAY_PORT:-8080}:8080']
     volumes: ['data:/data']
+    depends_on:
+      database: {condition: service_healthy}
 
-  # It shares the gateway's network, so each reaches the other on loopback.
+  # The order service's own database. The gateway adds one table to it.
+  database:
+    <<: *postgres
+    environment:
+      POSTGRES_USER: shop
+      POSTGRES_PASSWORD: shop-development-password
+    volumes: ['shop:/var/lib/postgresql/data', './examples/schema.sql:/docker-entrypoint-initdb.d/schema.sql:ro']
+
+  producer:
+    <<: *shop
+    command: [python, producer.py]
+    ports: ['127.0.0.1:9000:9000']
+
+  consumer:
+    <<: *shop
+    command: [python, consumer.py]
+
+  # The Go story, which runs once. It shares the gateway's network, so each reaches the other on loopback.
   orders:
     build: {context: ., target: orders}
     network_mode: service:gateway
@@ -43,18 +85,12 @@ services:
       gateway: {condition: service_healthy}
 
   postgres:
-    image: postgres:17-alpine
+    <<: *postgres
     profiles: [cluster]
-    restart: unless-stopped
     environment:
       POSTGRES_USER: halfway
       POSTGRES_PASSWORD: halfway-development-password
     volumes: ['postgres:/var/lib/postgresql/data']
-    healthcheck:
-      # Over TCP, because the server that initialises the volume listens only on a socket file.
-      test: [CMD, pg_isready, --host, 127.0.0.1, --username, halfway]
-      interval: 2s
-      start_period: 1m
 
   node1:
     <<: *node
@@ -74,3 +110,4 @@ services:
 volumes:
   data:
   postgres:
+  shop:

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,12 +24,14 @@ import (
 
 const developmentToken = "halfway-development-token"
 
+type volume struct{ Type, Source, Target string }
+
 type service struct {
-	Build       struct{ Target string }
+	Build       struct{ Context, Target string }
 	Command     []string
 	Environment map[string]string
 	NetworkMode string `json:"network_mode"`
-	Volumes     []struct{ Type, Target string }
+	Volumes     []volume
 	Ports       []struct {
 		HostIP string `json:"host_ip"`
 		Target int
@@ -58,7 +59,7 @@ func (s service) environment(image *stage, moved *strings.Replacer) (env []strin
 
 func TestNothingIsPublishedBeyondLoopback(t *testing.T) {
 	all := services(t, "--profile", "cluster")
-	assert.ElementsMatch(t, []string{"gateway", "orders", "postgres", "node1", "node2", "node3"}, slices.Collect(maps.Keys(all)))
+	assert.ElementsMatch(t, []string{"gateway", "database", "producer", "consumer", "orders", "postgres", "node1", "node2", "node3"}, slices.Collect(maps.Keys(all)))
 	for name, service := range all {
 		for _, port := range service.Ports {
 			assert.Equal(t, "127.0.0.1", port.HostIP, name)
@@ -72,7 +73,7 @@ func TestNothingIsPublishedBeyondLoopback(t *testing.T) {
 func TestDefaultServicesAsPlainProcesses(t *testing.T) {
 	bin, stages := buildImages(t)
 	defaults := services(t)
-	require.Len(t, defaults, 2)
+	require.Len(t, defaults, 5)
 	gateway, orders := defaults["gateway"], defaults["orders"]
 	gatewayImage, ordersImage := stages[gateway.Build.Target], stages[orders.Build.Target]
 	assertRunsOnScratch(t, bin, gatewayImage)
@@ -85,11 +86,12 @@ func TestDefaultServicesAsPlainProcesses(t *testing.T) {
 	require.Equal(t, inside, gatewayImage.env["HALFWAY_URL"])
 	require.Equal(t, inside, orders.Environment["HALFWAY_URL"])
 	assert.Equal(t, "service:gateway", orders.NetworkMode)
-	assert.Equal(t, []struct{ Type, Target string }{{"volume", gatewayImage.env["HALFWAY_DATA"]}}, gateway.Volumes)
+	assert.Equal(t, []volume{{"volume", "data", gatewayImage.env["HALFWAY_DATA"]}}, gateway.Volumes)
 	assert.Equal(t, gatewayImage.env["HALFWAY_DATA"], gatewayImage.volume)
 
+	database := startShopDatabase(t, defaults)
 	g := gatewaytest.New(t, slices.Concat(gatewayImage.entrypoint[1:], gateway.Command)...)
-	g.Command, g.Env = []string{filepath.Join(bin, gatewayImage.entrypoint[0])}, gateway.environment(gatewayImage, strings.NewReplacer())
+	g.Command, g.Env = []string{filepath.Join(bin, gatewayImage.entrypoint[0])}, gateway.environment(gatewayImage, strings.NewReplacer(defaults["producer"].Environment["DATABASE_URL"], database))
 	g.Start()
 	g.Do(http.MethodGet, "/stats", nil).Expect(http.StatusUnauthorized)
 	g.Token = developmentToken
@@ -108,24 +110,22 @@ func TestDefaultServicesAsPlainProcesses(t *testing.T) {
 		g.Restart()
 		assert.Contains(t, execute(gateway, "gateway", "tx", "list"), "committed")
 	}
+	takeAnOrderThroughAnOutage(t, defaults, g, database)
 }
 
 func TestClusterProfileAsPlainProcesses(t *testing.T) {
 	all, database := services(t, "--profile", "cluster"), pgtest.Start(t).URL("postgres")
-	login := all["postgres"].Environment
 	var nodes []*gatewaytest.Gateway
 	for _, name := range []string{"node1", "node2", "node3"} {
 		node := all[name]
-		named, err := url.Parse(node.Environment["HALFWAY_POSTGRES"])
-		require.NoError(t, err)
-		assert.Equal(t, url.UserPassword(login["POSTGRES_USER"], login["POSTGRES_PASSWORD"]), named.User)
-		assert.Equal(t, "postgres:5432/"+login["POSTGRES_USER"], named.Host+named.Path) // the image names the database after the user
+		named := node.Environment["HALFWAY_POSTGRES"]
+		assertNames(t, named, all, "postgres")
 		advertised := fmt.Sprintf("http://%s:%d", name, node.Ports[0].Target)
 		require.Equal(t, advertised, node.Environment["HALFWAY_ADVERTISE"])
 
 		address := "127.0.0.1:" + pgtest.FreePort()
 		g := gatewaytest.New(t, append(node.Command, "--listen", address)...)
-		g.Env = node.environment(&stage{env: map[string]string{}}, strings.NewReplacer(named.String(), database, advertised, "http://"+address))
+		g.Env = node.environment(&stage{env: map[string]string{}}, strings.NewReplacer(named, database, advertised, "http://"+address))
 		g.Start()
 		g.URL, g.Token = "http://"+address, developmentToken
 		nodes = append(nodes, g)

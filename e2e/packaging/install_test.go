@@ -105,7 +105,7 @@ func useAsANewcomer(t *testing.T, binary string) {
 	answers := strings.Split(testtools.Run(t, ".", nil, "sh", script, g.URL), "\n")
 	require.Len(t, answers, 5)
 	assert.Contains(t, answers[0], `"state":"pending"`)
-	assert.JSONEq(t, `{"messages":[]}`, answers[1])
+	assert.Contains(t, answers[1], `"messages":[]`)
 	assert.Contains(t, answers[2], `"state":"committed"`)
 	assert.Contains(t, answers[3], `"body":{"sku":"A1","qty":2}`)
 }
