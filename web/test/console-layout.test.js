@@ -14,7 +14,7 @@ test("with long names and real data", async (t) => {
     await page.open("/groups");
     assert.ok(await inSight(page.getByRole("row", { name: LONG_TOPIC }).getByRole("link", { name: GROUP })));
     await page.open("/tx");
-    assert.ok(await inSight(page.getByRole("row", { name: TOPIC }).getByRole("button", { name: "Roll back" })));
+    assert.ok(await inSight(page.getByRole("row", { name: TOPIC }).getByRole("button", { name: "Roll back" }).first()));
   });
 
   await t.test("a timeline tells messages apart, keeps line breaks, and gives the time zone", async () => {

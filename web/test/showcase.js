@@ -38,6 +38,27 @@ export async function showcase(t, gateway) {
 
   await gateway.call("PUT", `/namespaces/${LONG_TOPIC}`, { maxBytes: "10GB" });
 
+  await client.half({ txId: "holding", topic: TOPIC, orderingKey: body.orderId, body });
+  await client.publish({ txId: "held", topic: TOPIC, orderingKey: body.orderId, body });
+  await client.publish({ txId: "delayed", topic: LONG_TOPIC, key: body.orderId, body, delay: "30d" });
+  const pushed = `/topics/${LONG_TOPIC}/groups/${PRODUCER}`;
+  await gateway.call("PUT", pushed, { push: { url: checkUrl, headers: { Authorization: "Bearer secret" } } });
+  await gateway.until(pushed, ({ pushStatus }) => pushStatus.recentCalls.length > 0);
+  const at = new Date().toISOString();
+  const status = {
+    database: "postgres://checkout-production.cluster-c9akciq32.eu-central-1.db.example:5432/checkout",
+    error: REASON,
+    refused: 1,
+    refusals: [{ txId: `checkout-${body.orderId}`, reason: REASON }],
+    reconciliation: {
+      compared: 9,
+      differing: 1,
+      finishedAt: at,
+      differences: [{ kind: "lost", txId: body.orderId, at, key: body.orderId, hasHalf: true }],
+    },
+  };
+  await gateway.call("POST", "/producers/shop/fence/report", { status });
+
   const lists = [
     "/",
     "/tx",
@@ -59,6 +80,9 @@ export async function showcase(t, gateway) {
     `/topics/${TOPIC}/groups/${GROUP}`,
     `/producers/${PRODUCER}`,
     "/tx/several",
+    pushed,
+    "/producers/shop",
+    ...["holding", "held", "delayed"].map((txId) => `/tx/${txId}`),
     `/tx/${parked}`,
     `/tx/${conflict}`,
   ];
