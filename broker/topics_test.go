@@ -70,7 +70,7 @@ func TestDeletingATopicFreesItsDelayedMessagesAtOnce(t *testing.T) {
 			}}))
 		}
 		require.NoError(t, r.DeleteTopic("gone"))
-		for _, kind := range []string{record.Body, record.Delayed} {
+		for _, kind := range []string{record.Body, record.Scheduled} {
 			assert.Len(t, must(r.disk.Scan(kind, store.PrefixEnd(kind), 10*each)), each, kind)
 		}
 	})

@@ -120,9 +120,6 @@ type TopicDeletion struct {
 // dropped when their turn comes.
 func (l *Ledger) DeleteTopic(b *writer.Batch, d *TopicDeletion) (done bool, err error) {
 	if !d.deleted {
-		if done, err := l.adoptSome(b); !done || err != nil { // the index must list every delayed message
-			return err != nil, err
-		}
 		if d.deleted, err = l.Queue.DeleteTopic(b, d.Topic); !d.deleted || err != nil {
 			return d.deleted, err
 		}
@@ -163,7 +160,7 @@ func (l *Ledger) withdrawFrom(b *writer.Batch, seq uint64, deleted string) error
 		return err
 	}
 	withdrawn, err := l.withdrawAll(b, tx, func(i int, p part) bool {
-		at := tx.places[i].Place // format 1 gave a delayed message none
+		at := tx.places[i].Place // a migrated delayed message has none
 		return l.Queue.Deleted(at) || at.Topic == 0 && p.topic == deleted
 	})
 	if withdrawn {

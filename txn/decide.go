@@ -1,7 +1,6 @@
 package txn
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/halfway/halfway/api"
@@ -182,7 +181,7 @@ func (l *Ledger) Repair(b *writer.Batch, id string, overturn bool, action Action
 		return answer, nil
 	case tx.state == rolledBack && (tx.conflict || overturn):
 		parts, last := tx.parts(), uint64(l.nextSeq) // it takes the last place in its lines
-		if err := cmp.Or(tx.findLines(b, parts), l.order.fetch(b, parts, last)); err != nil {
+		if err := l.order.fetch(b, parts, last); err != nil {
 			return api.Transaction{}, err
 		}
 		tx.note(b, tx.decisionEvent())

@@ -24,7 +24,6 @@ func (l *Ledger) startDueIndexes(b *writer.Batch) {
 	}
 	l.delays.start(b)
 	l.expiries.start(b)
-	l.startAdopting(b)
 }
 
 // delays reports whether a message waits for a time. One whose deliverAt had

@@ -59,7 +59,6 @@ type Ledger struct {
 	order     order
 	waiting   waiting
 	delays    dueIndex
-	oldDelays dueIndex
 	expiries  dueIndex
 
 	storedBytes sequence
@@ -132,9 +131,6 @@ func (l *Ledger) loadUndecided(b *writer.Batch, seqs []uint64) error {
 			return record.Damaged("transaction %q does not match its producer or its index", tx.id)
 		}
 		parts := tx.parts()
-		if err := tx.findLines(b, parts); err != nil {
-			return err
-		}
 		l.track(p, tx, parts)
 		l.order.takeSlots(tx, parts)
 		if tx.state == pending && !l.indexes.overdue.Has(tx.seq) {

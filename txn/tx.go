@@ -93,7 +93,7 @@ type part struct {
 	extras
 }
 
-// extras are the fields of a part that format 1 did not have. They are stored
+// extras are the fields that most parts leave at zero. If set, they are stored
 // before it, behind an empty text, which no topic is.
 type extras struct {
 	line      lineID

@@ -1,26 +1,70 @@
 package txn
 
 import (
+	"cmp"
 	"errors"
+	"log/slog"
 	"math"
 
 	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/lookup"
 	"github.com/halfway/halfway/store/record"
 	"github.com/halfway/halfway/store/writer"
 )
 
-// Format 1 stored neither a message's line nor its place in the schedule, and the
-// migration copies records unchanged. This file fills both in.
+// Upgrade is the part of store/migrate that has to understand transactions, and no
+// serving gateway calls it. Format 1 had no index of this kind, and stored neither a
+// message's line nor its place in the schedule. The step must be called until it is done.
+func Upgrade(b *writer.Batch, log *slog.Logger) (step func(*writer.Batch) (done bool, err error), err error) {
+	next, err := record.GetNumber(b, record.NextTxKey)
+	if err != nil {
+		return nil, err
+	}
+	u := &upgrade{unread: record.Tx, Ledger: Ledger{delays: dueIndex{prefix: record.Scheduled, reached: (*writer.Batch).Now}}}
+	u.oldDelays = dueIndex{
+		prefix: record.Delayed, head: record.Delayed, log: log, want: wantDelayed, do: u.reschedule,
+		reached: func(*writer.Batch) int64 { return math.MaxInt64 - 1 },
+	}
+	index, err := lookup.Rebuild(b, StoredNames, next)
+	stages := []func(*writer.Batch) (bool, error){index, u.addLines, u.moveDelays}
+	return func(b *writer.Batch) (bool, error) {
+		defer b.StopTimers() // nothing falls due during a migration
+		done, err := stages[0](b)
+		if done {
+			stages = stages[1:]
+		}
+		return len(stages) == 0, err
+	}, cmp.Or(err, u.waiting.load(b))
+}
 
-// findLines reads the ordering keys of such a transaction from its bodies. The
-// lines are stored with its next change.
-func (tx *Tx) findLines(from store.Reader, parts []part) error {
-	found := false
+// upgrade has only those parts of a ledger that the schedule needs.
+type upgrade struct {
+	Ledger
+	oldDelays dueIndex
+	unread    string // the key of the next transaction
+}
+
+// addLines gives a line to each message that may yet join a log.
+func (u *upgrade) addLines(b *writer.Batch) (done bool, err error) {
+	pairs, err := b.Scan(u.unread, store.PrefixEnd(record.Tx), step)
+	for i := 0; i < len(pairs) && err == nil; i++ {
+		var tx *Tx
+		if tx, err = decodeTx(pairs[i].Key, pairs[i].Value); err == nil {
+			err = tx.findLines(b)
+		}
+		u.unread = record.After(pairs[i].Key)
+	}
+	return len(pairs) < step, err
+}
+
+// findLines reads the ordering keys from the bodies.
+func (tx *Tx) findLines(b *writer.Batch) error {
+	parts, found := tx.parts(), false
 	for i := range parts {
-		if parts[i].ordering == 0 || parts[i].line != (lineID{}) {
+		if parts[i].ordering == 0 || tx.state == committed && tx.places[i].Offset != 0 {
 			continue
 		}
-		body, err := record.Get(from, BodyKey(tx.ref(i)))
+		body, err := record.Get(b, BodyKey(tx.ref(i)))
 		if err != nil && !errors.Is(err, store.ErrCorrupt) { // whoever reads a damaged body is told
 			return err
 		}
@@ -28,42 +72,31 @@ func (tx *Tx) findLines(from store.Reader, parts []part) error {
 	}
 	if found {
 		tx.manifest = encodeManifest(parts)
+		tx.save(b)
 	}
 	return nil
 }
 
-// startAdopting moves the old schedule's entries to the new one, soonest first, in the background.
-func (l *Ledger) startAdopting(b *writer.Batch) {
-	l.oldDelays = dueIndex{
-		prefix: record.Delayed, log: l.config.Log, reached: func(*writer.Batch) int64 { return math.MaxInt64 - 1 },
-		want: wantDelayed, do: l.adoptDelayed,
-	}
-	l.oldDelays.start(b)
-}
-
-// adoptSome does a step of that now.
-func (l *Ledger) adoptSome(b *writer.Batch) (done bool, err error) {
-	left, err := b.Scan(l.oldDelays.head, store.PrefixEnd(record.Delayed), 1)
+// moveDelays moves the old schedule's entries to the new one.
+func (u *upgrade) moveDelays(b *writer.Batch) (done bool, err error) {
+	left, err := b.Scan(u.oldDelays.head, store.PrefixEnd(record.Delayed), 1)
 	if len(left) == 0 || err != nil {
 		return true, err
 	}
-	return false, l.oldDelays.doDue(b)
+	return false, u.oldDelays.doDue(b)
 }
 
-func (l *Ledger) adoptDelayed(b *writer.Batch, work store.Pair) error {
+func (u *upgrade) reschedule(b *writer.Batch, work store.Pair) error {
 	message, err := decodeDelayed(work)
 	if err != nil {
 		return err
 	}
 	tx, err := readHolder(b, message)
-	if err != nil || tx.places[message.Index].removed { // it was cancelled before its turn here
-		return err
-	}
-	if err := tx.findLines(b, tx.parts()); err != nil {
+	if err != nil {
 		return err
 	}
 	due, stamp := record.LastNumber(work.Key[:len(work.Key)-8]), record.LastNumber(work.Key)
-	l.delay(b, tx, message.Index, appointment{int64(due), int64(stamp)})
+	u.delay(b, tx, message.Index, appointment{int64(due), int64(stamp)})
 	tx.save(b)
 	return nil
 }

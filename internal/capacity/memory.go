@@ -26,9 +26,14 @@ var LimitGarbage = sync.OnceFunc(func() {
 // followLiveMemory runs after each collection. A fixed limit would make a
 // gateway that needs more spend its time collecting.
 func followLiveMemory(ceiling int64) {
-	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+	samples := []metrics.Sample{
+		{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/total:bytes"},
+		{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/free:bytes"}, {Name: "/memory/classes/heap/released:bytes"},
+	}
 	metrics.Read(samples)
-	live := int64(samples[0].Value.Uint64() + samples[1].Value.Uint64())
-	debug.SetMemoryLimit(min(max(softMemory, live+live/8), ceiling))
+	bytes := func(i int) int64 { return int64(samples[i].Value.Uint64()) }
+	// The limit also covers stacks and the runtime's own records, which would otherwise use up the room for garbage.
+	live, overhead := bytes(0), bytes(1)-bytes(2)-bytes(3)-bytes(4)
+	debug.SetMemoryLimit(min(max(softMemory, live+live/5+overhead), ceiling))
 	runtime.AddCleanup(new([32]byte), followLiveMemory, ceiling)
 }

@@ -1,7 +1,7 @@
 // Package migrate turns format 1 into format 2: a directory, PostgreSQL's tables,
-// or the records of a backup. It goes one way, and nothing else knows format 1.
+// or the records of a backup. It goes one way, and the serving code knows only format 2.
 //
-// The records mean the same in both. Format 2 stores them differently, and finds
+// Nearly all records are the same in both. Format 2 stores them differently, and finds
 // ids and keys through package lookup, where format 1 had a record for each.
 package migrate
 
@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/halfway/halfway/store"
-	"github.com/halfway/halfway/store/lookup"
 	"github.com/halfway/halfway/store/record"
 	"github.com/halfway/halfway/store/writer"
 )
@@ -31,9 +30,9 @@ const reportEvery = 2 * time.Second
 
 // Migration is what a migration needs from its caller.
 type Migration struct {
-	// Names reads the ids and keys of stored transactions.
-	Names lookup.Source
-	Log   *slog.Logger
+	// Upgrade starts the work on a namespace's transactions, whose encoding this package does not know.
+	Upgrade func(*writer.Batch, *slog.Logger) (step func(*writer.Batch) (done bool, err error), err error)
+	Log     *slog.Logger
 	// Progress, if set, is told in a few words what is going on.
 	Progress func(doing string)
 
@@ -57,8 +56,8 @@ func (m *Migration) Records(ctx context.Context, into store.Store, load func(sto
 	err := load(converting)
 	for i := 0; i < len(converting.unindexed) && err == nil; i++ {
 		name := converting.unindexed[i]
-		m.report(i == 0, "indexing the ids and keys of namespace %q", name)
-		err = m.index(ctx, store.Namespace(into, name))
+		m.report(i == 0, "indexing the transactions of namespace %q", name)
+		err = m.upgrade(ctx, store.Namespace(into, name))
 	}
 	return err
 }
@@ -90,16 +89,12 @@ func (c *converter) Apply(writes []store.Write) error {
 	return c.Store.Apply(kept)
 }
 
-func (m *Migration) index(ctx context.Context, namespace store.Store) error {
-	next, err := record.GetNumber(namespace, record.NextTxKey)
-	if err != nil {
-		return err
-	}
+func (m *Migration) upgrade(ctx context.Context, namespace store.Store) (err error) {
 	var step func(*writer.Batch) (bool, error)
 	w := writer.Start(namespace, nil)
 	stopped := w.Do(writer.Command{Run: func(batch *writer.Batch) (done bool) {
 		if step == nil {
-			step, err = lookup.Rebuild(batch, m.Names, next)
+			step, err = m.Upgrade(batch, m.Log)
 		} else if err = context.Cause(ctx); err == nil {
 			done, err = step(batch)
 		}

@@ -30,7 +30,7 @@ const (
 	Body     = "b" // sequence, index: one message as JSON
 	Event    = "h" // sequence, slot: one line of history
 	Index    = "x" // facet, value, ^sequence: a bitmap of the transactions that match
-	Delayed  = "w" // due, stamp: a delayed message of format 1, until it has been moved to Scheduled
+	Delayed  = "w" // due, stamp: what Scheduled was in format 1; only the migration reads it
 	Expiry   = "e" // decided at, sequence: a transaction with no message in any log
 
 	Scheduled       = "ys" // due, stamp: a committed message that waits for its time

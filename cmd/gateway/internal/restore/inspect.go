@@ -243,7 +243,7 @@ func (i *inspection) totals() error {
 		}))
 		return records
 	}
-	delayed := count(record.Scheduled) + count(record.Delayed)
+	delayed := count(record.Scheduled)
 	held, broken := i.ledger.CountHeld(i.store)
 	switch {
 	case err != nil:

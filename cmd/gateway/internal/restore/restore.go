@@ -62,7 +62,7 @@ func load(ctx context.Context, file io.Reader, empty store.Store) (summary backu
 	})
 }
 
-func migration() *migrate.Migration { return &migrate.Migration{Names: txn.StoredNames, Log: quiet} }
+func migration() *migrate.Migration { return &migrate.Migration{Upgrade: txn.Upgrade, Log: quiet} }
 
 // unfinished is a store that holds back the format number.
 type unfinished struct {

@@ -135,7 +135,7 @@ func (g *gateway) runOnPostgres(ctx context.Context) error {
 }
 
 func (g *gateway) migration() *migrate.Migration {
-	return &migrate.Migration{Names: txn.StoredNames, Log: g.Log, Progress: g.startup.set}
+	return &migrate.Migration{Upgrade: txn.Upgrade, Log: g.Log, Progress: g.startup.set}
 }
 
 // migratePostgres may run after the gateway has begun to serve, if the database was away at first.
