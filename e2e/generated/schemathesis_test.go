@@ -41,7 +41,7 @@ func TestSchemathesis(t *testing.T) {
 	assert.Positive(t, gatewaytest.Get[api.Stats](g, "/stats").Commits, "nothing got past validation")
 }
 
-// screen stands in front of the gateway, and holds back any check URL that the
+// screen stands in front of the gateway, and holds back any check or push URL that the
 // hook has missed. --allow-target is not enough: it judges an address, so a
 // generated host name would be resolved first.
 func screen(t *testing.T, g *gatewaytest.Gateway, allowed string) (front string, passed *atomic.Int64) {
@@ -53,14 +53,19 @@ func screen(t *testing.T, g *gatewaytest.Gateway, allowed string) (front string,
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		var settings struct {
 			CheckURL string `json:"checkUrl"`
+			Push     struct {
+				URL string `json:"url"`
+			} `json:"push"`
 		}
 		_ = strictjson.DecodeKnown(body, &settings) // what this cannot read, the gateway cannot either
-		if settings.CheckURL == allowed {
-			passed.Add(1)
-		} else if err != nil || strings.TrimSpace(settings.CheckURL) != "" {
-			t.Errorf("held back %s %s with the check URL %q (%v)", r.Method, r.URL, settings.CheckURL, err)
-			w.WriteHeader(http.StatusBadGateway)
-			return
+		for _, called := range []string{settings.CheckURL, settings.Push.URL} {
+			if called == allowed {
+				passed.Add(1)
+			} else if err != nil || strings.TrimSpace(called) != "" {
+				t.Errorf("held back %s %s with the URL %q (%v)", r.Method, r.URL, called, err)
+				w.WriteHeader(http.StatusBadGateway)
+				return
+			}
 		}
 		proxy.ServeHTTP(w, r)
 	}))

@@ -16,7 +16,7 @@ public class RoundTrip {
     ConsumingApi consuming = new ConsumingApi(client);
 
     // Java's models fill unset lists with empty ones, which the gateway must not hold against them.
-    Group group = new TopicsApi(client).putGroup(topic, "inventory", new GroupSettings().maxAttempts(5));
+    Group group = new TopicsApi(client).putGroup(topic, "inventory", new GroupSettings().maxAttempts(5), false);
     expect(5, group.getMaxAttempts());
     expect(0, new TopicsApi(client).redrive(topic, "inventory", new Redrive()).getRedriven());
 

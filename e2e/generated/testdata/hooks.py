@@ -15,6 +15,8 @@ def before_call(context: schemathesis.HookContext, case: schemathesis.Case, kwar
     body = case.body
     if isinstance(body, dict) and isinstance(body.get("checkUrl"), str):
         case.body = {**body, "checkUrl": MOCK_CHECK_URL}
+    if isinstance(body, dict) and isinstance(body.get("push"), dict) and isinstance(body["push"].get("url"), str):
+        case.body = {**case.body, "push": {**body["push"], "url": MOCK_CHECK_URL}}
     if case.path.endswith("/pull"):
         if body is NOT_SET or body in (None, "", b""):
             case.body, case.media_type = {"wait": "0s"}, "application/json"

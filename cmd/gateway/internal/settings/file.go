@@ -156,7 +156,7 @@ func (f *File) parse(t *thing) error {
 	if err != nil {
 		return err
 	}
-	if t.settings, err = t.kind.parse(body); err != nil {
+	if t.settings, err = t.parse(body); err != nil {
 		return err
 	}
 	return rewrite(t.settings, f.expand)
