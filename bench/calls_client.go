@@ -111,6 +111,9 @@ func first[T any](items iter.Seq2[T, error]) (any, error) {
 
 var adminCalls = []call{
 	goCall("Client.Me", 0, func(sc *scene) (any, error) { return sc.as.sdk.Me(sc.ctx) }),
+	goCall("Client.Ticket", 0, func(sc *scene) (any, error) {
+		return sc.as.sdk.Ticket(sc.ctx, api.TicketRequest{Topic: callsName, Key: new("k")})
+	}),
 	goCall("Client.Producers", 0, func(sc *scene) (any, error) { return first(sc.as.sdk.Producers(sc.ctx)) }),
 	goCall("Client.Topics", 0, func(sc *scene) (any, error) { return first(sc.as.sdk.Topics(sc.ctx)) }),
 	goCall("Client.Groups", 0, func(sc *scene) (any, error) { return first(sc.as.sdk.Groups(sc.ctx)) }),
