@@ -51,7 +51,7 @@ func TestEveryOperationAgainstEveryKindOfToken(t *testing.T) {
 		"createHalf": "producer", "publish": "producer", "recheckProducer": "producer",
 		"batch": "producer other-producer", "decide": "producer other-producer", "recheckTransaction": "producer other-producer",
 		"listTransactions": "viewer producer other-producer", "getTransaction": "viewer producer other-producer",
-		"getProducer": "viewer producer",
+		"getProducer": "viewer producer", "cancelTransaction": "producer other-producer",
 
 		"takeFenceWork": "producer", "reportFenceWork": "producer", "detachFence": "", "reconcile": "", "dismissReconciliation": "",
 		"relayFenceRows": "producer other-producer", "lookUpFenceRows": "producer other-producer",

@@ -254,8 +254,8 @@ func TestOutageModeAcceptsExactlyWhatTheGatewayWould(t *testing.T) {
 			func(h *api.Half) { h.Tag = strings.Repeat("t", api.MaxTagBytes+over) },
 			func(h *api.Half) { h.Headers = headers(api.MaxHeaders+over, 4) },
 			func(h *api.Half) { h.Headers = headers(1, api.MaxHeaderBytes+over) },
-			func(h *api.Half) { h.Delay = new(fmt.Sprintf("30d%dms", over)) },
-			func(h *api.Half) { h.CheckAfter = new(fmt.Sprintf("%ds", over)) },
+			func(h *api.Half) { h.Delay = new(fmt.Sprintf("%dh%dms", int(api.MaxDelay.Hours()), over)) },
+			func(h *api.Half) { h.CheckAfter = new(fmt.Sprintf("%ds", -over)) },
 			func(h *api.Half) { h.Body, h.BodyBase64 = nil, make([]byte, api.MaxBodyBytes+over) },
 			func(h *api.Half) { h.Body, h.BodyBase64 = []byte("null"), [][]byte{{}, nil}[over] },
 			func(h *api.Half) {
