@@ -8,11 +8,14 @@ import (
 	"github.com/halfway/halfway/api"
 )
 
+// stragglerTime is how long after a restore a transaction from before it may still commit.
+const stragglerTime = 5 * time.Minute
+
 // keepUp reconciles while the gateway has an epoch that has not been, and otherwise purges.
 // So the rows that show what a restore lost stay until somebody has seen to them.
 func (r *Runner) keepUp(ctx context.Context) {
 	var doing string // the epoch, or "" for purging
-	var next time.Time
+	var next, final time.Time
 	for sleep(ctx, pollPeriod) {
 		epoch := r.unreconciled.Load()
 		if epoch == nil || !r.prepared.Load() || *epoch == doing && time.Now().Before(next) {
@@ -20,6 +23,7 @@ func (r *Runner) keepUp(ctx context.Context) {
 		}
 		if *epoch != doing {
 			r.board.change(func(status *api.Fence) { status.Reconciliation = nil })
+			final = time.Now().Add(min(stragglerTime, r.config.Keep/10))
 		}
 		doing = *epoch
 		started, pause := time.Now(), min(r.config.Keep/10, time.Minute)
@@ -28,7 +32,7 @@ func (r *Runner) keepUp(ctx context.Context) {
 			if _, _, err = r.Purge(ctx, r.config.Keep); err != nil {
 				err = fmt.Errorf("purge the fence table: %w", err)
 			}
-		} else if pause, err = 2*time.Second, r.reconcileAll(ctx, doing); err != nil {
+		} else if pause, err = 2*time.Second, r.reconcileAll(ctx, doing, started.After(final)); err != nil {
 			err = fmt.Errorf("reconcile: %w", err)
 		}
 		if r.board.note(ctx, upkeepJob, err); err != nil {
@@ -38,8 +42,9 @@ func (r *Runner) keepUp(ctx context.Context) {
 	}
 }
 
-// reconcileAll shows its progress only the first time. A later run replaces the result when it ends.
-func (r *Runner) reconcileAll(ctx context.Context, epoch string) error {
+// reconcileAll shows the first differences as it finds them. A later run replaces them when it ends.
+// If it is final and nothing differs, the epoch has been reconciled.
+func (r *Runner) reconcileAll(ctx context.Context, epoch string, final bool) error {
 	result := api.Reconciliation{Differences: []api.Difference{}}
 	var earlier api.Reconciliation
 	for request := (api.ReconcileRequest{}); result.FinishedAt.IsZero(); {
@@ -63,14 +68,16 @@ func (r *Runner) reconcileAll(ctx context.Context, epoch string) error {
 				earlier = *shown
 			}
 			if earlier.FinishedAt.IsZero() || !result.FinishedAt.IsZero() {
-				status.Reconciliation = new(result)
+				if status.Reconciliation = nil; result.Differing > 0 {
+					status.Reconciliation = new(result)
+				}
 			}
 		})
 	}
-	if result.Differing == 0 {
+	if result.Differing == 0 && final {
 		return r.Gateway.Report(ctx, api.FenceReport{Reconciled: epoch})
 	}
-	if result.Differing != earlier.Differing {
+	if result.Differing > earlier.Differing {
 		r.board.log.Warn("the fence table and the gateway differ, as after a restore: run 'gateway reconcile'", "transactions", result.Differing)
 	}
 	return nil
