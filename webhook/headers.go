@@ -1,7 +1,6 @@
 package webhook
 
 import (
-	"cmp"
 	"maps"
 	"net/http"
 	"slices"
@@ -16,8 +15,6 @@ import (
 const (
 	maxHeaders     = 32
 	maxHeaderBytes = 16 << 10
-	// shortestCredential keeps a value such as "1" from blanking out half of an answer.
-	shortestCredential = 4
 )
 
 // reservedHeaders frame or sign a call, so users may not set them.
@@ -104,23 +101,6 @@ func (h Headers) ShownAfter(stored Headers) map[string]string {
 		}
 	}
 	return shown
-}
-
-// Redact takes the values out of an endpoint's answer, which may quote the credential
-// that it refuses, with or without a scheme such as "Bearer".
-func (h Headers) Redact(text string) string {
-	var credentials []string
-	for _, value := range h {
-		credentials = append(credentials, value, value[strings.LastIndexByte(value, ' ')+1:])
-	}
-	// The longest goes first, since one value may hold another.
-	slices.SortFunc(credentials, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	for _, credential := range credentials {
-		if len(credential) >= shortestCredential {
-			text = strings.ReplaceAll(text, credential, api.HiddenValue)
-		}
-	}
-	return text
 }
 
 // HTTP returns the headers in a new http.Header.

@@ -1,0 +1,21 @@
+package webhook
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestACredentialIsRedactedHoweverTheAnswerEscapesIt(t *testing.T) {
+	headers := Headers{"Authorization": "Bearer k9/Zq+w&é="}
+	for answer, shown := range map[string]string{
+		`refused Bearer k9/Zq+w&é=`:                   `refused (hidden)`,
+		`{"token":"k9\/Zq+w&\u00e9="}`:                `{"token":"(hidden)"}`,
+		`{"token":"Bearer k9/Zq\u002Bw\u0026é="}`:     `{"token":"(hidden)"}`,
+		`100% sure: /login?t=k9%2FZq%2Bw%26%C3%A9%3D`: `100% sure: /login?t=(hidden)`,
+		`<p>k9/Zq&#43;w&amp;é=</p>`:                   `<p>(hidden)</p>`,
+		`{"see":"\/docs?a=%20&amp;b"}`:                `{"see":"\/docs?a=%20&amp;b"}`,
+	} {
+		assert.Equal(t, shown, headers.Redact(answer))
+	}
+}
