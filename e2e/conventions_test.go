@@ -40,7 +40,7 @@ func TestEachLimitHoldsAtItsEdge(t *testing.T) {
 		{"topic", 128, 400, func(n int) string { return `{"body":1,"topic":` + text(n) + "}" }},
 		{"headers", 32 << 10, 413, func(n int) string { return with("headers", `{"h":`+text(n-1)+"}") }},
 		{"headers", 128, 400, func(n int) string { return with("headers", `{"`+strings.Join(gt.Names("h", n), `":"","`)+`":""}`) }},
-		{"delay", 30 * 24 * 3600, 400, func(n int) string { return with("delay", fmt.Sprintf(`"%ds"`, n)) }},
+		{"delay", 365 * 24 * 3600, 400, func(n int) string { return with("delay", fmt.Sprintf(`"%ds"`, n)) }},
 		{"body", 100, 400, func(n int) string {
 			return `{"topic":"t","body":` + strings.Repeat("[", n) + strings.Repeat("]", n) + "}"
 		}},
