@@ -56,7 +56,7 @@ export function topicsPage(page) {
     ),
   });
   return () => [
-    header({ title: "Topics", lead: "Each is a log of committed messages, in commit order. The largest come first." }),
+    header({ title: "Topics", lead: "Each is a log of committed messages. The largest come first." }),
     list(),
   ];
 }
