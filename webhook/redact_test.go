@@ -1,9 +1,14 @@
 package webhook
 
 import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestACredentialIsRedactedHoweverTheAnswerEscapesIt(t *testing.T) {
@@ -18,4 +23,14 @@ func TestACredentialIsRedactedHoweverTheAnswerEscapesIt(t *testing.T) {
 	} {
 		assert.Equal(t, shown, headers.Redact(answer))
 	}
+}
+
+func TestAnExcerptLeavesOutTheQueryThatTheAnswerQuotes(t *testing.T) {
+	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		http.Error(w, fmt.Sprintf("Route POST:%s not found", request.URL), http.StatusNotFound)
+	}))
+	defer endpoint.Close()
+	reply, err := NewClient(Guard{}, 1).Do(t.Context(), Call{URL: endpoint.URL + "/hook?code=sesame%3D&v=2", Secret: NewSecret(), Timeout: time.Minute})
+	require.NoError(t, err)
+	assert.Equal(t, "; the body begins: Route POST:/hook?(hidden) not found", reply.Excerpt(nil))
 }

@@ -30,15 +30,17 @@ type Reply struct {
 	Body      []byte
 	// Truncated means that the body went on past MaxReplyBytes.
 	Truncated bool
+
+	query string // of the URL. It may hold a credential, and a "not found" page often quotes it
 }
 
-// Excerpt ends a sentence about the reply with the start of its body, less the values of the call's headers.
+// Excerpt ends a sentence about the reply with the start of its body, less the call's query and the values of its headers.
 func (r *Reply) Excerpt(sent Headers) string {
 	body := strictjson.Trim(r.Body)
 	if len(body) == 0 {
 		return "; the body is empty"
 	}
-	return "; the body begins: " + api.Shorten(sent.Redact(string(body)), excerptBytes)
+	return "; the body begins: " + api.Shorten(sent.redact(string(body), r.query), excerptBytes)
 }
 
 // RetryAfter is the wait that the reply asks for, in seconds or as a date. It is zero if there is none.

@@ -92,7 +92,7 @@ func (c *Client) Do(ctx context.Context, call Call) (Reply, error) {
 		return Reply{}, err
 	}
 	reply, err := c.exchange(request)
-	reply.Connected = connected.Load()
+	reply.Connected, reply.query = connected.Load(), request.URL.RawQuery
 	if err != nil && !time.Now().Before(deadline) {
 		reply.Tried, reply.TimedOut = true, true
 		return reply, errors.New("timeout: no answer within " + api.FormatDuration(call.Timeout))
