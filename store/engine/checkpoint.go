@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/halfway/halfway/store/record"
 )
 
@@ -11,9 +13,9 @@ const checkpointBlockBytes = 1 << 20
 // lives in the victims, which are segments, to the newest one. Writers go on meanwhile.
 func (e *Engine) checkpoint(victims []uint32) error {
 	merging, replayFrom, open := e.freeze()
-	buffers := mergePool.Get().(*mergeBuffers)
-	defer buffers.recycle()
-	buffers.changes = buffers.changes[:0]
+	buffers := &e.buffers
+	defer buffers.forget()
+	buffers.changes = slices.Grow(buffers.changes[:0], merging.Len())
 	merging.Scan(func(key string, v value) bool {
 		buffers.changes = append(buffers.changes, entry{key: key, value: v})
 		return true

@@ -53,6 +53,7 @@ type Engine struct {
 	version *version
 
 	// Only the goroutine that makes checkpoints touches these.
+	buffers       mergeBuffers
 	retired       []*version
 	segments      map[uint32]*usage
 	logNeededFrom uint64 // the first batch that the latest checkpoint lacks

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 	"sort"
-	"sync"
 
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/record"
@@ -19,7 +18,7 @@ type merge struct {
 	*mergeBuffers
 }
 
-// mergeBuffers are shared by all checkpoints, which would otherwise be the largest source of garbage.
+// mergeBuffers stay allocated while the engine is busy. Checkpoints would otherwise be the largest source of garbage.
 type mergeBuffers struct {
 	changes []entry
 	runs    [tallestPage + 1][]entry // by the height of the branch that is gathering them
@@ -27,16 +26,14 @@ type mergeBuffers struct {
 	block   []byte
 }
 
-var mergePool = sync.Pool{New: func() any { return new(mergeBuffers) }}
-
-// recycle clears the entries, which would keep old batches in memory.
-func (b *mergeBuffers) recycle() {
+// forget clears the entries, which would keep old batches in memory.
+func (b *mergeBuffers) forget() {
 	clear(b.changes)
 	for _, run := range b.runs {
 		clear(run[:cap(run)])
 	}
-	if cap(b.block) <= keptBufferBytes {
-		mergePool.Put(b)
+	if cap(b.block) > keptBufferBytes {
+		b.block = nil
 	}
 }
 

@@ -49,7 +49,9 @@ func (e *Engine) countWritten() {
 func (e *Engine) status() (changed bool, open uint32) {
 	e.appending.Lock()
 	defer e.appending.Unlock()
-	e.countWritten()
+	if e.countWritten(); e.head.activeBytes == 0 {
+		e.head.buffer = nil // of a thousand namespaces, most are idle
+	}
 	return e.head.activeBytes > 0, e.head.next.Segment
 }
 
@@ -66,6 +68,7 @@ func (e *Engine) maintain() error {
 	}
 	victims := e.chooseVictims()
 	if !changed && len(victims) == 0 {
+		e.buffers = mergeBuffers{}
 		return e.release()
 	}
 	if err := e.checkpoint(victims); err != nil {
