@@ -481,7 +481,7 @@ type Fence struct {
 	// Error Why it cannot work.
 	Error string `json:"error,omitempty,omitzero"`
 
-	// Reconciliation The comparison that follows a restore or a rewind. It is shown until nothing differs, or it is dismissed.
+	// Reconciliation What differs since a restore or a rewind. It is shown until nothing does, or it is dismissed.
 	Reconciliation *Reconciliation `json:"reconciliation,omitempty"`
 
 	// Refusals The first 20 of those.
@@ -1073,7 +1073,7 @@ type ReconcileRequest struct {
 	Resend bool `json:"resend,omitempty,omitzero"`
 }
 
-// Reconciliation The comparison that follows a restore or a rewind. It is shown until nothing differs, or it is dismissed.
+// Reconciliation What differs since a restore or a rewind. It is shown until nothing does, or it is dismissed.
 type Reconciliation struct {
 	Compared int `json:"compared"`
 

@@ -2431,7 +2431,7 @@ components:
         reason: {type: string}
     Reconciliation:
       type: object
-      description: The comparison that follows a restore or a rewind. It is shown until nothing differs, or it is dismissed.
+      description: What differs since a restore or a rewind. It is shown until nothing does, or it is dismissed.
       required: [compared, differing, differences]
       properties:
         compared: {type: integer}

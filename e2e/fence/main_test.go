@@ -55,6 +55,7 @@ func TestPostgreSQL(t *testing.T) {
 		"a login for the table alone": testLeastRights,
 		"beside the service":          testBesideTheService,
 		"the database loses a commit": testMissing,
+		"a commit after the restore":  testStraggler,
 		"a backup past retention":     testOldBackup,
 		"a namespace's own":           testNamespace,
 		"a takeover":                  func(t *testing.T, db database) { testTakeover(t, db, server.NewDatabase(t)) },

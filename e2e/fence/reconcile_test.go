@@ -93,6 +93,22 @@ func testRestore(t *testing.T, db database) {
 	require.Nil(t, gatewaytest.Get[api.Stats](s.Gateway, "/stats").Fences["shop"].Reconciliation)
 }
 
+func testStraggler(t *testing.T, db database) {
+	s := openShop(t, db)
+	restore := s.backUp()
+	s.exec(s.db, carry("resent"))
+	s.Prepare("straggler", byShop)
+	open := s.begin(claim("straggler"))
+	s.eventually("the row is settled", func() bool { return len(s.column("SELECT tx_id FROM halfway_fence WHERE settled_at > 0")) == 1 })
+	restore()
+	s.awaitFence(differing(1))
+	_, exit := s.reconcile("reconcile", "--resend")
+	require.Zero(t, exit)
+	s.awaitFence(func(f api.Fence) bool { return f.Reconciliation == nil })
+	require.NoError(t, open.Commit())
+	require.Equal(t, "straggler", s.awaitFence(differing(1)).Reconciliation.Differences[0].TxID)
+}
+
 func testMissing(t *testing.T, db database) {
 	s := openShop(t, db)
 	s.place("decided", `"key":"order-1"`)

@@ -79,7 +79,7 @@ function differencesCard(name, { remote }, { compared, differing, differences, f
   const progress = finishedAt ? "" : `, of ${number(compared)} compared so far`;
   return card(
     `${plural(differing, "difference")} since a restore${progress}`,
-    differing > 0 && [
+    [
       table(differences, ({ txId }) => txId, [
         ["Transaction", ({ kind, txId }) => (kind === "lost" ? h("div.mono.clip", said(txId)) : txLink(txId)), "wide"],
         ["Key", ({ key }) => said(key)],
@@ -88,12 +88,11 @@ function differencesCard(name, { remote }, { compared, differing, differences, f
       ]),
       snippet("the command that lists them all", command),
     ],
-    differing > 0 &&
-      h(
-        "div.actions",
-        !remote && action("Resend", () => resend(name, after)),
-        action("Dismiss", () => dismiss(name, after)),
-      ),
+    h(
+      "div.actions",
+      !remote && action("Resend", () => resend(name, after)),
+      action("Dismiss", () => dismiss(name, after)),
+    ),
   );
 }
 
