@@ -75,7 +75,7 @@ func (b *Broker) attach(batch *writer.Batch, f *fence, reconciled string) error 
 	fences := maps.Clone(b.fences())
 	fences[f.producer] = f
 	b.fenceMap.Store(&fences)
-	return nil
+	return b.noteRetention(batch)
 }
 
 func (f *fence) save(batch *writer.Batch) {

@@ -11,8 +11,6 @@ import (
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/internal/capacity"
 	"github.com/halfway/halfway/internal/strictjson"
-	"github.com/halfway/halfway/store"
-	"github.com/halfway/halfway/store/record"
 	"github.com/halfway/halfway/store/writer"
 	"github.com/halfway/halfway/txn"
 )
@@ -192,27 +190,4 @@ func (b *Broker) LookUp(txIDs []string, owner string) (found api.FenceFound, err
 		},
 	})
 	return found, cmp.Or(err, fault)
-}
-
-// NoteRestore records in one namespace that it has just been restored from a backup of the given time.
-func NoteRestore(namespace store.Store, takenAt time.Time) error {
-	if epoch, err := record.Get(namespace, record.EpochKey); epoch == nil || takenAt.IsZero() {
-		return err
-	}
-	return namespace.Apply([]store.Write{{Key: record.RestoredKey, Value: record.NewValue(20).Int(takenAt.UnixNano()).Int(time.Now().UnixNano())}})
-}
-
-// remembers is how far back retention has removed nothing. For a while after a restore, that is
-// as far as the backup: all that the gateway has been sent since then is younger than the retention.
-func (b *Broker) remembers(batch *writer.Batch) (time.Duration, error) {
-	value, err := record.Get(batch, record.RestoredKey)
-	if value == nil {
-		return b.config.Retention, err
-	}
-	fields := record.Read(value)
-	takenAt, restoredAt := time.Unix(0, fields.Int()), time.Unix(0, fields.Int())
-	if err := fields.Close("the time of the restore", record.RestoredKey); err != nil || time.Since(restoredAt) >= b.config.Retention {
-		return b.config.Retention, err
-	}
-	return max(b.config.Retention, time.Since(takenAt)), nil
 }

@@ -20,8 +20,9 @@ const (
 	StoredBytesKey = "U" // the size of all the messages that the namespace keeps
 	DeletingKey    = "}" // the namespace is being deleted; it sorts last, and so is deleted last
 
-	RestoredKey = "B" // when the backup was taken, and when it was restored
-	Fence       = "f" // producer: where its fence runs, and the epoch that it has reconciled
+	RestoredKey  = "B" // when the backup was taken, and when it was restored
+	RetentionKey = "T" // the retention that was last in force, and how far the ones before it had reached
+	Fence        = "f" // producer: where its fence runs, and the epoch that it has reconciled
 
 	Token = "k" // id: the hash of its secret, and its rights
 
