@@ -76,18 +76,19 @@ func testRefusedRows(t *testing.T, db database) {
 		carryText("typo", `{"topic":"orders","orderingKey":"a","bdy":1}`), carry("behind-typo", keyed("a")),
 		carry("taken", keyed("b")), carry("behind-taken", keyed("b")),
 		carryText("torn", `{"topic":`), carry("stranger", `"producer":"default"`), carry("no spaces"),
+		strings.Replace(carry("misspelt"), "'commit'", "'comit'", 1), strings.Replace(carry("undone"), "'commit'", "'rollback'", 1),
 		carry("fine", keyed("c")),
 	} {
 		s.exec(s.db, statement)
 	}
 	s.Start()
 	reasons := map[string]string{}
-	for _, refusal := range s.awaitFence(func(f api.Fence) bool { return f.Refused == 7 }).Refusals {
+	for _, refusal := range s.awaitFence(func(f api.Fence) bool { return f.Refused == 8 }).Refusals {
 		reasons[refusal.TxID] = refusal.Reason
 	}
 	for id, want := range map[string]string{
 		"typo": "bdy", "behind-typo": `behind the row "typo"`, "taken": "tx_id_taken", "behind-taken": `behind the row "taken"`,
-		"torn": "not JSON", "stranger": `producer "shop"`, "no spaces": "tx_id",
+		"torn": "not JSON", "stranger": `producer "shop"`, "no spaces": "tx_id", "misspelt": "neither 'commit' nor",
 	} {
 		require.Contains(t, reasons[id], want)
 	}
@@ -98,7 +99,7 @@ func testRefusedRows(t *testing.T, db database) {
 	require.Equal(t, []string{"taken", "fine", "other-key"}, s.awaitLog(3))
 
 	s.exec(s.db, `UPDATE halfway_fence SET half = '{"topic":"orders","orderingKey":"a","body":1}' WHERE tx_id = 'typo'`)
-	s.exec(s.db, "DELETE FROM halfway_fence WHERE tx_id IN ('taken', 'torn', 'stranger', 'no spaces')")
+	s.exec(s.db, "DELETE FROM halfway_fence WHERE tx_id IN ('taken', 'torn', 'stranger', 'no spaces', 'misspelt')")
 	require.Equal(t, []string{"typo", "behind-typo", "behind-taken", "new"}, s.awaitLog(7)[3:])
 	s.awaitFence(func(f api.Fence) bool { return f.Refused+f.Carried == 0 })
 }

@@ -189,6 +189,9 @@ func (p *page) obstacle(row fencesql.Carried) string {
 	if err := cmp.Or(api.CheckTxID("tx_id", row.TxID), api.CheckSize("half", row.Bytes, api.MaxRequestBytes)); err != nil {
 		return err.Error()
 	}
+	if row.Outcome != string(api.DecisionCommit) {
+		return fencesql.ErrNoOutcome.Error()
+	}
 	if !jsontext.Value(halfOf(row)).IsValid() {
 		return fmt.Sprintf("half is not JSON: %v", json.Unmarshal(halfOf(row), new(any)))
 	}

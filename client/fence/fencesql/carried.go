@@ -14,6 +14,7 @@ const pageBytes = api.MaxRequestBytes
 // Carried is a committed row whose half the gateway has not been seen to take.
 type Carried struct {
 	TxID    string
+	Outcome string // in lower case: "commit", unless the producer has mistyped it
 	Seq     int64
 	Refusal string
 	Half    []byte // its JSON, unless that is larger than any request
@@ -78,9 +79,11 @@ func (t *Tables) NextCarried(ctx context.Context, refusedThrough int64, skip []i
 		skipped = strconv.AppendInt(append(skipped, ','), seq, 10)
 	}
 	// Most halves are small. A large one is read by itself, so that a page of them cannot fill the memory.
-	rows, err = readDurable(ctx, t, func(row *Carried) []any { return []any{&row.TxID, &row.Seq, &row.Refusal, &row.Bytes, &row.Half} },
-		"SELECT tx_id, seq, coalesce(refusal, ''), {halfBytes}, CASE WHEN {halfBytes} <= ? THEN {half} END FROM {fence}"+
-			" WHERE {carried} AND lower(outcome) = 'commit' AND (refusal IS NULL OR seq > ?) AND seq + 0 NOT IN ("+string(skipped)+") ORDER BY seq LIMIT ?",
+	rows, err = readDurable(ctx, t, func(row *Carried) []any {
+		return []any{&row.TxID, &row.Outcome, &row.Seq, &row.Refusal, &row.Bytes, &row.Half}
+	},
+		"SELECT tx_id, lower(outcome), seq, coalesce(refusal, ''), {halfBytes}, CASE WHEN {halfBytes} <= ? THEN {half} END FROM {fence}"+
+			" WHERE {carried} AND lower(outcome) <> 'rollback' AND (refusal IS NULL OR seq > ?) AND seq + 0 NOT IN ("+string(skipped)+") ORDER BY seq LIMIT ?",
 		pageBytes/PageRows, refusedThrough, PageRows)
 	if err != nil {
 		return nil, false, err
