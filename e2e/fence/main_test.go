@@ -56,6 +56,7 @@ func TestPostgreSQL(t *testing.T) {
 		"beside the service":          testBesideTheService,
 		"the database loses a commit": testMissing,
 		"a commit after the restore":  testStraggler,
+		"a half under a lock":         testRowIsYoungerThanItsHalf,
 		"a backup past retention":     testOldBackup,
 		"a namespace's own":           testNamespace,
 		"a takeover":                  func(t *testing.T, db database) { testTakeover(t, db, server.NewDatabase(t)) },

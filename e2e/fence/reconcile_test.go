@@ -161,3 +161,14 @@ func testPurge(t *testing.T, db database) {
 	s.recheck("new")
 	s.AwaitState("new", api.StateRolledBack)
 }
+
+// The purge mark is made from the rows' times. If a row could be older than its half, the mark might not cover that half.
+func testRowIsYoungerThanItsHalf(t *testing.T, db database) {
+	s := openShop(t, db)
+	tx := s.begin("SELECT 1")
+	s.Prepare("under-a-lock", byShop)
+	stored := time.Now()
+	s.exec(tx, claim("under-a-lock"))
+	require.NoError(t, tx.Commit())
+	require.Len(t, s.column(fmt.Sprintf("SELECT tx_id FROM halfway_fence WHERE created_at >= %d", stored.UnixMicro())), 1)
+}

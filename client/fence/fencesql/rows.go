@@ -41,7 +41,7 @@ func (r Row) Carried() bool {
 	return r.HasHalf && r.settledAt == 0 && r.Decision() != api.DecisionRollback
 }
 
-// CreatedAt is when the row's transaction began.
+// CreatedAt is when the row was inserted, and so is later than its half.
 func (r Row) CreatedAt() time.Time { return time.UnixMicro(r.createdAt).UTC() }
 
 // LastUsed is when the row was made or, if that is later, relayed.
