@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/alecthomas/kong"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -41,5 +42,17 @@ func TestABadFenceIsToldWhyWithoutItsPassword(t *testing.T) {
 		if assert.ErrorContains(t, err, want, value) {
 			assert.NotContains(t, err.Error(), "s3cret")
 		}
+	}
+}
+
+func TestAURLWithoutItsFlagIsNotQuoted(t *testing.T) {
+	for _, args := range [][]string{
+		{"--fence", "shop=postgres://h/shop", "mail=postgres://u:s3cret@h/mail"},
+		{"--fence", "shop", "postgres://h/shop?password=s3cret"},
+		{"fence", "mysql://u:s3cret@h/shop"},
+	} {
+		_, err := kong.Must(&commandLine{}, serveDefaults()).Parse(args)
+		require.Error(t, err)
+		assert.Regexp(t, `^unexpected argument [a-z=]+://\.\.\. \(see '[^']+'\)$`, pointToHelp(err).Error())
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"regexp"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -63,6 +64,9 @@ func main() {
 	parser.FatalIfErrorf(parsed.Run(stray))
 }
 
+// strayURL finds a URL that was given without its flag. It may have a password.
+var strayURL = regexp.MustCompile(`(?s)^(unexpected argument \S*?://).*`)
+
 // pointToHelp ends a mistake in usage with the command that explains it.
 func pointToHelp(err error) error {
 	mistake, ok := errors.AsType[*kong.ParseError](err)
@@ -73,7 +77,7 @@ func pointToHelp(err error) error {
 	if selected := mistake.Context.Selected(); selected != nil && selected != command.DefaultCmd {
 		command = selected
 	}
-	return fmt.Errorf("%w (see '%s --help')", err, command.FullPath())
+	return fmt.Errorf("%s (see '%s --help')", strayURL.ReplaceAllString(err.Error(), "$1..."), command.FullPath())
 }
 
 // helpWithServeFlags shows the default command's flags under a bare --help,
