@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 
@@ -151,6 +152,7 @@ func testNamespace(t *testing.T, db database) {
 	s := newShop(t, db, "--admin-token", gatewaytest.RootToken)
 	s.Token, s.Env = gatewaytest.RootToken, []string{"HALFWAY_FENCE=team/shop=" + db.url + " shop=" + db.url + "&table_prefix=other"}
 	s.Start()
+	s.eventually("a warning", func() bool { return strings.Contains(s.Log(), "namespace that does not exist") })
 	root := s.Gateway
 	s.Gateway = root.Holding(gatewaytest.As[api.Namespace](root.Do(http.MethodPut, "/namespaces/team", nil)).Token)
 	s.awaitTable()

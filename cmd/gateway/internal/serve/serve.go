@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -17,6 +18,7 @@ import (
 	"github.com/halfway/halfway/cluster"
 	"github.com/halfway/halfway/handlers"
 	"github.com/halfway/halfway/internal/capacity"
+	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/ws"
 )
 
@@ -110,6 +112,7 @@ func (g *gateway) serve(ctx context.Context, host cluster.Host, where ...any) (e
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	g.Log.Info("listening", append([]any{"url", scheme + "://" + listener.Addr().String(), "version", g.Version}, where...)...)
+	g.warnOfIdleFences(host)
 
 	select {
 	case <-ctx.Done():
@@ -134,4 +137,15 @@ func (g *gateway) serve(ctx context.Context, host cluster.Host, where ...any) (e
 	}
 	sockets.Wait()
 	return err
+}
+
+// warnOfIdleFences catches a mistyped namespace, whose table nothing would ever read.
+func (g *gateway) warnOfIdleFences(host cluster.Host) {
+	listed, err := host.List()
+	for namespace := range g.Fences {
+		exists := slices.Contains(listed, api.ListedNamespace{Name: namespace}) || namespace == store.DefaultNamespace
+		if err == nil && !exists {
+			g.Log.Warn("a --fence names a namespace that does not exist, and does nothing until it is created", "namespace", namespace)
+		}
+	}
 }
