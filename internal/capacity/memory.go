@@ -34,6 +34,6 @@ func followLiveMemory(ceiling int64) {
 	bytes := func(i int) int64 { return int64(samples[i].Value.Uint64()) }
 	// The limit also covers stacks and the runtime's own records, which would otherwise use up the room for garbage.
 	live, overhead := bytes(0), bytes(1)-bytes(2)-bytes(3)-bytes(4)
-	debug.SetMemoryLimit(min(max(softMemory, live+live/5+overhead), ceiling))
+	debug.SetMemoryLimit(min(max(softMemory, live+live/8+overhead), ceiling))
 	runtime.AddCleanup(new([32]byte), followLiveMemory, ceiling)
 }
