@@ -1,6 +1,9 @@
 package handlers
 
 import (
+	"fmt"
+	"slices"
+
 	"github.com/labstack/echo/v4"
 
 	"github.com/halfway/halfway/api"
@@ -47,6 +50,9 @@ func (s *server) RelayFenceRows(c echo.Context) error {
 		if len(sent.Rows) == 0 || len(sent.Rows) > api.MaxOperations {
 			return nil, api.Invalidf("rows", "has %d rows: give from 1 to %d", len(sent.Rows), api.MaxOperations)
 		}
+		if at := slices.IndexFunc(sent.Rows, func(row api.FenceRow) bool { return row.TxID == "" || len(row.Half) == 0 }); at >= 0 {
+			return nil, api.Invalidf(fmt.Sprintf("rows[%d]", at), "needs both a txId and a half")
+		}
 		judge := func(row *api.Operation) broker.Operation { return callOf(c).operation(row, api.Trace{}) }
 		return callOf(c).submit(broker.RelayOperations(sent, judge)...)
 	})
@@ -56,6 +62,14 @@ func (s *server) LookUpFenceRows(c echo.Context) error {
 	var sent api.FenceLookup
 	if err := s.decodeIfAny(c, &sent); err != nil {
 		return err
+	}
+	if sent.TxIds == nil {
+		return api.Invalidf("txIds", "is missing: give an array of ids")
+	}
+	for _, id := range sent.TxIds {
+		if err := api.CheckTxID("txIds", id); err != nil {
+			return err
+		}
 	}
 	found, err := brokerOf(c).LookUp(sent.TxIds, callOf(c).rights.Sees())
 	return answer(c, found, err)

@@ -38,9 +38,11 @@ type standings struct {
 }
 
 func (f Fence) lookUp(ctx context.Context, rows []fencesql.Row) (standings, error) {
-	ids := make([]string, len(rows))
-	for i, row := range rows {
-		ids[i] = row.TxID
+	ids := make([]string, 0, len(rows))
+	for _, row := range rows {
+		if api.CheckTxID("tx_id", row.TxID) == nil { // a table takes any text, but no transaction has such an id
+			ids = append(ids, row.TxID)
+		}
 	}
 	found, err := f.Gateway.LookUp(ctx, ids)
 	s := standings{known: map[string]api.Transaction{}, remembers: time.Duration(found.RemembersMs) * time.Millisecond}

@@ -38,7 +38,7 @@ func (r *Runner) keepUp(ctx context.Context) {
 		if r.board.note(ctx, upkeepJob, err); err != nil {
 			pause = time.Second
 		}
-		next = time.Now().Add(max(pause, min(20*time.Since(started), time.Hour)))
+		next = time.Now().Add(max(pause, min(10*time.Since(started), time.Hour)))
 	}
 }
 
