@@ -6,7 +6,7 @@ import { startGateway } from "./gateway.js";
 
 test("a fence's failure, refused rows and differences need attention, and are on its producer's page", async (t) => {
   const gateway = await startGateway(t);
-  await gateway.call("PUT", "/producers/shop", {});
+  await gateway.call("PUT", "/producers/shop", { checkUrl: "http://127.0.0.1:9/check" });
   const at = new Date().toISOString();
   const status = {
     database: "postgres://db.example/shop",
@@ -33,8 +33,9 @@ test("a fence's failure, refused rows and differences need attention, and are on
   await page.see("10,000 or more", page.card("Fence"));
   await page.see("<b>bdy</b> is not a field");
   await page.see("Lost by the gateway, can be resent");
+  assert.equal(await page.getByRole("button", { name: "Test the URL" }).count(), 0);
   await page.confirm("Dismiss");
   assert.equal((await gateway.call("GET", "/producers/shop")).fence.reconciliation, undefined);
   await page.confirm("Detach");
-  await page.see("No check URL");
+  await page.see("Test the URL");
 });

@@ -223,7 +223,7 @@ function producerActions(producer, after) {
   });
   return [
     (checkUrl || fence) && pending + parked > 0 && may.recheck(name) && button("Recheck all", recheck, "primary"),
-    checkUrl && action("Test the URL", () => announce(test)),
+    checkUrl && !fence && action("Test the URL", () => announce(test)),
     ...secretActions(name, path),
     action("Settings", () => editSettings({ name, path, text, fields: settings(own), after })),
     name !== "default" && remove,
