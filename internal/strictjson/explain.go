@@ -41,7 +41,11 @@ func explainNoObject(what string, text []byte, into any) error {
 	if err := checkEncoding(what, text); err != nil {
 		return err
 	}
-	return api.Problemf(api.CodeInvalidJSON, "%s is not a JSON object: send one with the fields %s", what, fieldsOf(reflect.TypeOf(into).Elem()))
+	wanted := "the fields to change" // a patch is read before its fields are known
+	if fields := fieldsOf(reflect.TypeOf(into).Elem()); fields != "" {
+		wanted = "the fields " + fields
+	}
+	return api.Problemf(api.CodeInvalidJSON, "%s is not a JSON object: send one with %s", what, wanted)
 }
 
 func checkEncoding(what string, text []byte) error {

@@ -42,17 +42,19 @@ func Explicit(shown any) (object Object, err error) {
 // Merge applies a JSON merge patch (RFC 7396). As in Decode, a name matches in any
 // letter case. A null for a name that the object lacks is kept, so that Decode can
 // refuse a misspelled one.
-func (o Object) Merge(patch Object) error {
+func (o Object) Merge(patch Object) error { return o.merge(patch, foldName) }
+
+func (o Object) merge(patch Object, fold func(string) string) error {
 	spelled := map[string]string{}
 	for name := range o {
-		spelled[foldName(name)] = name
+		spelled[fold(name)] = name
 	}
 	for name, change := range patch {
 		var value jsontext.Value
-		if known, found := spelled[foldName(name)]; found {
+		if known, found := spelled[fold(name)]; found {
 			value = o[known]
 			delete(o, known)
-			delete(spelled, foldName(name))
+			delete(spelled, fold(name))
 		}
 		if change.Kind() == 'n' && value != nil {
 			continue
@@ -79,7 +81,8 @@ func mergeValue(value, change jsontext.Value) (jsontext.Value, error) {
 			return nil, err
 		}
 	}
-	if err := object.Merge(patch); err != nil {
+	// Inner names may be headers', where X-Api-Key and X-ApiKey are two.
+	if err := object.merge(patch, strings.ToLower); err != nil {
 		return nil, err
 	}
 	maps.DeleteFunc(object, func(_ string, value jsontext.Value) bool { return value.Kind() == 'n' })
