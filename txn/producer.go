@@ -11,7 +11,6 @@ import (
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/record"
 	"github.com/halfway/halfway/store/writer"
-	"github.com/halfway/halfway/webhook"
 )
 
 // producer has its own schedule and its own calls, so a slow one delays no other.
@@ -110,7 +109,10 @@ func (l *Ledger) PreviewProducer(name string, settings ProducerSettings) (api.Pr
 	would := producer{name: name, ledger: l}
 	would.configure(settings)
 	described := would.describe()
-	described.Secret, described.CheckHeaders = webhook.SecretAfter(stored.Secret, settings.Secret), settings.CheckHeaders.ShownAfter(stored.CheckHeaders)
+	described.CheckHeaders = settings.CheckHeaders.ShownAfter(stored.CheckHeaders)
+	if l.producers[name] != nil && settings.Secret != stored.Secret {
+		described.Secret = api.ChangedValue // also for the default producer, which starts with none
+	}
 	return described, err
 }
 

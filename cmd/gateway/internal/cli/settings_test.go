@@ -114,6 +114,19 @@ change group orders/mail
 	}
 }
 
+func TestApplyGivesTheDefaultProducerItsFirstSecret(t *testing.T) {
+	secret := webhook.NewSecret()
+	s := newShell(t).setting("SECRET=" + secret).piping("producers:\n  default:\n    secret: ${SECRET}\n")
+	assert.Equal(t, "change producer default\n    secret: (changed)\n", s.run("apply", "-"))
+	assert.Equal(t, secret, gatewaytest.Get[api.Secret](s.Gateway, "/producers/default/secret").Secret)
+	assert.Empty(t, s.run("apply", "-"))
+}
+
+func TestApplyReadsUTF16(t *testing.T) {
+	saved := "\xff\xfe" + strings.Join(strings.Split("topics:\r\n  orders:\r\n", ""), "\x00") + "\x00"
+	assert.Equal(t, "create topic orders\n", newShell(t).piping(saved).run("apply", "-"))
+}
+
 func TestABadFileChangesNothingAndNamesItsLine(t *testing.T) {
 	s := newShell(t)
 	const sound = "producers:\n  orders: {}\ntopics:\n  orders:\n    groups:\n      mail:\n        ackTimeout: 5s\n"
@@ -131,6 +144,7 @@ func TestABadFileChangesNothingAndNamesItsLine(t *testing.T) {
 		"      no/slash: {}": "its name",
 		"      other: 5":     "name: value",
 		"\ttags: [a]":        "",
+		"# caf\xe9":          "not UTF-8",
 		"groups:":            "not a section",
 	} {
 		got := s.piping(sound+line+"\n").try("apply", "-")

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"go.yaml.in/yaml/v4"
@@ -74,6 +75,9 @@ var (
 // Read parses a file. Its errors name the line.
 func Read(name string, content []byte, getenv func(string) string) (*File, error) {
 	f := &File{name: name, getenv: getenv}
+	if err := f.checkEncoding(content); err != nil {
+		return nil, err
+	}
 	var document, another yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(content))
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
@@ -97,6 +101,19 @@ func Read(name string, content []byte, getenv func(string) string) (*File, error
 		}
 		return f.fault(section, fmt.Errorf("%.40q is not a section: give producers, and topics with their groups", section.Value))
 	})
+}
+
+// checkEncoding finds the line of a byte that is not UTF-8, which the YAML parser's error leaves out.
+func (f *File) checkEncoding(content []byte) error {
+	if bytes.HasPrefix(content, []byte("\xff\xfe")) || bytes.HasPrefix(content, []byte("\xfe\xff")) {
+		return nil // UTF-16, which the parser reads
+	}
+	for i, line := range bytes.Split(content, []byte("\n")) {
+		if !utf8.Valid(line) {
+			return f.fault(&yaml.Node{Line: i + 1}, errors.New("this is not UTF-8: save the file in that encoding"))
+		}
+	}
+	return nil
 }
 
 func (f *File) addTopic(topic, node *yaml.Node) error {
