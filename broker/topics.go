@@ -160,9 +160,6 @@ func (b *Broker) Seek(address queue.Address, from string) (api.Group, error) {
 	}
 	seek := queue.Seek{Address: address, To: position}
 	err = b.steps(func(batch *writer.Batch) (bool, error) { return b.ledger.Queue.Seek(batch, &seek) })
-	if err == nil && len(seek.Result.Tags) > 0 {
-		return b.Group(address) // by now it has passed over what its tags reject, so the lag is the one that a GET shows
-	}
 	return seek.Result, err
 }
 

@@ -141,7 +141,9 @@ func TestTheFirstDecisionIsFinal(t *testing.T) {
 		g.Prepare(id)
 		decided := gt.As[api.Transaction](g.Put("/tx/"+id, api.Verdict{Decision: first, Reason: "first"}))
 		assert.Equal(t, "first", decided.Reason)
-		assert.Equal(t, decided, gt.As[api.Transaction](g.Put("/tx/"+id, api.Verdict{Decision: first, Reason: "second", Operator: true})))
+		unchanged := decided
+		unchanged.Unchanged = true // an operator is told that nothing came of it
+		assert.Equal(t, unchanged, gt.As[api.Transaction](g.Put("/tx/"+id, api.Verdict{Decision: first, Reason: "second", Operator: true})))
 		assert.Equal(t, decided, gt.As[api.Transaction](g.Decide(id, "unknown").Expect(200)))
 
 		problem := g.Decide(id, opposite).Problem(409, api.CodeAlreadyDecided)

@@ -154,6 +154,10 @@ func (s *server) Seek(c echo.Context, topic, group string) error {
 		return err
 	}
 	described, err := brokerOf(c).Seek(address(topic, group), sent.From)
+	if err == nil && len(described.Tags) > 0 {
+		// By now it has passed over what its tags reject, so this lag is the one that a GET shows.
+		described, err = brokerOf(c).Group(address(topic, group))
+	}
 	return answer(c, described, err)
 }
 

@@ -15,7 +15,6 @@ import (
 )
 
 const (
-	message = `{"topic":"probe","body":1}`
 	rewound = "THE DATABASE WENT BACK IN TIME"
 	// steadyLease is for tests in which no lease should lapse, however busy the machine.
 	steadyLease = "--lease=6s"

@@ -12,6 +12,8 @@ import (
 	"github.com/halfway/halfway/e2e/harness/gatewaytest"
 )
 
+const message = `{"topic":"probe","body":1}`
+
 var kilobyte = fmt.Sprintf(`"headers":{"padding":%q}`, strings.Repeat("x", 1000))
 
 func TestDeletingANamespaceOnBadger(t *testing.T) {
