@@ -8,7 +8,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/google/btree"
+	"github.com/tidwall/btree"
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/store"
@@ -46,9 +46,9 @@ type Queue struct {
 	config Config
 
 	topics     map[string]*topic
-	names      *btree.BTreeG[string] // of the topics, so that a page of them needs no sort
-	byID       map[uint64]*topic     // includes deleted topics whose logs are still being removed
-	reserved   map[string]int        // topics that only undecided halves name, and how many do
+	names      btree.Set[string] // of the topics, so that a page of them needs no sort
+	byID       map[uint64]*topic // includes deleted topics whose logs are still being removed
+	reserved   map[string]int    // topics that only undecided halves name, and how many do
 	groupCount int
 	reader     reader
 	garbage    garbage
@@ -65,7 +65,6 @@ func Load(b *writer.Batch, config Config) (*Queue, error) {
 		config:   config,
 		reserved: map[string]int{},
 		topics:   map[string]*topic{},
-		names:    btree.NewOrderedG[string](32),
 		byID:     map[uint64]*topic{},
 		salt:     Hash(config.Epoch),
 		leases:   uint32(b.Now() / int64(time.Microsecond)),

@@ -64,7 +64,7 @@ func (q *Queue) addTopic(b *writer.Batch, t *topic) {
 	q.byID[t.id] = t
 	if !t.Deleted {
 		q.topics[t.Name] = t
-		q.names.ReplaceOrInsert(t.Name)
+		q.names.Insert(t.Name)
 	}
 	b.Set(&t.sweeper.Timer, nextSweep(b))
 }
@@ -230,7 +230,7 @@ func (q *Queue) Topic(name string) (api.Topic, error) {
 
 // TopicNames yields the topics in order, starting at a name.
 func (q *Queue) TopicNames(from string) iter.Seq[string] {
-	return func(yield func(string) bool) { q.names.AscendGreaterOrEqual(from, yield) }
+	return func(yield func(string) bool) { q.names.Ascend(from, yield) }
 }
 
 func (t *topic) describe() api.Topic {

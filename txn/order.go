@@ -8,7 +8,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/google/btree"
+	"github.com/tidwall/btree"
 
 	"github.com/halfway/halfway/queue"
 	"github.com/halfway/halfway/store"
@@ -75,7 +75,7 @@ func (tx *Tx) slots(parts []part) iter.Seq[slot] {
 
 // loadOrder goes on with the releases that a stop interrupted. The undecided halves then take their slots.
 func (l *Ledger) loadOrder(b *writer.Batch) error {
-	l.order.slots, l.order.releaser.Fire = btree.NewG(32, slot.less), l.releaseHeld
+	l.order.slots, l.order.releaser.Fire = btree.NewBTreeGOptions(slot.less, btree.Options{NoLocks: true}), l.releaseHeld
 	owners, err := l.order.chains.load(b, l.indexes.open)
 	for _, seq := range owners {
 		if l.indexes.open.Has(seq) {
@@ -88,7 +88,7 @@ func (l *Ledger) loadOrder(b *writer.Batch) error {
 			return err
 		}
 		for _, c := range owned {
-			l.order.slots.ReplaceOrInsert(slot{c.line, seq})
+			l.order.slots.Set(slot{c.line, seq})
 			l.startRelease(b, slot{c.line, seq})
 		}
 	}
@@ -97,14 +97,14 @@ func (l *Ledger) loadOrder(b *writer.Batch) error {
 
 func (o *order) takeSlots(tx *Tx, parts []part) {
 	for s := range tx.slots(parts) {
-		o.slots.ReplaceOrInsert(s)
+		o.slots.Set(s)
 	}
 }
 
 // ahead returns the nearest slot before a position.
 func (o *order) ahead(position slot) (nearest slot, found bool) {
 	if position.line != (lineID{}) {
-		o.slots.DescendLessOrEqual(slot{position.line, position.seq - 1}, func(s slot) bool {
+		o.slots.Descend(slot{position.line, position.seq - 1}, func(s slot) bool {
 			nearest, found = s, s.line == position.line
 			return false
 		})
@@ -247,7 +247,10 @@ func (l *Ledger) release(b *writer.Batch, message queue.Ref) (wasHeld bool, err 
 // holderOf returns the first undecided half ahead of a position, or nil if the
 // message there only waits for a release in progress.
 func (l *Ledger) holderOf(b *writer.Batch, position slot) (holder *Tx, err error) {
-	l.order.slots.AscendRange(slot{line: position.line}, position, func(s slot) bool {
+	l.order.slots.Ascend(slot{line: position.line}, func(s slot) bool {
+		if !s.less(position) {
+			return false
+		}
 		if l.indexes.open.Has(s.seq) {
 			holder, err = readTx(b, s.seq)
 		}

@@ -9,7 +9,7 @@ import (
 	"math"
 	"sync"
 
-	"github.com/google/btree"
+	"github.com/tidwall/btree"
 
 	"github.com/halfway/halfway/store"
 )
@@ -47,7 +47,7 @@ type snapshot struct{ view }
 
 // New returns an empty store.
 func New() *Store {
-	return over(btree.NewG(16, func(a, b store.Pair) bool { return a.Key < b.Key }))
+	return over(btree.NewBTreeG(func(a, b store.Pair) bool { return a.Key < b.Key }))
 }
 
 func over(tree *btree.BTreeG[store.Pair]) *Store {
@@ -70,7 +70,7 @@ func (s *Store) Reopen() *Store {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closed = true
-	return over(s.tree.Clone())
+	return over(s.tree.Copy())
 }
 
 // Apply implements store.Store. It also refuses a repeated key, so that tests
@@ -135,7 +135,7 @@ func (s *Store) write(writes []store.Write) error {
 		if w.Value == nil {
 			s.tree.Delete(store.Pair{Key: w.Key})
 		} else {
-			s.tree.ReplaceOrInsert(store.Pair{Key: w.Key, Value: bytes.Clone(w.Value)})
+			s.tree.Set(store.Pair{Key: w.Key, Value: bytes.Clone(w.Value)})
 		}
 	}
 	return nil
@@ -151,7 +151,7 @@ func (s *Store) Snapshot() (store.Snapshot, error) {
 	if s.closed {
 		return nil, store.ErrClosed
 	}
-	return &snapshot{view{mu: s.mu, tree: s.tree.Clone(), owner: s}}, nil
+	return &snapshot{view{mu: s.mu, tree: s.tree.Copy(), owner: s}}, nil
 }
 
 // Close implements store.Store. Reopen still works afterwards.
@@ -195,7 +195,10 @@ func (v *view) ScanBytes(from, to string, limit, maxBytes int) ([]store.Pair, er
 		return nil, store.ErrClosed
 	}
 	var pairs []store.Pair
-	v.tree.AscendRange(store.Pair{Key: from}, store.Pair{Key: to}, func(p store.Pair) bool {
+	v.tree.Ascend(store.Pair{Key: from}, func(p store.Pair) bool {
+		if p.Key >= to {
+			return false
+		}
 		if len(pairs) < limit {
 			pairs = append(pairs, store.Pair{Key: p.Key, Value: bytes.Clone(p.Value)})
 		}
