@@ -66,7 +66,7 @@ func settingsFile(sc *scene) {
 func emptyStore(sc *scene) {
 	if sc.values["store"] = sc.expand("--data={scratch}"); sc.postgres != "" {
 		sc.values["store"] = sc.expand("--postgres=" + sc.postgres + "&dbname={fresh}")
-		sc.err = runSQL(sc.ctx, sc.postgres, sc.expand("CREATE DATABASE {fresh}"))
+		sc.err = database{url: sc.postgres}.run(sc.ctx, sc.expand("CREATE DATABASE {fresh}"))
 	}
 }
 

@@ -52,11 +52,11 @@ func setStages(s *site) (stages []*stage, err error) {
 	if err := stages[2].putGroup(shape{prefix: "idle-", topics: manyTopics}.topicNames(), groupName, object{}); err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(s.opts.Rows, func(name string) bool { return name == "all" || strings.HasPrefix(name, postgresRowName) }) {
-		var url string
-		url, _, err = startPostgres(s, "SELECT")
-		if add("PostgreSQL", s, url); err == nil {
-			err = openFences(s.ctx, stages, url)
+	if slices.ContainsFunc(s.opts.Rows, func(name string) bool { return strings.HasPrefix(name, postgresRow.name) }) {
+		var db database
+		db, err = startPostgres(s, "SELECT")
+		if add("PostgreSQL", s, db.url); err == nil {
+			err = openFences(s.ctx, stages, db.url)
 		}
 	}
 	if err != nil {

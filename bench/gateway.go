@@ -39,9 +39,9 @@ type endpoint struct {
 }
 
 // openGateway attaches to --url, or else starts a gateway.
-func openGateway(s *site) (*gateway, error) {
+func openGateway(s *site, args ...string) (*gateway, error) {
 	if s.opts.URL == "" {
-		return startGateway(s)
+		return startGateway(s, args...)
 	}
 	address, err := url.Parse(s.opts.URL)
 	if err != nil || address.Port() == "" {

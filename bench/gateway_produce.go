@@ -15,8 +15,8 @@ const (
 	batchConnections = 8
 	batchProducers   = batchConnections * 100
 	maxBatchSize     = 1000
-	maxBatchBytes    = 8 << 20
-	halfOverhead     = 512
+	// maxBatchBytes keeps all the connections together near the 16 MiB of large requests that a gateway admits from one caller.
+	maxBatchBytes = 2 << 20
 )
 
 var (
@@ -67,7 +67,7 @@ func (e *endpoint) produceSingly(l *load) error {
 // produceInBatches has each connection send a call of halves, then a call of their decisions.
 func (e *endpoint) produceInBatches(l *load) error {
 	connections := min(batchConnections, l.producers)
-	size := min(l.producers/connections, maxBatchSize, maxBatchBytes/(l.bodyBytes+halfOverhead))
+	size := min(l.producers/connections, maxBatchSize, max(1, maxBatchBytes/l.bodyBytes))
 	return l.produce(connections, size, func() (transact, error) {
 		conn, err := e.dial(l.ctx)
 		b := &batch{conn: conn}

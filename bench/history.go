@@ -2,8 +2,10 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net/http"
+	"net/http/httptest"
 	"time"
 )
 
@@ -22,7 +24,7 @@ func storeHistory(s *site, count int, args ...string) (*gateway, error) {
 	if err != nil {
 		return nil, err
 	}
-	rare := s.opts.shape()
+	rare := s.opts.shape(shortTime)
 	rare.prefix, rare.topics, rare.keys, rare.ids = "rare-", 1, false, false
 	for _, store := range []func(*site, *gateway, shape) error{storeDead, storeConflicts, storeParked} {
 		if err := store(s, g, rare); err != nil {
@@ -34,7 +36,7 @@ func storeHistory(s *site, count int, args ...string) (*gateway, error) {
 			return nil, err
 		}
 	}
-	busy := s.opts.shape()
+	busy := s.opts.shape(shortTime)
 	busy.prefix, busy.topics, busy.keys = "busy-", historyTopics, true
 	busy.fields = func(dst []byte, seq uint64) []byte {
 		return fmt.Appendf(dst, `"producer":"service-%d",`, seq%historyProducers)
@@ -119,4 +121,16 @@ func storeParked(s *site, g *gateway, sh shape) error {
 		}
 		return err
 	})
+}
+
+func undecided(uint64) string { return "" }
+
+// checkEndpoint gives one answer to every check. The caller must close it.
+func checkEndpoint(decision string) *httptest.Server {
+	answer := fmt.Appendf(nil, `{"decision":%q}`, decision)
+	return httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, err := io.Copy(io.Discard, r.Body); err == nil {
+			_, _ = w.Write(answer)
+		}
+	}))
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/HdrHistogram/hdrhistogram-go"
@@ -19,6 +20,7 @@ type ledger struct {
 	produced int64
 	acked    int64
 	period   period
+	missing  atomic.Int64 // the length of awaited, to read without the lock
 }
 
 // A period is what happened between two calls of lap.
@@ -43,6 +45,7 @@ func (l *ledger) expect(seq uint64, at time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.awaited[seq] = at
+	l.missing.Store(int64(len(l.awaited)))
 }
 
 // finished notes that a producer is through with count transactions, each of which took so long.
@@ -64,15 +67,16 @@ func (l *ledger) arrived(seq uint64, at time.Duration) {
 		return
 	}
 	delete(l.awaited, seq)
+	l.missing.Add(-1)
 	l.acked++
 	l.period.acked++
 	l.period.delivery.record(at-committed, 1)
 }
 
-func (l *ledger) totals() (produced, acked int64, missing int) {
+func (l *ledger) totals() (produced, acked int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.produced, l.acked, len(l.awaited)
+	return l.produced, l.acked
 }
 
 // lap ends the period and begins another.

@@ -13,6 +13,9 @@ const (
 	standardProducers = 64
 	groupName         = "bench"
 	maxWindowBytes    = 32 << 20
+	// maxLag is how far a closed loop may run ahead of its consumer. With no bound, retention would
+	// take messages that a slow consumer had not reached.
+	maxLag = 20_000
 )
 
 // A load is one run of a shape: its producers, its consumers and their ledger.
@@ -27,7 +30,6 @@ type load struct {
 	began       time.Duration
 	begun       atomic.Uint64
 	concurrency atomic.Int64 // transactions really in flight: a batch may not hold all that were asked for
-	heard       atomic.Int64 // progress that the ledger does not see
 	stopping    atomic.Bool
 	background  sync.WaitGroup
 }
@@ -74,8 +76,9 @@ func (l *load) together(count int, work func(worker int) error) error {
 
 func (l *load) watch(patience time.Duration) error {
 	for last := int64(0); sleep(l.ctx, patience) == nil; {
-		produced, acked, missing := l.totals()
-		steps := produced + acked + l.heard.Load()
+		produced, acked := l.totals()
+		missing := l.missing.Load()
+		steps := produced + acked
 		if steps == last && (missing > 0 || !l.stopping.Load()) {
 			return fmt.Errorf("no progress for %s: %d produced, %d arrived, %d committed and still missing",
 				patience, produced, acked, missing)
@@ -88,7 +91,7 @@ func (l *load) watch(patience time.Duration) error {
 // awaitArrivals returns once the consumer has had everything that was committed.
 func (l *load) awaitArrivals() error {
 	for {
-		if _, _, missing := l.totals(); missing == 0 {
+		if l.missing.Load() == 0 {
 			return context.Cause(l.ctx)
 		}
 		if err := sleep(l.ctx, 5*time.Millisecond); err != nil {
@@ -133,6 +136,9 @@ func (l *load) produce(workers, size int, connect func() (transact, error)) erro
 }
 
 func (l *load) nextTurn(size int) (t turn, more bool) {
+	for l.rate == 0 && l.missing.Load() > maxLag && l.ctx.Err() == nil {
+		time.Sleep(5 * time.Millisecond)
+	}
 	t.end = l.begun.Add(uint64(size))
 	t.first = t.end - uint64(size)
 	if l.total > 0 {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,17 +15,18 @@ import (
 const (
 	mebibyte     = 1 << 20
 	samplingTime = 500 * time.Millisecond
+	// expiryDelay is how long a server may take to notice that a message is past its retention.
+	expiryDelay = 2 * time.Second
 )
 
 var (
 	inFlight     = report.Metric{Heading: "In flight"}
-	offered      = report.Metric{Heading: "Offered/s"}
 	throughput   = report.Metric{Heading: "Transactions/s", Spread: true}
 	commitRate   = report.Metric{Heading: "Committed/s"}
 	latencyP50   = report.Metric{Heading: "p50 ms", Decimals: 2}
 	latencyP99   = report.Metric{Heading: "p99 ms", Decimals: 2}
 	deliveryP50  = report.Metric{Heading: "Delivery p50 ms", Decimals: 2}
-	deliveryP99  = report.Metric{Heading: "Delivery p99 ms", Decimals: 2}
+	deliveryP99  = report.Metric{Heading: "Delivery p99 ms", Decimals: 2, Spread: true}
 	serverCPU    = report.Metric{Heading: "Server cores", Decimals: 2}
 	serverMemory = report.Metric{Heading: "RssAnon MiB"}
 	generatorCPU = report.Metric{Heading: "Generator cores", Decimals: 2}
@@ -43,10 +45,13 @@ type system struct {
 	produce func(*load) error
 	// unacked asks the server how many messages the consumer still owes.
 	unacked func(*load) (int64, error)
+	// counters, if set, reads running totals. Each is reported by its growth for each transaction.
+	counters func(*load) (report.Figures, error)
 
 	serverPIDs    []int
 	generatorPIDs []int // besides this process
 	minWarmup     time.Duration
+	expires       bool // it removes messages by age, so the warm-up must outlast the retention
 }
 
 // measure applies a load for its warm-up and then its duration.
@@ -75,7 +80,7 @@ func (sys *system) under(s *site, sh shape, watch func(*load) error) error {
 			return sys.produce(l)
 		}
 		defer l.stopping.Store(true)
-		if err := sleep(l.ctx, max(sh.warmup, sys.minWarmup)); err != nil {
+		if err := sleep(l.ctx, sys.warmup(sh)); err != nil {
 			return err
 		}
 		return watch(l)
@@ -89,12 +94,20 @@ func (sys *system) under(s *site, sh shape, watch func(*load) error) error {
 	return sys.awaitAcks(s, l)
 }
 
+// warmup is the longest of the waits that a trial needs, as they all run at once.
+func (sys *system) warmup(sh shape) time.Duration {
+	if sys.expires && sh.retention > 0 {
+		return max(sh.warmup, sys.minWarmup, sh.retention+expiryDelay)
+	}
+	return max(sh.warmup, sys.minWarmup)
+}
+
 // awaitAcks checks that the server took the acknowledgements that were counted.
 func (sys *system) awaitAcks(s *site, l *load) error {
 	if sys.unacked == nil {
 		return nil
 	}
-	produced, acked, _ := l.totals()
+	produced, acked := l.totals()
 	stuck := max(0, produced-acked)
 	return s.await(func() error {
 		unacked, err := sys.unacked(l)
@@ -115,6 +128,10 @@ func (sys *system) observe(l *load, wait func() error) (report.Figures, error) {
 	if err != nil {
 		return nil, err
 	}
+	countedBefore, err := sys.count(l)
+	if err != nil {
+		return nil, err
+	}
 	peakMemory := samplePeak(l.ctx, servers)
 	serverBefore, generatorBefore := servers.CPUSeconds(), generators.CPUSeconds()
 	l.lap()
@@ -131,16 +148,27 @@ func (sys *system) observe(l *load, wait func() error) (report.Figures, error) {
 		figures[throughput] = figures[commitRate]
 	}
 	if p.produced > 0 {
-		figures[inFlight], figures[offered] = float64(l.concurrency.Load()), l.rate
+		figures[inFlight] = float64(l.concurrency.Load())
 		figures[latencyP50], figures[latencyP99] = p.transaction.millisecondsAt(50), p.transaction.millisecondsAt(99)
 	}
 	if p.acked > 0 {
 		figures[deliveryP50], figures[deliveryP99] = p.delivery.millisecondsAt(50), p.delivery.millisecondsAt(99)
 	}
+	counted, countErr := sys.count(l)
+	for metric, total := range counted {
+		figures[metric] = (total - countedBefore[metric]) / float64(p.produced)
+	}
 	if p.repeats > 0 {
 		progress("%d deliveries were repeats, and were not counted", p.repeats)
 	}
-	return figures, err
+	return figures, cmp.Or(err, countErr)
+}
+
+func (sys *system) count(l *load) (report.Figures, error) {
+	if sys.counters == nil {
+		return nil, nil
+	}
+	return sys.counters(l)
 }
 
 // samplePeak follows anonymous memory until the function that it returns is called.

@@ -12,20 +12,20 @@ import (
 type options struct {
 	Suites []string `arg:"" default:"standard" enum:"all, ${suites}" help:"Suites to run: all, ${suites}."`
 
-	Rows     []string      `enum:"all, ${rows}" placeholder:"ROW" help:"Rows to compare: all, ${rows}. Default: those that need only Go."`
+	Rows     []string      `enum:"${rows}" placeholder:"ROW" help:"Rows to compare: ${rows}. Default: those that the suite's targets need."`
 	Rounds   int           `default:"3" help:"Interleaved rounds; tables show the median."`
-	Duration time.Duration `help:"Measured time of each trial. Default: 5s; 60s in the suites sustained, baseline and fence-idle; 10m in soak."`
+	Duration time.Duration `help:"Measured time of each trial. Default: 60s in sustained, standard, delivery, baseline and fence-idle; 20s in orders; 10m in soak; else 5s."`
 	Warmup   time.Duration `default:"1s" help:"Load before each measurement."`
 	Patience time.Duration `default:"45s" help:"Fail after this long without progress."`
 	Dir      string        `default:"/var/tmp" type:"existingdir" help:"Where the fresh data directories go."`
 
-	Producers int           `group:"Load" help:"Transactions in flight, for every row. Default: 64; 512 for the Go client; 800 for /batch, and for all in sustained."`
+	Producers int           `group:"Load" help:"Transactions in flight, for every row. Default: 64; 800 for /batch and the Go client, and for all in sustained."`
 	Body      byteSize      `group:"Load" default:"1KiB" help:"Size of a body."`
 	Topics    int           `group:"Load" default:"1" help:"Topics that messages are spread over."`
 	Keys      bool          `group:"Load" default:"true" negatable:"" help:"Give each message a business key."`
 	IDs       bool          `group:"Load" name:"ids" default:"true" negatable:"" help:"Give each transaction a random UUID of the caller's."`
 	Retention time.Duration `group:"Load" default:"10s" help:"How long messages are kept. The warm-up outlasts it, so that they expire all through the measurement. 0 keeps all."`
-	Rate      float64       `group:"Load" help:"Start this many transactions a second (open loop). Default: as fast as answers come; 5,000 in soak."`
+	Rate      float64       `group:"Load" help:"Start this many transactions a second (open loop). Default: as fast as answers come; 5,000 in delivery and soak; 2,000 in orders."`
 	Window    int           `group:"Load" default:"4096" help:"Unacknowledged messages that the consumer may hold."`
 
 	Gateway    string   `group:"Gateway" type:"existingfile" xor:"gateway" help:"A prebuilt binary. Default: build ../cmd/gateway."`
@@ -36,20 +36,15 @@ type options struct {
 	URL        string   `group:"Gateway" xor:"gateway,tls" help:"Use this running gateway and start none. The benchmark's topics stay in it."`
 	PID        int      `group:"Gateway" name:"pid" help:"The process behind --url, for CPU and memory."`
 
-	Baseline         string        `group:"Suites" type:"existingfile" help:"baseline: another build of the gateway."`
-	Drain            int           `group:"Suites" default:"2000000" help:"drain, filter: messages stored."`
-	Backlog          int           `group:"Suites" default:"20000000" help:"backlog: the large backlog; the small one is a tenth."`
-	StuckPercent     float64       `group:"Suites" default:"1" help:"stuck-key: that key's share of the traffic."`
-	Overdue          int           `group:"Suites" default:"100000" help:"checkback: halves to resolve."`
-	Carried          int           `group:"Suites" default:"1000000" help:"fence-relay: carried rows."`
-	FenceRows        int           `group:"Suites" default:"10000000" help:"fence-idle: rows in the table."`
-	Pushed           int           `group:"Suites" default:"100000" help:"push: stored messages to push."`
-	CheckConcurrency int           `group:"Suites" default:"16" help:"checkback: the producer's checkConcurrency."`
-	Sockets          int           `group:"Suites" default:"5000" help:"fanout, keyed-tails, memory: WebSockets to open."`
-	Broadcasts       int           `group:"Suites" default:"500" help:"fanout: messages sent to every tail."`
-	Undecided        int           `group:"Suites" default:"900000" help:"memory: halves left undecided."`
-	Stored           int           `group:"Suites" default:"1000000" help:"reads: the large history. A hundredth of it is the small one, and that of calls."`
-	Cooldown         time.Duration `group:"Suites" default:"3m" help:"soak: sampling after the load stops."`
+	Baseline  string        `group:"Suites" type:"existingfile" help:"baseline: another build of the gateway."`
+	Drain     int           `group:"Suites" default:"2000000" help:"filter: messages stored."`
+	Backlog   int           `group:"Suites" default:"20000000" help:"backlog: the large backlog; the small one is a tenth."`
+	Carried   int           `group:"Suites" default:"1000000" help:"fence-relay: carried rows."`
+	FenceRows int           `group:"Suites" default:"10000000" help:"fence-idle: rows in the table."`
+	Pushed    int           `group:"Suites" default:"100000" help:"push: stored messages to push."`
+	Sockets   int           `group:"Suites" default:"5000" help:"keyed-tails: WebSockets to open."`
+	Stored    int           `group:"Suites" default:"1000000" help:"reads: the large history. A hundredth of it is the small one, and that of calls."`
+	Cooldown  time.Duration `group:"Suites" default:"3m" help:"soak: sampling after the load stops."`
 
 	PostgresBin string        `group:"Peers" type:"existingdir" help:"The directory of initdb and postgres. Default: Debian's."`
 	JavaHeap    string        `group:"Peers" default:"4g" help:"The heap of RocketMQ's broker."`
@@ -58,14 +53,11 @@ type options struct {
 
 // Validate is called by kong.
 func (o *options) Validate() error {
-	if min(o.Rounds, o.Topics, o.Window, o.Drain, o.Backlog/10, o.Overdue, o.Carried, o.FenceRows, o.Pushed, o.Sockets, o.Broadcasts, o.Undecided, o.Stored/100) < 1 || o.Patience <= 0 {
+	if min(o.Rounds, o.Topics, o.Window, o.Drain, o.Backlog/10, o.Carried, o.FenceRows, o.Pushed, o.Sockets, o.Stored/100) < 1 || o.Patience <= 0 {
 		return errors.New("counts, sizes and --patience must be above zero")
 	}
 	if o.Producers < 0 || o.Rate < 0 || o.Duration < 0 || o.Retention < 0 {
 		return errors.New("--producers, --rate, --duration and --retention cannot be negative")
-	}
-	if o.StuckPercent <= 0 || o.StuckPercent > 50 {
-		return errors.New("--stuck-percent must be above 0, and at most 50")
 	}
 	if o.Body < minBodyBytes || o.Body > maxBodyBytes {
 		return fmt.Errorf("--body must be from %s to %s", byteSize(minBodyBytes), byteSize(maxBodyBytes))
@@ -73,11 +65,14 @@ func (o *options) Validate() error {
 	return nil
 }
 
-// shape is the load that the flags ask for.
-func (o *options) shape() shape {
+// shortTime is the usual length of a trial.
+const shortTime = 5 * time.Second
+
+// shape is the load that the flags ask for. It lasts for usual, unless they say otherwise.
+func (o *options) shape(usual time.Duration) shape {
 	return shape{
 		producers: o.Producers, bodyBytes: int(o.Body), topics: o.Topics, keys: o.Keys, ids: o.IDs, retention: o.Retention,
-		rate: o.Rate, window: o.Window, warmup: o.Warmup, duration: cmp.Or(o.Duration, 5*time.Second),
+		rate: o.Rate, window: o.Window, warmup: o.Warmup, duration: cmp.Or(o.Duration, usual),
 	}
 }
 

@@ -12,31 +12,46 @@ import (
 	"syscall"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 )
 
+const (
+	// serviceConnections is a service's usual pool.
+	serviceConnections = 32
+	// eagerVacuum suits tables whose rows live for seconds.
+	eagerVacuum = "--autovacuum_naptime=1s"
+)
+
+// A database is a running PostgreSQL server.
+type database struct {
+	url string
+	pid int
+}
+
 // startPostgres returns once the new server has run firstSQL.
-func startPostgres(s *site, firstSQL string, settings ...string) (url string, pid int, err error) {
+func startPostgres(s *site, firstSQL string, settings ...string) (db database, err error) {
 	address, err := freeAddress()
 	if err != nil {
-		return "", 0, err
+		return db, err
 	}
 	data := filepath.Join(s.dir, "postgres")
 	command, err := postgresCommands(s, data)
 	if err != nil {
-		return "", 0, err
+		return db, err
 	}
 	if err := execute(command("initdb", "--username=bench", "--auth=trust", "--no-locale", "--no-sync")); err != nil {
-		return "", 0, err
+		return db, err
 	}
-	url = fmt.Sprintf("postgres://bench@%s/postgres?sslmode=disable", address)
+	db.url = fmt.Sprintf("postgres://bench@%s/postgres?sslmode=disable", address)
 	// SIGQUIT skips the last checkpoint, as the data is about to be deleted.
 	server, err := s.start(command("postgres", append(settings, "-h", address.IP.String(), "-p", strconv.Itoa(address.Port),
 		"--unix_socket_directories=", "--shared_buffers=1GB", "--max_wal_size=8GB",
-	)...), syscall.SIGQUIT, func() error { return runSQL(s.ctx, url, firstSQL) })
+	)...), syscall.SIGQUIT, func() error { return db.run(s.ctx, firstSQL) })
 	if err != nil {
-		return "", 0, err
+		return db, err
 	}
-	return url, server.PID(), nil
+	db.pid = server.PID()
+	return db, nil
 }
 
 // postgresCommands makes the data directory, and returns a way to run PostgreSQL's programs on it.
@@ -73,8 +88,17 @@ func postgresCommands(s *site, data string) (func(name string, args ...string) *
 	}, nil
 }
 
-func runSQL(ctx context.Context, url, sql string) error {
-	conn, err := pgx.Connect(ctx, url)
+// openPool's connections close when ctx ends.
+func (db database) openPool(ctx context.Context, size int) (*pgxpool.Pool, error) {
+	pool, err := pgxpool.New(ctx, fmt.Sprintf("%s&pool_max_conns=%d", db.url, size))
+	if err == nil {
+		context.AfterFunc(ctx, pool.Close)
+	}
+	return pool, err
+}
+
+func (db database) run(ctx context.Context, sql string) error {
+	conn, err := pgx.Connect(ctx, db.url)
 	if err != nil {
 		return err
 	}

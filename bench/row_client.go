@@ -4,24 +4,8 @@ import (
 	"context"
 
 	"github.com/halfway/halfway/api"
-	"github.com/halfway/halfway/bench/internal/report"
 	"github.com/halfway/halfway/client"
 )
-
-const clientRowName = "client"
-
-var _ = addRow(row{
-	name: clientRowName, title: "Halfway, Go client", producers: 512, batches: true,
-	start: gatewayWith((*gateway).produceByClient),
-	targets: map[string]func(report.Results) []report.Target{
-		"standard": func(results report.Results) []report.Target {
-			return []report.Target{report.AtLeast("Go client / single calls", results.Ratio(clientRowName, singleRow.name, throughput), 2)}
-		},
-		"latency": func(results report.Results) []report.Target {
-			return []report.Target{report.Under("p50, Go client / single calls", results.Ratio(clientRowName, singleRow.name, latencyP50), 1.1)}
-		},
-	},
-})
 
 func (e *endpoint) clientConfig() client.Config {
 	return client.Config{URLs: []string{e.url.String()}, Token: e.token, TLS: e.tls}
@@ -29,6 +13,14 @@ func (e *endpoint) clientConfig() client.Config {
 
 // produceByClient has every producer call Send on one shared client.
 func (g *gateway) produceByClient(l *load) error {
+	return g.sendByClient(l, func(t turn, _ string) error {
+		l.committing(t)
+		return nil
+	})
+}
+
+// sendByClient runs local as each Send's local transaction.
+func (g *gateway) sendByClient(l *load, local func(t turn, txID string) error) error {
 	config := g.clientConfig()
 	config.RetryFor = -1
 	c, err := client.New(config)
@@ -47,10 +39,7 @@ func (g *gateway) produceByClient(l *load) error {
 			if l.keys {
 				half.Key = string(appendKey(nil, t.first))
 			}
-			_, err := c.Send(l.ctx, half, func(context.Context, string) error {
-				l.committing(t)
-				return nil
-			})
+			_, err := c.Send(l.ctx, half, func(_ context.Context, txID string) error { return local(t, txID) })
 			return err
 		}, nil
 	})

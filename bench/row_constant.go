@@ -6,9 +6,7 @@ import (
 	"syscall"
 )
 
-var constantRow = addRow(row{name: "constant", title: "Constant server", kind: ceiling, start: startConstant})
-
-func startConstant(s *site) (*system, error) {
+func startConstant(s *site, _ shape) (*system, error) {
 	binary, err := s.build("constant", ".", "./constant")
 	if err != nil {
 		return nil, err

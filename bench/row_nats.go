@@ -12,25 +12,33 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-var (
-	natsSyncedRow = addRow(row{
-		name: "nats-synced", title: "NATS JetStream, `sync_interval: always`", kind: peer,
-		start: func(s *site) (*system, error) { return startNATS(s, "sync_interval: always") },
-	})
-	_ = addRow(row{
-		name: "nats", title: "NATS JetStream, default (unsynced)", kind: peer,
-		start: func(s *site) (*system, error) { return startNATS(s, "") },
-	})
+const (
+	natsSynced   = "sync_interval: always"
+	natsUnsynced = ""
+
+	commitSubject = "commit." // and the topic
+	keyHeader     = "Key"
 )
 
 // natsPeer publishes a small intent and then the body, which alone is delivered. That is the
 // gateway's work: one body and one small record stored, and one delivery acknowledged.
 type natsPeer struct {
 	url      string
+	pid      int
 	consumer jetstream.Consumer
 }
 
-func startNATS(s *site, syncSetting string) (*system, error) {
+func natsWith(syncSetting string) func(*site, shape) (*system, error) {
+	return func(s *site, _ shape) (*system, error) {
+		n, err := startNATS(s, syncSetting)
+		if err != nil {
+			return nil, err
+		}
+		return n.system(), nil
+	}
+}
+
+func startNATS(s *site, syncSetting string) (*natsPeer, error) {
 	binary, err := s.build("nats-server", ".", "github.com/nats-io/nats-server/v2")
 	if err != nil {
 		return nil, err
@@ -48,8 +56,11 @@ func startNATS(s *site, syncSetting string) (*system, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &natsPeer{url: "nats://" + address.String()}
-	return &system{consume: n.consume, produce: n.produce, unacked: n.unacked, serverPIDs: []int{server.PID()}}, nil
+	return &natsPeer{url: "nats://" + address.String(), pid: server.PID()}, nil
+}
+
+func (n *natsPeer) system() *system {
+	return &system{consume: n.consume, produce: n.produce, unacked: n.unacked, serverPIDs: []int{n.pid}, expires: true}
 }
 
 func (n *natsPeer) connect(l *load) (jetstream.JetStream, error) {
@@ -68,14 +79,14 @@ func (n *natsPeer) consume(l *load) error {
 		return err
 	}
 	stream, err := js.CreateStream(l.ctx, jetstream.StreamConfig{
-		Name: groupName, Subjects: []string{"half", "commit.*"}, Storage: jetstream.FileStorage,
+		Name: groupName, Subjects: []string{"half", commitSubject + "*"}, Storage: jetstream.FileStorage,
 		MaxAge: l.retention, // which also bounds how long it remembers ids
 	})
 	if err != nil {
 		return err
 	}
 	n.consumer, err = stream.CreateConsumer(l.ctx, jetstream.ConsumerConfig{
-		Durable: groupName, FilterSubject: "commit.*", AckPolicy: jetstream.AckExplicitPolicy, MaxAckPending: l.window,
+		Durable: groupName, FilterSubject: commitSubject + "*", AckPolicy: jetstream.AckExplicitPolicy, MaxAckPending: l.window,
 	})
 	if err != nil {
 		return err
@@ -107,21 +118,21 @@ func (n *natsPeer) produce(l *load) error {
 	defer cancel()
 	subjects := make([]string, l.topics)
 	for i, topic := range l.topicList {
-		subjects[i] = "commit." + topic
+		subjects[i] = commitSubject + topic
 	}
 	return l.produce(l.producers, 1, func() (transact, error) {
 		half, commit := nats.NewMsg("half"), nats.NewMsg("")
 		return func(t turn) error {
 			half.Data = appendHex(half.Data[:0], t.first)
-			if l.ids {
-				half.Header.Set(jetstream.MsgIDHeader, string(appendRandomID(nil)))
-			}
 			if _, err := js.PublishMsg(ctx, half); err != nil {
 				return err
 			}
 			commit.Subject, commit.Data = subjects[t.first%uint64(l.topics)], l.appendBody(commit.Data[:0], t.first)
+			if l.ids { // one id a transaction, as in the gateway, and on the message that must not repeat
+				commit.Header.Set(jetstream.MsgIDHeader, string(appendRandomID(nil)))
+			}
 			if l.keys {
-				commit.Header.Set("Key", string(appendKey(nil, t.first)))
+				commit.Header.Set(keyHeader, string(appendKey(nil, t.first)))
 			}
 			l.committing(t)
 			_, err := js.PublishMsg(ctx, commit)

@@ -11,17 +11,6 @@ import (
 	"syscall"
 )
 
-var (
-	rocketSyncedRow = addRow(row{
-		name: "rocketmq-synced", title: "RocketMQ 5, `SYNC_FLUSH`", kind: peer, needsTools: true,
-		start: func(s *site) (*system, error) { return startRocketMQ(s, "SYNC_FLUSH") },
-	})
-	rocketRow = addRow(row{
-		name: "rocketmq", title: "RocketMQ 5, default (unsynced)", kind: peer, needsTools: true,
-		start: func(s *site) (*system, error) { return startRocketMQ(s, "ASYNC_FLUSH") },
-	})
-)
-
 const (
 	rocketSources = "rocketmq"
 
@@ -41,6 +30,11 @@ type rocketMQ struct {
 	site               *site
 	classPath          string
 	nameServer, broker *net.TCPAddr
+}
+
+// rocketMQWith takes the broker's flushDiskType.
+func rocketMQWith(flush string) func(*site, shape) (*system, error) {
+	return func(s *site, _ shape) (*system, error) { return startRocketMQ(s, flush) }
 }
 
 func startRocketMQ(s *site, flush string) (_ *system, err error) {
@@ -142,5 +136,5 @@ func (r *rocketMQ) startServer(class string, address *net.TCPAddr, settings stri
 func (r *rocketMQ) driverCommand(l *load) *exec.Cmd {
 	return r.java("-Xms1g", "-Xmx1g", "-XX:+UseParallelGC", "-Dbroker="+r.broker.String(),
 		fmt.Sprint("-Dproducers=", l.producers), fmt.Sprint("-DbodyBytes=", l.bodyBytes), fmt.Sprint("-Drate=", l.rate),
-		fmt.Sprint("-Dkeys=", l.keys), fmt.Sprint("-Dwindow=", l.window), "-Dtopics="+strings.Join(l.topicList, ","), "Driver")
+		fmt.Sprint("-DcoldNanos=", int64(r.minWarmup*2/3)), fmt.Sprint("-Dkeys=", l.keys), fmt.Sprint("-Dwindow=", l.window), "-Dtopics="+strings.Join(l.topicList, ","), "Driver")
 }

@@ -70,42 +70,8 @@ func (sys *system) consumeStored(s *site, sh shape, count int, begin func(*load)
 
 var rateColumns = []report.Metric{throughput, serverCPU, serverMemory, generatorCPU}
 
-func drainSuite(s *site) error {
-	sh, count := s.opts.shape(), s.opts.Drain
-	stored := sh.withTopics()
-	g, err := storeBacklog(s, stored, count)
-	if err != nil {
-		return err
-	}
-	drain := func(consume func(*load) error) func(*site) (report.Figures, error) {
-		return func(*site) (report.Figures, error) {
-			return g.briefly(func(float64) (report.Figures, error) {
-				// The group is made on first use, at the log's start, and deleted for the next trial.
-				figures, err := g.system().consumeStored(s, stored, count, consume)
-				if err != nil {
-					return nil, err
-				}
-				return figures, g.deleteGroup(stored.topicNames(), groupName)
-			})
-		}
-	}
-	results, err := s.compare(fmt.Sprintf("Draining %s messages from disk: %s", whole(count), sh), []trial{
-		singleRow.trial(sh),
-		{"socket", "Drain over WebSocket", drain(g.consumeBySocket)},
-		{"pull", "Drain over pull", drain(g.consumeByPull)},
-	}, rateColumns)
-	if err != nil {
-		return err
-	}
-	printTargets(
-		report.AtLeast("Drain over WebSocket / single calls", results.Ratio("socket", singleRow.name, throughput), 3),
-		report.AtLeast("Drain over pull / single calls", results.Ratio("pull", singleRow.name, throughput), 3),
-	)
-	return nil
-}
-
 func backlogSuite(s *site) error {
-	sh := s.opts.shape().withTopics()
+	sh := s.opts.shape(shortTime).withTopics()
 	sh.producers, sh.retention = batchProducers, 0
 	var trials []trial
 	for i, count := range []int{s.opts.Backlog / 10, s.opts.Backlog} {

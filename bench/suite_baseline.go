@@ -1,10 +1,7 @@
 package main
 
 import (
-	"cmp"
 	"errors"
-	"slices"
-	"time"
 
 	"github.com/halfway/halfway/bench/internal/report"
 )
@@ -14,10 +11,9 @@ func baselineSuite(s *site) error {
 	if s.opts.Baseline == "" {
 		return errors.New("give the other build with --baseline")
 	}
-	sh := s.opts.shape()
-	sh.duration = cmp.Or(s.opts.Duration, time.Minute)
+	sh := s.opts.shape(realLoadTime)
 	lone, keeping := sh, sh
-	lone.producers, lone.duration, keeping.retention = 1, min(sh.duration, 5*time.Second), 0
+	lone.producers, lone.duration, keeping.retention = 1, min(sh.duration, shortTime), 0
 
 	ofBaseline := func(t trial) trial {
 		return trial{"baseline " + t.name, t.title + ", baseline", func(s *site) (report.Figures, error) {
@@ -27,7 +23,7 @@ func baselineSuite(s *site) error {
 	batch, kept, one := batchRow.trial(sh), batchRow.trial(keeping), singleRow.trial(lone)
 	kept.name, kept.title, one.title = "kept", kept.title+", nothing expires", one.title+", one producer"
 	trials := []trial{batch, ofBaseline(batch), kept, one, ofBaseline(one)}
-	if slices.Contains(s.opts.Rows, postgresBatchRow.name) || slices.Contains(s.opts.Rows, "all") {
+	if s.opts.allows(postgresBatchRow) {
 		trials = append(trials, postgresBatchRow.trial(sh), ofBaseline(postgresBatchRow.trial(sh)))
 	}
 	results, err := s.compare("Against a baseline: "+sh.String()+", "+sh.duration.String()+" a round", trials, loadColumns)

@@ -15,7 +15,6 @@ const (
 	callsPerRound = 5
 	slowCallTime  = 100 * time.Millisecond // a round, for all the columns together
 	slowestShown  = 10
-	manyTopics    = 1000
 )
 
 var bodySizes = []int{100, 16 << 10, 1 << 20}

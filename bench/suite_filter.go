@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -10,7 +11,7 @@ import (
 // filterSuite uses a filter that takes every message, which is the dearest case:
 // each body is read once to be judged, and once more to be sent.
 func filterSuite(s *site) error {
-	sh, count := s.opts.shape().withTopics(), s.opts.Drain
+	sh, count := s.opts.shape(shortTime).withTopics(), s.opts.Drain
 	sh.asOrder = true
 	g, err := storeBacklog(s, sh, count)
 	if err != nil {
@@ -44,26 +45,18 @@ func filterSuite(s *site) error {
 }
 
 func keyedTailsSuite(s *site) error {
-	sh := s.opts.shape()
+	sh := s.opts.shape(shortTime)
 	sh.topics, sh.keys = 1, true
 	beside := func(name string, tails int) trial {
-		return gatewayTrial(name, whole(tails)+" tails by key", sh, func(g *gateway, l *load) error {
-			for tail := range tails {
-				socket, err := g.subscribe(l.ctx, fmt.Sprintf("topic=%s&key=customer-%d", l.topic(0), tail))
-				if err != nil {
-					return err
-				}
-				l.spawn(func() error {
-					return readFrames(socket, func(frame []byte) error {
-						if _, _, found := nextSeq(frame); found {
-							return errors.New("a tail got another key's message")
-						}
-						return nil
-					})
-				})
+		return row{name: name, title: whole(tails) + " tails by key", start: func(s *site, sh shape) (*system, error) {
+			g, err := openGateway(s, retentionFlags(sh)...)
+			if err != nil {
+				return nil, err
 			}
-			return nil
-		})
+			sys := g.system()
+			sys.consume = func(l *load) error { return cmp.Or(openTails(g, l, tails), g.consumeBySocket(l)) }
+			return sys, nil
+		}}.trial(sh)
 	}
 	results, err := s.compare("Commits that match no tail: "+sh.String(),
 		[]trial{beside("few", max(1, s.opts.Sockets/100)), beside("many", s.opts.Sockets)}, loadColumns)
@@ -71,5 +64,24 @@ func keyedTailsSuite(s *site) error {
 		return err
 	}
 	printTargets(report.AtMost("Cost of a commit, many tails / few", results.Ratio("few", "many", throughput), 2))
+	return nil
+}
+
+// openTails follows keys that no message has.
+func openTails(g *gateway, l *load, count int) error {
+	for tail := range count {
+		socket, err := g.subscribe(l.ctx, fmt.Sprintf("topic=%s&key=customer-%d", l.topic(0), tail))
+		if err != nil {
+			return err
+		}
+		l.spawn(func() error {
+			return readFrames(socket, func(frame []byte) error {
+				if _, _, found := nextSeq(frame); found {
+					return errors.New("a tail got another key's message")
+				}
+				return nil
+			})
+		})
+	}
 	return nil
 }

@@ -6,7 +6,7 @@ import (
 
 // orderingSuite gives each message an ordering key of its own, so that none waits.
 func orderingSuite(s *site) error {
-	plain := s.opts.shape()
+	plain := s.opts.shape(shortTime)
 	ordered := plain
 	ordered.fields = func(dst []byte, seq uint64) []byte {
 		return append(appendKey(append(dst, `"orderingKey":"`...), seq), `",`...)

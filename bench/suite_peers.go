@@ -10,129 +10,108 @@ import (
 	"github.com/halfway/halfway/bench/internal/report"
 )
 
-func anyRow(row) bool          { return true }
-func oursOnly(r row) bool      { return r.kind == ours }
-func batchesOrPeer(r row) bool { return r.batches || r.kind == peer }
+const (
+	realLoadTime = time.Minute
+	// briefTime is enough for a trial that only picks a peer, or whose server keeps nothing.
+	briefTime    = 10 * time.Second
+	deliveryRate = 5000
+)
 
-func (s *site) compareRows(title string, chosen []row, sh shape) (report.Results, error) {
-	return s.compare(fmt.Sprintf("%s: %s, %s a round", title, sh, sh.duration), trialsOf(chosen, sh), loadColumns)
+func loadTitle(title string, sh shape) string {
+	return fmt.Sprintf("%s: %s, %s a round", title, sh, sh.duration)
 }
 
-func standardSuite(s *site) error {
-	chosen := s.opts.chosenRows(anyRow)
-	results, err := s.compareRows("Standard load", chosen, s.opts.shape())
-	if err != nil {
-		return err
-	}
-	singleTo := func(other row) float64 { return results.Ratio(singleRow.name, other.name, throughput) }
-	printTargets(append([]report.Target{
-		report.AtLeast("Single calls / constant server", singleTo(constantRow), 0.45),
-		report.AtLeast("Single calls / NATS synced", singleTo(natsSyncedRow), 5),
-		report.AtLeast("Single calls / PostgreSQL outbox", singleTo(outboxRow), 1),
-		report.AtLeast("Single calls / RocketMQ synced", singleTo(rocketSyncedRow), 2),
-		report.AtLeast("`/batch` / constant server", results.Ratio(batchRow.name, constantRow.name, throughput), 1),
-		report.Under("RssAnon MiB, single calls", results.Median(singleRow.name, serverMemory), 300),
-	}, rowTargets(chosen, "standard", results)...)...)
-	return nil
-}
-
-// sustainedSuite gives the peers as many transactions in flight as batching has, for long enough
-// that giving space back counts.
+// sustainedSuite gives the peers as many transactions in flight as batching has. Only the fastest
+// of them counts, so one brief round picks it.
 func sustainedSuite(s *site) error {
-	sh, chosen := s.opts.shape(), s.opts.chosenRows(batchesOrPeer)
-	sh.producers, sh.duration = cmp.Or(sh.producers, batchProducers), cmp.Or(s.opts.Duration, time.Minute)
-	results, err := s.compareRows("Sustained, with equal transactions in flight", chosen, sh)
-	if err != nil {
-		return err
-	}
-	fastest := row{title: "none"}
-	for _, r := range chosen {
-		if r.kind == peer && cmp.Less(results.Median(fastest.name, throughput), results.Median(r.name, throughput)) {
-			fastest = r
+	sh := s.opts.shape(realLoadTime)
+	sh.producers = cmp.Or(sh.producers, batchProducers)
+	var chosen, rivals []row
+	for _, r := range s.opts.chosenRows(append([]row{batchRow, clientRow}, peerRows...)...) {
+		if slices.ContainsFunc(peerRows, r.is) {
+			rivals = append(rivals, r)
+		} else {
+			chosen = append(chosen, r)
 		}
 	}
-	var targets []report.Target
-	for _, r := range chosen {
-		if r.batches {
-			what := fmt.Sprintf("%s / fastest peer of this run (%s)", r.title, fastest.title)
-			targets = append(targets, report.AtLeast(what, results.Ratio(r.name, fastest.name, throughput), 2))
+	fastest := row{title: "none ran"}
+	if len(rivals) > 0 {
+		var err error
+		if fastest, err = fastestOf(s, rivals, sh); err != nil {
+			return err
 		}
+		chosen = append(chosen, fastest)
 	}
-	printTargets(targets...)
-	return nil
-}
-
-func latencySuite(s *site) error {
-	sh, chosen := s.opts.shape(), s.opts.chosenRows(anyRow)
-	sh.producers = 1
-	results, err := s.compareRows("One producer", chosen, sh)
+	results, err := s.compare(loadTitle("Sustained, with equal transactions in flight", sh), trialsOf(chosen, sh), loadColumns)
 	if err != nil {
 		return err
 	}
-	printTargets(append([]report.Target{
-		report.AtMost("p50, single calls / NATS synced", results.Ratio(singleRow.name, natsSyncedRow.name, latencyP50), 1),
-	}, rowTargets(chosen, "latency", results)...)...)
-	return nil
-}
-
-// deliverySuite offers each row half of its own peak, or else --rate. The rows on /batch are left
-// out, as their transactions would wait for a batch to fill.
-func deliverySuite(s *site) error {
-	sh := s.opts.shape()
-	chosen := s.opts.chosenRows(func(r row) bool { return r.kind != ceiling && r.producers != batchProducers })
-	var trials []trial
-	for _, r := range chosen {
-		paced := sh
-		trials = append(trials, trial{r.name, r.title, func(s *site) (report.Figures, error) {
-			if paced.rate == 0 {
-				err := s.within(func(s *site) error {
-					peak, err := r.trial(sh).run(s)
-					paced.rate = math.Ceil(peak[throughput] / 2)
-					return err
-				})
-				if err != nil {
-					return nil, err
-				}
-			}
-			return r.trial(paced).run(s)
-		}})
-	}
-	results, err := s.compare(fmt.Sprintf("Commit to delivery, open loop: %s, %s a round", sh, sh.duration), trials,
-		[]report.Metric{offered, throughput, latencyP99, deliveryP50, deliveryP99, serverCPU, generatorCPU})
-	if err != nil {
-		return err
-	}
-	singleTo := func(other row) float64 { return results.Ratio(singleRow.name, other.name, deliveryP99) }
 	printTargets(
-		report.Under("Delivery p99, single calls / RocketMQ synced", singleTo(rocketSyncedRow), 1),
-		report.Under("Delivery p99, single calls / RocketMQ unsynced", singleTo(rocketRow), 1),
+		report.AtLeast("`/batch` / the fastest peer ("+fastest.title+")", results.Ratio(batchRow.name, fastest.name, throughput), 2),
+		report.AtLeast("Go client / the same", results.Ratio(clientRow.name, fastest.name, throughput), 1.5),
 	)
 	return nil
 }
 
-// shapesSuite changes one thing about the load at a time, to find a slow corner.
-func shapesSuite(s *site) error {
-	changes := []func(*shape){
-		func(*shape) {},
-		func(sh *shape) { sh.bodyBytes = 100 },
-		func(sh *shape) { sh.bodyBytes = 16 << 10 },
-		func(sh *shape) { sh.bodyBytes = 1 << 20 },
-		func(sh *shape) { sh.keys, sh.ids = false, false },
-		func(sh *shape) { sh.topics = manyTopics },
-		func(sh *shape) { sh.secured = s.opts.URL == "" },
+func fastestOf(s *site, rivals []row, sh shape) (row, error) {
+	if len(rivals) == 1 {
+		return rivals[0], nil
 	}
+	sh.duration = min(sh.duration, briefTime)
+	once := s.with(func(o *options) { o.Rounds = 1 })
+	results, err := once.compare(loadTitle("Finding the fastest peer", sh), trialsOf(rivals, sh), loadColumns)
+	return slices.MaxFunc(rivals, func(a, b row) int {
+		return cmp.Compare(results.Median(a.name, throughput), results.Median(b.name, throughput))
+	}), err
+}
+
+func standardSuite(s *site) error {
+	sh := s.opts.shape(realLoadTime)
 	var trials []trial
-	for _, change := range changes {
-		sh := s.opts.shape()
-		change(&sh)
-		for _, t := range trialsOf(s.opts.chosenRows(oursOnly), sh) {
-			t.title += ": " + sh.String()
-			t.name = t.title
-			if !slices.ContainsFunc(trials, func(other trial) bool { return other.name == t.name }) {
-				trials = append(trials, t)
-			}
+	for _, r := range s.opts.chosenRows(singleRow, constantRow, outboxRow, rocketSyncedRow) {
+		sh := sh
+		if r.is(constantRow) {
+			sh.duration = min(sh.duration, briefTime)
 		}
+		trials = append(trials, r.trial(sh))
 	}
-	_, err := s.compare("Shapes of load", trials, loadColumns)
-	return err
+	results, err := s.compare(loadTitle("Single calls", sh), trials, loadColumns)
+	if err != nil {
+		return err
+	}
+	singleTo := func(other row) float64 { return results.Ratio(singleRow.name, other.name, throughput) }
+	printTargets(
+		report.AtLeast("Single calls / constant server", singleTo(constantRow), 0.5),
+		report.AtLeast("Single calls / PostgreSQL outbox", singleTo(outboxRow), 1),
+		report.AtLeast("Single calls / RocketMQ with `SYNC_FLUSH`", singleTo(rocketSyncedRow), 3),
+	)
+	return nil
+}
+
+// deliverySuite offers every row the same rate, and holds the gateway to the better of RocketMQ's rows.
+func deliverySuite(s *site) error {
+	sh := s.opts.shape(realLoadTime)
+	sh.rate = cmp.Or(sh.rate, deliveryRate)
+	trials := trialsOf(s.opts.chosenRows(singleRow, rocketSyncedRow, rocketRow), sh)
+	results, err := s.compare(loadTitle("Commit to delivery", sh), trials,
+		[]report.Metric{inFlight, throughput, latencyP99, deliveryP50, deliveryP99, serverCPU, generatorCPU})
+	if err != nil {
+		return err
+	}
+	better := rocketSyncedRow
+	if results[better.name] == nil || results.Ratio(rocketRow.name, better.name, deliveryP99) < 1 {
+		better = rocketRow
+	}
+	printTargets(report.AtMost("Delivery p99, single calls / "+better.title, delayRatio(results, singleRow, better, sh), 0.5))
+	return nil
+}
+
+// delayRatio compares the p99 of delivery. It is NaN if the peer did not hold the rate, since its
+// delay would then be the length of a queue.
+func delayRatio(results report.Results, ours, peer row, sh shape) float64 {
+	if math.Abs(results.Median(peer.name, throughput)/sh.rate-1) > 0.05 {
+		progress("%s did not hold the rate: lower --rate", peer.title)
+		return math.NaN()
+	}
+	return results.Ratio(ours.name, peer.name, deliveryP99)
 }

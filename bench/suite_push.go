@@ -11,7 +11,7 @@ import (
 
 // pushSuite measures delivery by push from a backlog, at the default concurrency, and then with the producers running too.
 func pushSuite(s *site) error {
-	sh := s.opts.shape()
+	sh := s.opts.shape(shortTime)
 	results, err := s.compare("Push to a constant endpoint: "+sh.String(), []trial{
 		singleRow.trial(sh),
 		{"backlog", fmt.Sprintf("Pushing %s stored messages, 16 calls at a time", whole(s.opts.Pushed)), pushBacklog},
@@ -29,7 +29,7 @@ func pushBacklog(s *site) (report.Figures, error) {
 	if err != nil {
 		return nil, err
 	}
-	sh := s.opts.shape().withTopics()
+	sh := s.opts.shape(shortTime).withTopics()
 	if err := g.fill(s, sh, s.opts.Pushed); err != nil {
 		return nil, err
 	}
@@ -37,13 +37,14 @@ func pushBacklog(s *site) (report.Figures, error) {
 }
 
 func pushLive(s *site) (report.Figures, error) {
-	g, err := openGateway(s)
+	sh := s.opts.shape(shortTime)
+	g, err := openGateway(s, retentionFlags(sh)...)
 	if err != nil {
 		return nil, err
 	}
 	sys := g.system()
 	sys.consume = func(l *load) error { return g.consumeByPush(l, object{"concurrency": standardProducers}) }
-	return sys.measure(s, s.opts.shape())
+	return sys.measure(s, sh)
 }
 
 // consumeByPush has every message pushed to an endpoint that notes its arrival and answers 204.

@@ -27,7 +27,7 @@ var (
 )
 
 func soakSuite(s *site) error {
-	sh := s.opts.shape()
+	sh := s.opts.shape(shortTime)
 	sh.rate, sh.duration = cmp.Or(sh.rate, soakRate), cmp.Or(s.opts.Duration, 10*time.Minute)
 	sh.topics, sh.dead = max(sh.topics, 2), func(seq uint64) bool { return seq%deadLetterEvery == 1 }
 	sh = sh.withTopics()

@@ -38,6 +38,7 @@ public class Driver implements TransactionListener {
     private final int producers = Integer.getInteger("producers");
     private final int bodyBytes = Integer.getInteger("bodyBytes");
     private final double rate = Double.parseDouble(System.getProperty("rate"));
+    private final long coldNanos = Long.getLong("coldNanos");
     private final boolean keys = Boolean.getBoolean("keys");
     private final String[] topics = System.getProperty("topics").split(",");
     // A commit gets no answer, so without this bound halves would crowd out their own commits.
@@ -48,6 +49,8 @@ public class Driver implements TransactionListener {
     private final TransactionMQProducer producer = new TransactionMQProducer("producers");
     private final byte[] noise = new byte[16 << 20];
     private final AtomicLong begun = new AtomicLong();
+    // When transaction 0 was due, in an open loop.
+    private final AtomicLong origin = new AtomicLong();
     private volatile boolean stopping;
 
     private record Turn(long seq, long late) {}
@@ -83,6 +86,7 @@ public class Driver implements TransactionListener {
 
         System.in.read();
         long began = System.nanoTime();
+        origin.set(began);
         List<Thread> threads = new ArrayList<>();
         for (int i = 0; i < producers; i++) {
             threads.add(spawn(() -> produce(began)));
@@ -147,7 +151,7 @@ public class Driver implements TransactionListener {
         while (!stopping) {
             undelivered.acquire();
             long seq = begun.getAndIncrement();
-            long late = rate == 0 ? 0 : waitUntil(began + (long) (seq / rate * 1e9));
+            long late = rate == 0 ? 0 : awaitTurn(seq, began);
             long sent = System.nanoTime();
             System.arraycopy(noise, ThreadLocalRandom.current().nextInt(noise.length - bodyBytes), body, 0, bodyBytes);
             byte[] digits = HexFormat.of().toHexDigits(seq).getBytes(StandardCharsets.US_ASCII);
@@ -164,8 +168,13 @@ public class Driver implements TransactionListener {
         }
     }
 
-    /** Returns how long ago the time passed, if it already has. */
-    private static long waitUntil(long due) {
+    /** Returns how late the turn is. While the code is cold the schedule slips, so that no debt outlasts the warm-up. */
+    private long awaitTurn(long seq, long began) {
+        long offset = (long) (seq / rate * 1e9);
+        if (System.nanoTime() - began < coldNanos) {
+            origin.accumulateAndGet(System.nanoTime() - offset, Math::max);
+        }
+        long due = origin.get() + offset;
         long late = System.nanoTime() - due;
         for (long wait = -late; wait > 0; wait = due - System.nanoTime()) {
             LockSupport.parkNanos(wait);
