@@ -89,19 +89,30 @@ func (t *Tables) Decide(ctx context.Context, txID string) (api.Decision, error) 
 func (t *Tables) DecideEnded(ctx context.Context, txIDs []string) (map[string]api.Decision, error) {
 	txIDs = slices.Compact(slices.Sorted(slices.Values(txIDs))) // so that two callers lock their rows in one order
 	if t.dialect == MySQL && len(txIDs) > 0 {
-		// InnoDB cannot wait for less than a second, but it can show the rows of open transactions.
-		var written []string
-		in, args := t.among(txIDs)
-		if err := t.transact(ctx, &sql.TxOptions{Isolation: sql.LevelReadUncommitted, ReadOnly: true}, func(tx *sql.Tx) (err error) {
-			written, err = scan(ctx, t, tx, oneColumn[string], "SELECT tx_id FROM {fence} WHERE tx_id"+in, args...)
-			return err
-		}); err != nil {
+		written, err := t.writtenOnMySQL(ctx, txIDs)
+		if err != nil {
 			return nil, err
 		}
 		txIDs = slices.DeleteFunc(txIDs, func(id string) bool { return slices.Contains(written, id) })
 	}
 	winners := map[string]api.Decision{}
 	return winners, t.raceBriefly(ctx, txIDs, winners)
+}
+
+// writtenOnMySQL finds the rows of open transactions too. InnoDB can show those, but cannot wait for less than a second.
+// It fails while the standby is away, since each race would then leave one more commit waiting at the server.
+func (t *Tables) writtenOnMySQL(ctx context.Context, txIDs []string) (written []string, err error) {
+	in, args := t.among(txIDs)
+	err = t.onOneConnection(ctx, func(conn *sql.Conn) error {
+		if err := t.awaitSemiSync(ctx, conn); err != nil {
+			return err
+		}
+		return t.transact(ctx, conn, &sql.TxOptions{Isolation: sql.LevelReadUncommitted, ReadOnly: true}, func(tx *sql.Tx) (err error) {
+			written, err = scan(ctx, t, tx, oneColumn[string], "SELECT tx_id FROM {fence} WHERE tx_id"+in, args...)
+			return err
+		})
+	})
+	return written, err
 }
 
 // raceBriefly finds the open transactions by halving, since one of them fails a whole statement.
@@ -151,8 +162,8 @@ func (t *Tables) race(ctx context.Context, txIDs []string, wait time.Duration) (
 		winners, err = scan(ctx, t, tx, outcomeFields, selectOutcomes+in, args...)
 		return err
 	}
-	if wait > 0 && t.dialect == MySQL {
-		err = t.transactWithSetting(ctx, "innodb_lock_wait_timeout", int(wait/time.Second)+1, t.dialect.readCommitted(false), run)
+	if t.dialect == MySQL {
+		err = t.raceOnMySQL(ctx, wait, t.thenCommit(ctx, run))
 	} else {
 		err = t.write(ctx, run)
 	}
@@ -160,4 +171,19 @@ func (t *Tables) race(ctx context.Context, txIDs []string, wait time.Duration) (
 		err = errors.New("the fence table did not keep a row that was inserted: compare it with its definition")
 	}
 	return outcomesOf(winners), err
+}
+
+// raceOnMySQL waits for the standby afterwards, since an insert that is ignored writes nothing and waits for nothing.
+func (t *Tables) raceOnMySQL(ctx context.Context, wait time.Duration, run func(*sql.Tx) error) error {
+	return t.onOneConnection(ctx, func(conn *sql.Conn) (err error) {
+		if wait > 0 {
+			err = transactWith(ctx, conn, setting("innodb_lock_wait_timeout", int(wait/time.Second)+1), nil, run)
+		} else {
+			err = t.transact(ctx, conn, nil, run)
+		}
+		if err != nil {
+			return err
+		}
+		return t.awaitSemiSync(ctx, conn)
+	})
 }

@@ -17,8 +17,6 @@ const (
 	purgeMarkRow = "{fence} (tx_id, outcome, settled_at) VALUES (" + purgeMark + ", 'none', -1)"
 )
 
-var errReplica = errors.New("the database is a replica, or is read-only: give the primary, or list every host in the URL")
-
 // Row is a fence row without its half. Its times are by the database's clock.
 type Row struct {
 	TxID, Outcome, Key string

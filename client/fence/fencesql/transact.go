@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"errors"
 	"fmt"
 	"strings"
 )
@@ -13,13 +12,20 @@ import (
 func (t *Tables) Transact(ctx context.Context, options *sql.TxOptions, work func(*sql.Tx) error) error {
 	if t.dialect == MySQL {
 		// After a deadlock has rolled back, autocommit would make each further statement of the work permanent.
-		return t.transactWithSetting(ctx, "autocommit", 0, options, work)
+		return t.onOneConnection(ctx, func(conn *sql.Conn) error {
+			return transactWith(ctx, conn, setting("autocommit", 0), options, work)
+		})
 	}
-	return t.transact(ctx, options, work)
+	return t.transact(ctx, t.db, options, work)
 }
 
-func (t *Tables) transact(ctx context.Context, options *sql.TxOptions, work func(*sql.Tx) error) error {
-	tx, err := t.db.BeginTx(ctx, options)
+// beginner is the pool, or one of its connections.
+type beginner interface {
+	BeginTx(context.Context, *sql.TxOptions) (*sql.Tx, error)
+}
+
+func (t *Tables) transact(ctx context.Context, on beginner, options *sql.TxOptions, work func(*sql.Tx) error) error {
+	tx, err := on.BeginTx(ctx, options)
 	if err != nil {
 		return err
 	}
@@ -34,25 +40,39 @@ func (t *Tables) transact(ctx context.Context, options *sql.TxOptions, work func
 	return ctx.Err()
 }
 
-// transactWithSetting changes one of MySQL's session variables for one transaction. The
-// connection goes back to the user's pool as it was, or else is closed.
-func (t *Tables) transactWithSetting(ctx context.Context, variable string, value int, options *sql.TxOptions, work func(*sql.Tx) error) error {
+func (t *Tables) onOneConnection(ctx context.Context, use func(*sql.Conn) error) error {
 	conn, err := t.db.Conn(ctx)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
+	return use(conn)
+}
+
+// sessionChange is two MySQL statements: one that changes a session, and one that changes it back.
+type sessionChange struct{ do, undo string }
+
+func setting(variable string, value int) sessionChange {
+	return sessionChange{
+		do:   fmt.Sprintf("SET @halfway_saved = @@SESSION.%s, SESSION %[1]s = %d", variable, value),
+		undo: "SET SESSION " + variable + " = @halfway_saved",
+	}
+}
+
+// transactWith changes a MySQL session for one transaction. The
+// connection goes back to the user's pool as it was, or else is closed.
+func transactWith(ctx context.Context, conn *sql.Conn, change sessionChange, options *sql.TxOptions, work func(*sql.Tx) error) error {
 	// Turning autocommit back on commits an open transaction, so this one must be known to have ended.
 	ended := false
 	defer func() {
 		if ended {
-			if _, err := conn.ExecContext(ctx, "SET SESSION "+variable+" = @halfway_saved"); err == nil {
+			if _, err := conn.ExecContext(ctx, change.undo); err == nil {
 				return
 			}
 		}
 		_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // which takes it out of the pool
 	}()
-	if _, err := conn.ExecContext(ctx, fmt.Sprintf("SET @halfway_saved = @@SESSION.%s, SESSION %[1]s = %d", variable, value)); err != nil {
+	if _, err := conn.ExecContext(ctx, change.do); err != nil {
 		return err
 	}
 	tx, err := conn.BeginTx(ctx, options)
@@ -79,7 +99,18 @@ func (d Dialect) readCommitted(readOnly bool) *sql.TxOptions {
 
 // write runs the fence's own statements in a transaction, whatever the session's autocommit.
 func (t *Tables) write(ctx context.Context, work func(*sql.Tx) error) error {
-	return t.transact(ctx, t.dialect.readCommitted(false), work)
+	return t.transact(ctx, t.db, t.dialect.readCommitted(false), t.thenCommit(ctx, work))
+}
+
+// thenCommit has MySQL commit by a statement, which gives up when ctx ends. The driver's own
+// Commit does not, and so would wait for as long as a semi-synchronous standby is away.
+func (t *Tables) thenCommit(ctx context.Context, work func(*sql.Tx) error) func(*sql.Tx) error {
+	return func(tx *sql.Tx) error {
+		if err := work(tx); err != nil || t.dialect != MySQL {
+			return err
+		}
+		return t.exec(ctx, tx, "COMMIT")
+	}
 }
 
 func (t *Tables) writeOne(ctx context.Context, statement string, args ...any) error {
@@ -93,43 +124,11 @@ func (t *Tables) exec(ctx context.Context, tx *sql.Tx, statement string, args ..
 
 // read returns committed rows. Fields says where in a T each column goes.
 func read[T any](ctx context.Context, t *Tables, fields func(*T) []any, statement string, args ...any) (rows []T, err error) {
-	err = t.transact(ctx, t.dialect.readCommitted(true), func(tx *sql.Tx) (err error) {
+	err = t.transact(ctx, t.db, t.dialect.readCommitted(true), func(tx *sql.Tx) (err error) {
 		rows, err = scan(ctx, t, tx, fields, statement, args...)
 		return err
 	})
 	return rows, err
-}
-
-// readDurable is read for rows that the gateway will be told of, which must not be a replica's.
-func readDurable[T any](ctx context.Context, t *Tables, fields func(*T) []any, statement string, args ...any) (rows []T, err error) {
-	err = t.transact(ctx, t.dialect.readCommitted(t.dialect != Postgres), func(tx *sql.Tx) (err error) {
-		if rows, err = scan(ctx, t, tx, fields, statement, args...); err != nil || len(rows) == 0 {
-			return err
-		}
-		return t.vouch(ctx, tx)
-	})
-	if err != nil {
-		return nil, err
-	}
-	return rows, nil
-}
-
-// vouch makes a transaction fail, or wait in its commit, unless what it has read will outlive a failover.
-func (t *Tables) vouch(ctx context.Context, tx *sql.Tx) error {
-	if t.dialect != Postgres {
-		var replica bool
-		if err := tx.QueryRowContext(ctx, t.sql("SELECT {replica}")).Scan(&replica); err != nil || !replica {
-			return err
-		}
-		return errReplica
-	}
-	// PostgreSQL shows a row whose commit gave up waiting for the standby. A row lock is written
-	// to the log, so this commit waits in that one's place. Unlike an update, it leaves no dead row.
-	err := tx.QueryRowContext(ctx, t.sql("SELECT "+commitSynchronously+" FROM {fence} WHERE tx_id = "+purgeMark+" FOR KEY SHARE")).Scan(new(any))
-	if errors.Is(err, sql.ErrNoRows) {
-		return t.exec(ctx, tx, t.dialect.insertDurably(purgeMarkRow))
-	}
-	return err
 }
 
 func scan[T any](ctx context.Context, t *Tables, tx *sql.Tx, fields func(*T) []any, statement string, args ...any) (all []T, err error) {

@@ -1,7 +1,7 @@
 //go:build unix
 
 // Package mysqltest runs a real MySQL or MariaDB for tests, in a temporary directory and
-// on a socket there, with no network port. It fails the test if the server is not installed.
+// on a socket there. Only a [Pair] has ports, on loopback. It fails the test if the server is not installed.
 package mysqltest
 
 import (
@@ -26,30 +26,35 @@ type Server struct {
 	// Socket is where it listens.
 	Socket string
 
+	t         testing.TB
+	process   *os.Process
 	source    string
 	db        *sql.DB
 	databases atomic.Int64
 }
 
 // MySQL starts the server that .ci/install-tools installs.
-func MySQL(t testing.TB) *Server {
+func MySQL(t testing.TB, flags ...string) *Server {
 	t.Helper()
 	program := testtools.Path(t, testtools.MySQLServer)
 	// The X plugin would listen on every address.
-	return start(t, []string{program, "--initialize-insecure"}, program, "--mysqlx=OFF", "--performance-schema=OFF", "--innodb-redo-log-capacity=32M")
+	own := []string{"--mysqlx=OFF", "--performance-schema=OFF", "--innodb-redo-log-capacity=32M"}
+	return start(t, []string{program, "--initialize-insecure"}, program, own, flags)
 }
 
 // MariaDB starts the system's server.
-func MariaDB(t testing.TB) *Server {
+func MariaDB(t testing.TB, flags ...string) *Server {
 	t.Helper()
 	program, err := exec.LookPath("mariadbd")
 	if err != nil {
 		program = "/usr/sbin/mariadbd" // not on a Debian user's PATH
 	}
-	return start(t, []string{"mariadb-install-db", "--auth-root-authentication-method=normal", "--skip-test-db"}, program, "--innodb-log-file-size=8M")
+	install := []string{"mariadb-install-db", "--auth-root-authentication-method=normal", "--skip-test-db"}
+	return start(t, install, program, []string{"--innodb-log-file-size=8M"}, flags)
 }
 
-func start(t testing.TB, install []string, program string, flags ...string) *Server {
+// start gives flags to the installer and the server, and serverFlags to the server alone.
+func start(t testing.TB, install []string, program string, flags, serverFlags []string) *Server {
 	t.Helper()
 	me, err := user.Current()
 	require.NoError(t, err)
@@ -68,16 +73,26 @@ func start(t testing.TB, install []string, program string, flags ...string) *Ser
 		"--skip-networking", "--socket=" + socket, "--log-error=" + log,
 	}, flags...)
 	testtools.Run(t, dir, nil, install[0], append(flags, install[1:]...)...)
-	server := exec.CommandContext(t.Context(), program, flags...)
+	server := exec.CommandContext(t.Context(), program, append(flags, serverFlags...)...)
 	require.NoError(t, server.Start())
 	t.Cleanup(func() { _ = server.Wait() })
 
-	s := &Server{Socket: socket, source: "root@unix(" + socket + ")/"}
+	s := &Server{Socket: socket, t: t, process: server.Process, source: "root@unix(" + socket + ")/"}
 	s.db, err = sql.Open("mysql", s.source)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = s.db.Close() })
 	require.Eventually(t, func() bool { return s.db.PingContext(t.Context()) == nil }, time.Minute, 50*time.Millisecond, "the server did not start")
 	return s
+}
+
+// Signal can freeze the server (SIGSTOP), let it go on (SIGCONT) or crash it (SIGKILL).
+func (s *Server) Signal(signal os.Signal) { require.NoError(s.t, s.process.Signal(signal)) }
+
+// Exec runs a statement as root.
+func (s *Server) Exec(statement string) {
+	s.t.Helper()
+	_, err := s.db.ExecContext(s.t.Context(), statement)
+	require.NoError(s.t, err, statement)
 }
 
 // NewDatabase makes an empty database, and returns its data source name.
