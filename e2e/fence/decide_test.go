@@ -161,6 +161,13 @@ func testNamespace(t *testing.T, db database) {
 	require.Equal(t, []string{"a", "b"}, s.awaitLog(2))
 	require.Empty(t, root.Search(""))
 	require.Contains(t, gatewaytest.Await(root, "/producers/shop", func(p api.Producer) bool { return !p.Failing }).Fence.Database, "table_prefix=other")
+
+	// Whoever got the name next would get the table too, with the messages in its rows.
+	require.Contains(t, root.Do(http.MethodDelete, "/namespaces/team", nil).Problem(http.StatusBadRequest, api.CodeInvalidRequest).Detail, "--fence team/shop")
+	s.place("c")
+	root.Env = nil
+	root.Restart()
+	root.Delete("/namespaces/team")
 }
 
 func testTakeover(t *testing.T, db database, store string) {

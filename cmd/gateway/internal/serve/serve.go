@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -18,7 +17,6 @@ import (
 	"github.com/halfway/halfway/cluster"
 	"github.com/halfway/halfway/handlers"
 	"github.com/halfway/halfway/internal/capacity"
-	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/ws"
 )
 
@@ -94,7 +92,7 @@ func (g *gateway) serve(ctx context.Context, host cluster.Host, where ...any) (e
 	}
 	sockets := ws.NewServer(g.Heartbeat)
 	handler, err := handlers.New(handlers.Config{
-		Namespaces: host, Sockets: sockets, Metrics: g.metrics, Descriptors: g.descriptors,
+		Namespaces: fencedHost{host, g.Fences}, Sockets: sockets, Metrics: g.metrics, Descriptors: g.descriptors,
 		Version: g.Version, AllowOrigins: g.AllowOrigins, Log: g.Log, Starting: g.startup.get,
 		AdminToken: root, PreviousAdminToken: g.PreviousAdminToken,
 	})
@@ -137,15 +135,4 @@ func (g *gateway) serve(ctx context.Context, host cluster.Host, where ...any) (e
 	}
 	sockets.Wait()
 	return err
-}
-
-// warnOfIdleFences catches a mistyped namespace, whose table nothing would ever read.
-func (g *gateway) warnOfIdleFences(host cluster.Host) {
-	listed, err := host.List()
-	for namespace := range g.Fences {
-		exists := slices.Contains(listed, api.ListedNamespace{Name: namespace}) || namespace == store.DefaultNamespace
-		if err == nil && !exists {
-			g.Log.Warn("a --fence names a namespace that does not exist, and does nothing until it is created", "namespace", namespace)
-		}
-	}
 }
