@@ -150,8 +150,10 @@ func testPurge(t *testing.T, db database) {
 	s.eventually("the purge", func() bool { return len(s.column("SELECT tx_id FROM halfway_fence")) == 3 })
 	require.ElementsMatch(t, []string{"(purged)", "undecided", "refused"}, s.column("SELECT tx_id FROM halfway_fence"))
 	require.NoError(t, open.Rollback())
-	_, stderr, exit := s.tool("reconcile", "--producer=shop")
-	require.Zero(t, exit, "a purged row is not missing: %s", stderr)
+	s.awaitFence(func(f api.Fence) bool { return f.Refused == 1 })
+	stdout, stderr, _ := s.tool("reconcile", "--producer=shop")
+	require.Empty(t, stdout, "a purged row is not missing")
+	require.Contains(t, stderr, "differ: refused 1 (")
 
 	restore()
 	s.Post("/tx/reopened/recheck", nil).Expect(http.StatusOK)

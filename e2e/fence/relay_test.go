@@ -93,6 +93,11 @@ func testRefusedRows(t *testing.T, db database) {
 		require.Contains(t, reasons[id], want)
 	}
 	require.Contains(t, s.column("SELECT refusal FROM halfway_fence WHERE tx_id = 'typo'")[0], "bdy")
+	for _, args := range [][]string{{"reconcile", "--producer=shop"}, {"reconcile", "--producer=shop", "--database", db.url}} {
+		_, stderr, exit := s.tool(args...)
+		require.Contains(t, stderr, "differ: refused 8 (")
+		require.Equal(t, 1, exit)
+	}
 	require.Contains(t, s.wantHalfRefused("new", keyed("a")), "cannot be published")
 	s.exec(s.db, carry("new", keyed("a")))
 	s.place("other-key", keyed("c"))
@@ -102,6 +107,9 @@ func testRefusedRows(t *testing.T, db database) {
 	s.exec(s.db, "DELETE FROM halfway_fence WHERE tx_id IN ('taken', 'torn', 'stranger', 'no spaces', 'misspelt')")
 	require.Equal(t, []string{"typo", "behind-typo", "behind-taken", "new"}, s.awaitLog(7)[3:])
 	s.awaitFence(func(f api.Fence) bool { return f.Refused+f.Carried == 0 })
+	_, stderr, exit := s.tool("reconcile", "--producer=shop")
+	require.Contains(t, stderr, "agree")
+	require.Zero(t, exit)
 }
 
 // runBeside starts "gateway fence", and returns what ends it.

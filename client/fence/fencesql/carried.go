@@ -60,6 +60,15 @@ func (t *Tables) CountCarried(ctx context.Context, most int) (int, error) {
 	return counts[0], nil
 }
 
+// CountRefused counts the carried rows that a relay could not publish.
+func (t *Tables) CountRefused(ctx context.Context) (int, error) {
+	counts, err := read(ctx, t, oneColumn[int], "SELECT count(*) FROM {fence} WHERE {carried} AND lower(outcome) <> 'rollback' AND refusal IS NOT NULL")
+	if err != nil {
+		return 0, err
+	}
+	return counts[0], nil
+}
+
 // AnyCarried is quick, however many rows wait.
 func (t *Tables) AnyCarried(ctx context.Context) (bool, error) {
 	first, err := read(ctx, t, oneColumn[int64], "SELECT seq FROM {fence} WHERE {carried} ORDER BY seq LIMIT 1")

@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/schollz/progressbar/v3"
 
 	"github.com/halfway/halfway/api"
+	"github.com/halfway/halfway/client"
 	"github.com/halfway/halfway/client/fence/fencerun"
 	"github.com/halfway/halfway/internal/fencedb"
 )
@@ -23,7 +25,7 @@ type Reconcile struct {
 	All      bool   `env:"-" help:"Also list the transactions that are past retention."`
 }
 
-// differ is the error of a comparison that worked. Any other exits 2.
+// differ is the error of a comparison that found differences.
 type differ struct{ error }
 
 func (differ) ExitCode() int { return 1 }
@@ -33,7 +35,7 @@ type notCompared struct{ error }
 func (notCompared) ExitCode() int { return 2 }
 
 func (r *Reconcile) Run(ctx context.Context) error {
-	counts, err := r.compare(ctx)
+	counts, refused, err := r.compare(ctx)
 	if err != nil {
 		return notCompared{explain(err)}
 	}
@@ -42,42 +44,80 @@ func (r *Reconcile) Run(ctx context.Context) error {
 	if rest := labelled("resent ", nonZero(counts[api.DifferenceKindResent]), "past retention ", nonZero(counts[api.DifferenceKindPastRetention])); rest != "" {
 		note("%s", rest)
 	}
-	switch {
-	case summary == "":
-		note("the fence table and the gateway agree")
-	case r.Dismiss:
+	if summary != "" && r.Dismiss {
 		note("dismissed: %s", summary)
-	default:
-		return differ{fmt.Errorf("the fence table and the gateway differ: %s", summary)}
+	}
+	var faults []string
+	if summary != "" && !r.Dismiss {
+		faults = append(faults, summary)
+	}
+	if refused > 0 {
+		faults = append(faults, fmt.Sprintf("refused %d (rows that cannot be published: read their refusal column, and mend or delete them)", refused))
+	}
+	if len(faults) > 0 {
+		return differ{fmt.Errorf("the fence table and the gateway differ: %s", strings.Join(faults, ", "))}
+	}
+	if summary == "" {
+		note("the fence table and the gateway agree")
 	}
 	return nil
 }
 
-func (r *Reconcile) compare(ctx context.Context) (map[api.DifferenceKind]int, error) {
+// fenceTable is a producer's table, read by the gateway or by this command.
+type fenceTable struct {
+	comparePage  func(context.Context, api.ReconcileRequest) (api.ReconcilePage, error)
+	countRefused func(context.Context) (int, error)
+}
+
+func throughGateway(gateway *client.Client) fenceTable {
+	route := "/producers/" + gateway.Producer()
+	return fenceTable{
+		comparePage: func(ctx context.Context, request api.ReconcileRequest) (page api.ReconcilePage, err error) {
+			err = gateway.Do(ctx, http.MethodPost, route+"/reconcile", request, &page)
+			return page, err
+		},
+		countRefused: func(ctx context.Context) (int, error) {
+			var producer api.Producer
+			if err := gateway.Do(ctx, http.MethodGet, route, nil, &producer); err != nil || producer.Fence == nil {
+				return 0, err
+			}
+			return producer.Fence.Refused, nil
+		},
+	}
+}
+
+func (r *Reconcile) compare(ctx context.Context) (counts map[api.DifferenceKind]int, refused int, err error) {
 	gateway, err := r.asProducer(ctx, r.Producer, patience)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	defer gateway.Close()
-	route := "/producers/" + gateway.Producer() + "/reconcile"
-	next := func(ctx context.Context, request api.ReconcileRequest) (page api.ReconcilePage, err error) {
-		err = gateway.Do(ctx, http.MethodPost, route, request, &page)
-		return page, err
-	}
+	rows := throughGateway(gateway)
 	if r.Database != "" {
 		database, err := fencedb.Parse(r.Database)
 		if err != nil {
-			return nil, fmt.Errorf("--database: %w", err)
+			return nil, 0, fmt.Errorf("--database: %w", err)
 		}
 		config, closePool := database.Open(0)
 		defer func() { _ = closePool() }()
-		next = fencerun.Fence{Tables: config.Tables, Gateway: fencerun.Remote{Client: gateway}}.Reconcile
+		rows = fenceTable{fencerun.Fence{Tables: config.Tables, Gateway: fencerun.Remote{Client: gateway}}.Reconcile, config.Tables.CountRefused}
 	}
+	if counts, err = r.listDifferences(ctx, rows); err != nil {
+		return nil, 0, err
+	}
+	if refused, err = rows.countRefused(ctx); err == nil && r.Dismiss {
+		err = gateway.Do(ctx, http.MethodDelete, "/producers/"+gateway.Producer()+"/reconcile", nil, nil)
+	}
+	return counts, refused, err
+}
+
+// listDifferences prints them as it goes, and counts each kind.
+func (r *Reconcile) listDifferences(ctx context.Context, rows fenceTable) (map[api.DifferenceKind]int, error) {
 	bar := progress("comparing", -1, progressbar.OptionShowCount())
 	defer func() { _ = bar.Finish() }()
 	counts := map[api.DifferenceKind]int{}
 	for request, more := (api.ReconcileRequest{Resend: r.Resend}), true; more; more = request.Cursor != "" {
-		page, err := next(ctx, request)
+		page, err := rows.comparePage(ctx, request)
 		if err != nil {
 			return nil, err
 		}
@@ -91,10 +131,7 @@ func (r *Reconcile) compare(ctx context.Context) (map[api.DifferenceKind]int, er
 		}
 		request.Cursor, _ = page.NextCursor, bar.Add(page.Compared)
 	}
-	if r.Dismiss {
-		err = gateway.Do(ctx, http.MethodDelete, route, nil, nil)
-	}
-	return counts, err
+	return counts, nil
 }
 
 func (r *Reconcile) show(d api.Difference) error {
