@@ -1,7 +1,7 @@
 // Package fence ties messages to transactions in PostgreSQL, MySQL, MariaDB or SQLite.
 //
 // The business transaction and the gateway's check race to insert the same key into a table,
-// so that a slow transaction can never lose its message. docs/producing.md tells how.
+// so that a slow transaction can never lose its message. docs/fence.md tells how.
 package fence
 
 import (

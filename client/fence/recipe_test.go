@@ -16,7 +16,7 @@ import (
 	"github.com/halfway/halfway/client/fence"
 )
 
-// recipe is the SQL of docs/producing.md, for one dialect.
+// recipe is the SQL of docs/fence.md, for one dialect.
 type recipe struct {
 	Table string
 	// Begin and Commit are the statements before and after the business transaction's work.
@@ -24,7 +24,7 @@ type recipe struct {
 }
 
 func readRecipe(t *testing.T, dialect fence.Dialect) (r recipe) {
-	page, err := os.ReadFile("../../docs/producing.md")
+	page, err := os.ReadFile("../../docs/fence.md")
 	require.NoError(t, err)
 	find := func(pattern string) string {
 		match := regexp.MustCompile("(?s)" + pattern).FindSubmatch(page)

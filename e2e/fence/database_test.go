@@ -21,7 +21,7 @@ const password = "s3cret-w0rd"
 
 func testLeastRights(t *testing.T, db database) {
 	s := newShop(t, db, "--fence", "shop="+strings.Replace(db.url, "postgres@", "halfway:"+password+"@", 1))
-	page, err := os.ReadFile("../../docs/producing.md")
+	page, err := os.ReadFile("../../docs/fence.md")
 	require.NoError(t, err)
 	documented := regexp.MustCompile(`(?m)^(CREATE ROLE .*?;).*\n(GRANT .*;)`).FindStringSubmatch(string(page))
 	s.exec(s.db, documented[1])

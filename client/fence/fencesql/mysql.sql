@@ -1,4 +1,4 @@
--- The fence table for MySQL and MariaDB. docs/producing.md explains the columns.
+-- The fence table for MySQL and MariaDB. docs/fence.md explains the columns.
 -- They have no partial indexes, so the generated column "carried" stands in for one.
 CREATE TABLE IF NOT EXISTS halfway_fence (
   tx_id varbinary(160) NOT NULL PRIMARY KEY,

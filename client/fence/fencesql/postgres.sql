@@ -1,4 +1,4 @@
--- The fence table for PostgreSQL. docs/producing.md explains the columns.
+-- The fence table for PostgreSQL. docs/fence.md explains the columns.
 -- It is vacuumed early, since each look for carried rows steps over those that were relayed since the last vacuum.
 CREATE TABLE IF NOT EXISTS halfway_fence (
   tx_id text COLLATE "C" NOT NULL PRIMARY KEY,

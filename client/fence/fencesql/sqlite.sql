@@ -1,4 +1,4 @@
--- The fence table for SQLite. docs/producing.md explains the columns.
+-- The fence table for SQLite. docs/fence.md explains the columns.
 -- A trigger fills in seq and created_at, since SQLite cannot add a column with such a default to an older table.
 CREATE TABLE IF NOT EXISTS halfway_fence (
   tx_id text NOT NULL PRIMARY KEY,

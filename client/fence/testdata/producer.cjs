@@ -1,4 +1,4 @@
-// A producer on node-postgres that follows docs/producing.md step by step. It catches the
+// A producer on node-postgres that follows docs/fence.md step by step. It catches the
 // error of a duplicate key, as services do, which leaves its transaction aborted.
 const { Client } = require("pg");
 

@@ -12,7 +12,7 @@ import (
 
 const (
 	beQuicker = "Bound the handler's wait for locks and answer unknown when it runs out, or raise the producer's checkTimeout."
-	useFence  = "Record the txId in the local transaction, and answer from that record alone: the fence in docs/producing.md does."
+	useFence  = "Record the txId in the local transaction, and answer from that record alone: the fence in docs/fence.md does."
 	verify    = "Verify webhook-signature with a Standard Webhooks library before anything else, and answer 401 if it is wrong or missing. " +
 		"Otherwise whoever can reach the URL can learn outcomes, and make a fence abort transactions."
 )
