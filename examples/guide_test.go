@@ -18,7 +18,7 @@ import (
 	"github.com/halfway/halfway/e2e/harness/pgtest"
 )
 
-// Every block of the guide runs as it is written, but for the gateway's port.
+// Every block of the guide runs as it is written, but for the gateway's port. The first check comes sooner, to save time.
 func TestTheGuideDeliversACrashedOrderAndNeverARolledBackOne(t *testing.T) {
 	t.Parallel()
 	address := "127.0.0.1:" + pgtest.FreePort()
@@ -36,7 +36,7 @@ func TestTheGuideDeliversACrashedOrderAndNeverARolledBackOne(t *testing.T) {
 	require.NoError(t, err)
 	shop := doctest.Terminal{Dir: t.TempDir(), Env: []string{
 		"PATH=" + bin + ":" + os.Getenv("PATH"), "PYTHONPATH=" + libraries, "PIP_NO_INDEX=1", "PGPORT=" + port, "PGUSER=postgres",
-		"HALFWAY_LISTEN=" + address, "HALFWAY_URL=http://" + address,
+		"HALFWAY_LISTEN=" + address, "HALFWAY_URL=http://" + address, "HALFWAY_CHECK_AFTER=2s",
 	}}
 	shop.Paste(t, prepare)
 	require.NoError(t, os.WriteFile(filepath.Join(shop.Dir, "producer.py"), []byte(producer), 0o600))
@@ -58,7 +58,7 @@ func TestTheGuideDeliversACrashedOrderAndNeverARolledBackOne(t *testing.T) {
 	require.Equal(t, "reserved order-3", nextLine())
 	var crashed api.Transaction
 	require.NoError(t, json.Unmarshal([]byte(shop.Paste(t, "gateway tx list --key order-3 --json")), &crashed))
-	require.Greater(t, crashed.DecidedAt.Sub(crashed.CreatedAt), 5*time.Second, "the schedule decided it, and no recheck")
+	require.Greater(t, crashed.DecidedAt.Sub(crashed.CreatedAt), 1500*time.Millisecond, "the schedule decided it, and no recheck")
 
 	shop.Paste(t, replay)
 	require.Equal(t, "ignored order-1", nextLine())
