@@ -1,8 +1,22 @@
 package api
 
-import "strings"
+import (
+	"strings"
+	"unicode/utf8"
+)
 
-const maxNameBytes = 128
+const (
+	maxNameBytes = 128
+	nameMarks    = "._-"
+)
+
+// inNames is a table because comparisons are slow on a random id: the processor cannot guess their outcome.
+var inNames = func() (table [utf8.RuneSelf]bool) {
+	for c := range table {
+		table[c] = 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || strings.ContainsRune(nameMarks, rune(c))
+	}
+	return table
+}()
 
 // CheckName refuses a name that is not [A-Za-z0-9][A-Za-z0-9._-]{0,127}.
 func CheckName(field, name string) error {
@@ -19,8 +33,7 @@ func checkName(field, name, firstMarks, advice string) error {
 		return Invalidf(field, "is missing or empty: give a name of letters, digits, dots, underscores and hyphens")
 	}
 	for i, c := range name {
-		letterOrDigit := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
-		if !letterOrDigit && (i == 0 && !strings.ContainsRune(firstMarks, c) || c != '.' && c != '_' && c != '-') {
+		if c >= utf8.RuneSelf || !inNames[c] || i == 0 && strings.ContainsRune(nameMarks, c) && !strings.ContainsRune(firstMarks, c) {
 			return Invalidf(field, "has %q in %.40q: use ASCII letters and digits, %s", c, name, advice)
 		}
 	}

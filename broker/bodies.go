@@ -2,43 +2,10 @@ package broker
 
 import (
 	"slices"
-	"sync"
 
 	"github.com/halfway/halfway/queue"
 	"github.com/halfway/halfway/txn"
 )
-
-const (
-	cacheBytes    = 16 << 20
-	cacheOverhead = 96 // what an entry costs beyond its body
-)
-
-type cacheKey struct {
-	broker uint64
-	queue.Ref
-}
-
-// bodyCache holds the newest bodies, which consumers that keep up are about to
-// want. A body never changes, so nothing here goes stale.
-type bodyCache struct {
-	mutex  sync.RWMutex
-	bodies map[cacheKey][]byte
-	order  []cacheKey
-	bytes  int
-}
-
-func (c *bodyCache) put(message cacheKey, body []byte) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	if c.bodies == nil {
-		c.bodies = map[cacheKey][]byte{}
-	}
-	c.bodies[message], c.order = body, append(c.order, message)
-	for c.bytes += cap(body) + cacheOverhead; c.bytes > cacheBytes; c.order = c.order[1:] {
-		c.bytes -= cap(c.bodies[c.order[0]]) + cacheOverhead
-		delete(c.bodies, c.order[0])
-	}
-}
 
 // bodies reads stored messages, with nil for one that is not there.
 func (b *Broker) bodies(messages []queue.Ref) ([][]byte, error) {
@@ -63,11 +30,7 @@ func (b *Broker) leadingBodies(count int, message func(i int) queue.Ref) ([][]by
 func (b *Broker) bodiesOf(count int, message func(i int) queue.Ref) ([][]byte, error) {
 	bodies := make([][]byte, count)
 	var keys []string
-	b.shared.cache.mutex.RLock()
-	for i := range count {
-		bodies[i] = b.shared.cache.bodies[cacheKey{b.number, message(i)}]
-	}
-	b.shared.cache.mutex.RUnlock()
+	b.shared.cache.fill(bodies, func(i int) cacheKey { return cacheKey{b.number, message(i)} })
 	for i := range count {
 		if bodies[i] == nil {
 			keys = append(keys, txn.BodyKey(message(i)))

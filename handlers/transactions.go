@@ -2,7 +2,6 @@ package handlers
 
 import (
 	"cmp"
-	"net/http"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -60,41 +59,13 @@ func (s *server) submit(c echo.Context, sent *api.Operation) error {
 		return results[0].Problem
 	}
 	s.auditDecision(callOf(c), sent)
-	return sendJSON(c, statusOf(&results[0]), echo.MIMEApplicationJSON, &results[0].Transaction)
-}
-
-func statusOf(result *broker.Result) int {
-	switch {
-	case result.Problem != nil:
-		return result.Problem.Status
-	case result.Created:
-		return http.StatusCreated
-	}
-	return http.StatusOK
+	return answerResult(c, &results[0])
 }
 
 func (s *server) Batch(c echo.Context) error {
 	return s.answerBatch(c, func(body []byte) ([]broker.Result, error) {
 		return s.runBatch(callOf(c), body, api.TraceOfRequest(c.Request().Header))
 	})
-}
-
-func (s *server) answerBatch(c echo.Context, run func(body []byte) ([]broker.Result, error)) error {
-	var results []broker.Result
-	err := s.withBody(c, true, func(body []byte) (err error) {
-		results, err = run(body)
-		return err
-	})
-	shown := make([]api.Result, len(results))
-	for i := range results {
-		result := &results[i]
-		if shown[i] = (api.Result{Status: statusOf(result), Problem: result.Problem}); result.Problem != nil {
-			s.Metrics.OnProblem(result.Problem.Status, result.Problem.Code)
-		} else {
-			shown[i].Transaction = &result.Transaction
-		}
-	}
-	return answer(c, &api.BatchResults{Results: shown}, err)
 }
 
 func (s *server) runBatch(c *call, body []byte, trace api.Trace) ([]broker.Result, error) {

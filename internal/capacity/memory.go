@@ -12,11 +12,17 @@ import (
 
 // softMemory is where garbage starts to be collected early. It keeps an overloaded
 // gateway under the 512 MiB that the docs promise, in a container or not.
-const softMemory = 280 << 20
+const softMemory = 256 << 20
 
-// LimitGarbage keeps the process's heap from doubling between collections once it
-// is large, and within a container's limit. An operator's own GOMEMLIMIT stands.
+// gcPercent is twice Go's default. Little is live beside what passes through, so collections would be frequent.
+const gcPercent = 200
+
+// LimitGarbage lets a small heap treble between collections, and keeps a large one from
+// growing much, or past a container's limit. An operator's own GOGC and GOMEMLIMIT stand.
 var LimitGarbage = sync.OnceFunc(func() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	if os.Getenv("GOMEMLIMIT") == "" {
 		ceiling, _ := memlimit.Set() // where it can read no container's limit, it returns no limit
 		followLiveMemory(ceiling)
