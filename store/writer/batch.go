@@ -11,8 +11,6 @@ import (
 // crosses it may add one request's worth.
 const maxBatchBytes = 16 << 20
 
-const smallBatch = 64
-
 // Encoder is a record that changes often, and is encoded once for each batch.
 type Encoder interface{ Encode() []byte }
 
@@ -26,10 +24,9 @@ type Batch struct {
 
 	number   uint64
 	previous *Batch // syncing, or nil
-	writes   []store.Write
+	writes   keyed
 	encoders map[int]Encoder
-	position map[string]int
-	fetched  map[string][]byte
+	fetched  keyed
 	wanted   []string
 	bytes    int
 	room     int
@@ -45,43 +42,34 @@ func (b *Batch) Number() uint64 { return b.number }
 
 // Full reports that no further step may start in this batch. A step may add up
 // to 2,500 writes.
-func (b *Batch) Full() bool { return len(b.writes) >= b.room || b.bytes >= maxBatchBytes }
+func (b *Batch) Full() bool { return len(b.writes.list) >= b.room || b.bytes >= maxBatchBytes }
 
 // Put sets a key.
 func (b *Batch) Put(key string, value []byte) {
-	position := b.place(key)
-	b.bytes += len(value) - len(b.writes[position].Value)
-	b.writes[position].Value = value
+	position := b.writes.place(key)
+	b.bytes += len(value) - len(b.writes.list[position].Value)
+	b.writes.list[position].Value = value
 	delete(b.encoders, position)
 }
 
 // PutLatest sets a key to what the record holds when the batch is sealed. Such
 // a key is not read back through a Batch.
-func (b *Batch) PutLatest(key string, record Encoder) { b.encoders[b.place(key)] = record }
+func (b *Batch) PutLatest(key string, record Encoder) { b.encoders[b.writes.place(key)] = record }
 
 // Delete removes a key.
 func (b *Batch) Delete(key string) { b.Put(key, nil) }
-
-func (b *Batch) place(key string) int {
-	position, written := b.position[key]
-	if !written {
-		position = len(b.writes)
-		b.position[key] = position
-		b.writes = append(b.writes, store.Write{Key: key})
-	}
-	return position
-}
 
 // AfterDurable runs callback once the batch is synced, off the writer's
 // goroutine and before its commands return. It must not block.
 func (b *Batch) AfterDurable(callback func()) { b.callbacks = append(b.callbacks, callback) }
 
 func (b *Batch) lookUp(key string) (value []byte, known bool) {
+	hash := hashOf(key)
 	for layer := b; layer != nil; layer = layer.previous {
-		if position, written := layer.position[key]; written {
-			return layer.writes[position].Value, true
+		if value, known = layer.writes.get(key, hash); known {
+			return value, true
 		}
-		if value, known = layer.fetched[key]; known {
+		if value, known = layer.fetched.get(key, hash); known {
 			return value, true
 		}
 	}
@@ -107,7 +95,8 @@ func (b *Batch) Fetch() (found bool) {
 	}
 	if values, err := b.store.Get(b.wanted...); err == nil {
 		for i, value := range values {
-			b.fetched[b.wanted[i]] = value
+			position := b.fetched.place(b.wanted[i])
+			b.fetched.list[position].Value = value
 			found = found || value != nil
 		}
 	}
@@ -116,7 +105,7 @@ func (b *Batch) Fetch() (found bool) {
 }
 
 // Forget drops what was fetched, for a step that reads much and rereads none of it.
-func (b *Batch) Forget() { clear(b.fetched) }
+func (b *Batch) Forget() { b.fetched.reset() }
 
 // Get implements store.Reader.
 func (b *Batch) Get(keys ...string) (values [][]byte, err error) {
@@ -154,7 +143,7 @@ func (b *Batch) Scan(from, to string, limit int) ([]store.Pair, error) {
 		if layer == nil {
 			continue
 		}
-		for _, write := range layer.writes {
+		for _, write := range layer.writes.list {
 			if from <= write.Key && write.Key < to {
 				newer[write.Key] = write.Value
 			}
@@ -181,9 +170,9 @@ func (b *Batch) Scan(from, to string, limit int) ([]store.Pair, error) {
 // sealAt is when the batch should go to the store, if nothing more joins it.
 func (b *Batch) sealAt() int64 {
 	switch {
-	case len(b.writes) == 0 && len(b.callbacks) == 0 && len(b.finished) == 0:
+	case len(b.writes.list) == 0 && len(b.callbacks) == 0 && len(b.finished) == 0:
 		return Never
-	case len(b.writes) >= lingerWrites || len(b.callbacks) > 0 || len(b.finished) == 0 ||
+	case len(b.writes.list) >= lingerWrites || len(b.callbacks) > 0 || len(b.finished) == 0 ||
 		slices.ContainsFunc(b.finished, func(command *Command) bool { return !command.Unhurried }):
 		return 0
 	case b.lingersUntil == 0:
@@ -194,22 +183,15 @@ func (b *Batch) sealAt() int64 {
 
 func (b *Batch) seal() {
 	for position, record := range b.encoders {
-		b.writes[position].Value = record.Encode()
+		b.writes.list[position].Value = record.Encode()
 	}
 }
 
 // reset keeps the allocations for the next use. The callbacks and commands
 // belong to the goroutine that runs them.
 func (b *Batch) reset() {
-	// Clearing a map costs as much as the largest batch that it ever held.
-	if len(b.writes) < smallBatch {
-		for _, write := range b.writes {
-			delete(b.position, write.Key)
-		}
-	}
-	clear(b.writes)
+	b.writes.reset()
 	clear(b.encoders)
-	clear(b.position)
 	b.Forget()
-	b.writes, b.bytes, b.callbacks, b.finished, b.lingersUntil = b.writes[:0], 0, nil, nil, 0
+	b.bytes, b.callbacks, b.finished, b.lingersUntil = 0, nil, nil, 0
 }

@@ -73,7 +73,7 @@ func (b *Batch) Later(timer *Timer) { b.SetBy(timer, b.Now()+1) }
 // KeepUp is Later for work that commands create, and that must not fall behind
 // them: the timer fires again in this batch until it has outdone them.
 func (b *Batch) KeepUp(timer *Timer) {
-	if len(b.writes) < 4*b.byUsers {
+	if len(b.writes.list) < 4*b.byUsers {
 		b.SetBy(timer, b.Now())
 	} else {
 		b.Later(timer)

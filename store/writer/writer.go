@@ -92,7 +92,7 @@ func Start(to store.Store, observe Observer) *Writer {
 func (w *Writer) newBatch() *Batch {
 	return &Batch{
 		store: w.store, clock: &w.clock, timers: &w.timers,
-		encoders: map[int]Encoder{}, position: map[string]int{}, fetched: map[string][]byte{},
+		encoders: map[int]Encoder{},
 	}
 }
 
@@ -234,7 +234,7 @@ func (w *Writer) runCommands() {
 func (w *Writer) runTimers() {
 	batch := w.filling
 	batch.room, batch.bytes = w.store.MaxWrites()*2/3, 0
-	batch.byUsers = len(batch.writes)
+	batch.byUsers = len(batch.writes.list)
 	for w.timers.Due(w.clock.now) && !batch.Full() {
 		w.timers.Pop().Fire(batch)
 	}
@@ -246,7 +246,7 @@ func (w *Writer) handOver() {
 	batch.seal()
 	w.filling, w.spare = w.spare, nil
 	w.filling.number, w.filling.previous = batch.number+1, batch
-	w.sealed <- sealedBatch{batch.writes, batch.callbacks, batch.finished}
+	w.sealed <- sealedBatch{batch.writes.list, batch.callbacks, batch.finished}
 }
 
 // fail gives up on everything not yet durable: memory is now ahead of the store.
