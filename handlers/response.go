@@ -84,7 +84,8 @@ func send(c echo.Context, status int, contentType string, body []byte) error {
 		control := http.NewResponseController(c.Response().Writer)
 		_ = control.SetWriteDeadline(time.Now().Add(writeTimeout))
 	}
-	return c.Blob(status, contentType, body)
+	_ = c.Blob(status, contentType, body) // it fails only if the client has gone, which is no fault of the gateway's
+	return nil
 }
 
 // answerError is the one place where an error becomes a response.
