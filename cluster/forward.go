@@ -41,6 +41,7 @@ func newTransport() *http.Transport {
 type peer struct {
 	proxy httputil.ReverseProxy
 	log   *slog.Logger
+	merger
 	// alive ends when its lease does, which frees whatever waits on a frozen gateway.
 	alive context.Context
 	drop  context.CancelFunc
@@ -74,6 +75,7 @@ func (n *Node) newPeer(target *url.URL) *peer {
 		},
 		ModifyResponse: readOwnersAnswer,
 	}}
+	p.merger.pass, p.lanes = p.pass, map[laneKey]*lane{}
 	p.alive, p.drop = context.WithCancel(context.Background())
 	return p
 }
@@ -98,8 +100,8 @@ func readOwnersAnswer(response *http.Response) error {
 	return nil
 }
 
-// forward is a handlers.Forwarder.
-func (p *peer) forward(w http.ResponseWriter, r *http.Request) (problem error) {
+// pass is a handlers.Forwarder that sends a request on as it is.
+func (p *peer) pass(w http.ResponseWriter, r *http.Request) (problem error) {
 	if hops(r) >= mostHops {
 		return errMoving()
 	}

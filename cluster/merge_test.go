@@ -1,0 +1,144 @@
+package cluster
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/halfway/halfway/api"
+)
+
+// passed is a request that has reached the owner, which answers when the test says so.
+type passed struct {
+	line, token string
+	answer      chan func(http.ResponseWriter) error
+}
+
+type mergeRig struct {
+	*testing.T
+	merger
+	owner chan passed
+}
+
+func (r *mergeRig) send(method, path, body string, headers ...string) (outcome func() (int, string, error)) {
+	request, response := httptest.NewRequest(method, path, strings.NewReader(body)), httptest.NewRecorder()
+	request.Header.Set("Authorization", "Bearer shop")
+	for i := 0; i < len(headers); i += 2 {
+		request.Header.Set(headers[i], headers[i+1])
+	}
+	done := make(chan error, 1)
+	go func() { done <- r.forward(response, request) }()
+	synctest.Wait()
+	return func() (int, string, error) {
+		err := <-done
+		return response.Code, response.Body.String(), err
+	}
+}
+
+func (r *mergeRig) expect(line string) passed {
+	r.Helper()
+	synctest.Wait()
+	require.NotEmpty(r, r.owner, "waiting for %s", line)
+	next := <-r.owner
+	require.Equal(r, line, next.line)
+	return next
+}
+
+func (p passed) reply(status int, body string) {
+	p.answer <- func(w http.ResponseWriter) error {
+		w.WriteHeader(status)
+		_, err := io.WriteString(w, body)
+		return err
+	}
+	synctest.Wait()
+}
+
+func withMerger(t *testing.T, test func(r *mergeRig)) {
+	synctest.Test(t, func(t *testing.T) {
+		r := &mergeRig{T: t, owner: make(chan passed, 16)}
+		r.lanes, r.pass = map[laneKey]*lane{}, func(w http.ResponseWriter, request *http.Request) error {
+			body, _ := io.ReadAll(request.Body)
+			p := passed{request.Method + " " + request.URL.Path + " " + string(body), request.Header.Get("Authorization"), make(chan func(http.ResponseWriter) error)}
+			r.owner <- p
+			return (<-p.answer)(w)
+		}
+		test(r)
+		require.Empty(t, r.owner)
+		require.Empty(t, r.lanes, "an idle caller costs nothing")
+	})
+}
+
+// fillLane leaves two requests with the owner, which has answered a third.
+func (r *mergeRig) fillLane(method, path string) (first, second passed) {
+	var taken []passed
+	for range placesInLane + 1 { // all go alone: the owner has not yet taken their token
+		r.send(method, path, "{}")
+		taken = append(taken, r.expect(method+" "+path+" {}"))
+	}
+	taken[2].reply(200, "")
+	return taken[0], taken[1]
+}
+
+func TestHalvesThatMustWaitGoInOneBatch(t *testing.T) {
+	const parent = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
+	withMerger(t, func(r *mergeRig) {
+		first, second := r.fillLane("POST", "/half")
+		stored := r.send("POST", "/half", `{"topic": "a", "body": 1.0}`)
+		refused := r.send("POST", "/publish", `{"topic":"b"}`, "traceparent", parent)
+		for _, body := range []string{`{"body":1}},{"half":{}`, "\ufeff{}", "[]"} {
+			r.send("POST", "/half", body)
+			defer r.expect("POST /half "+body).reply(400, "")
+		}
+		r.send("POST", "/half", "{}", "Authorization", "Bearer other")
+		r.expect("POST /half {}").reply(201, "")
+
+		first.reply(201, "")
+		batch := r.expect(`POST /batch {"operations":[{"half":{"topic": "a", "body": 1.0}},` +
+			`{"publish":{"traceparent":"` + parent + `","tracestate":"","topic":"b"}}]}`)
+		require.Equal(t, "Bearer shop", batch.token)
+		batch.reply(200, `{"results":[{"status":201,"transaction":{"txId":"x"}},{"status":400,"problem":{"status":400,"code":"invalid_field"}}]}`)
+		second.reply(201, "")
+
+		status, body, err := stored()
+		require.NoError(t, err)
+		require.Equal(t, 201, status)
+		require.JSONEq(t, `{"txId":"x"}`, body)
+		_, _, err = refused()
+		require.Equal(t, &api.Problem{Status: 400, Code: "invalid_field"}, err)
+	})
+}
+
+func TestTheCallsOfARefusedBatchGoAlone(t *testing.T) {
+	withMerger(t, func(r *mergeRig) {
+		first, second := r.fillLane("PUT", "/tx/a")
+		decided := r.send("PUT", "/tx/b", "commit")
+		first.reply(200, "")
+		r.expect(`POST /batch {"operations":[{"resolve":{"txId":"b","decision":"commit"}}]}`).reply(400, "")
+		r.expect("PUT /tx/b commit").reply(200, "own answer")
+		second.reply(200, "")
+		_, body, err := decided()
+		require.NoError(t, err)
+		require.Equal(t, "own answer", body)
+	})
+}
+
+func TestABatchWithAnUnknownOutcomeIsNotSentAgain(t *testing.T) {
+	for status, answer := range map[int]string{200: `{"results":[{"sta`, 502: "<html>", 503: `{"status":503,"code":"unavailable"}`} {
+		withMerger(t, func(r *mergeRig) {
+			first, second := r.fillLane("POST", "/publish")
+			published := r.send("POST", "/publish", `{"body":1}`)
+			first.reply(201, "")
+			r.expect(`POST /batch {"operations":[{"publish":{"body":1}}]}`).reply(status, answer)
+			second.reply(201, "")
+			_, _, err := published()
+			problem := new(api.Problem)
+			require.ErrorAs(t, err, &problem)
+			require.Equal(t, 503, problem.Status)
+		})
+	}
+}
