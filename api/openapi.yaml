@@ -1733,7 +1733,7 @@ components:
         - `invalid_request`: a field or parameter is missing, unknown, repeated or out of range.
         - `unknown_producer`: the producer is not registered.
         - `bad_receipt`: a receipt is malformed, or is another group's.
-        - `target_refused`: the gateway may not call this check URL.
+        - `target_refused`: the gateway may not call this check URL or push URL.
       content:
         application/problem+json:
           schema: {$ref: '#/components/schemas/Problem'}

@@ -36,7 +36,11 @@ func TestAGroupsFilterOutlastsAKillAndOtherSettings(t *testing.T) {
 	g.Start()
 
 	publishOrders(g)
-	assert.Equal(t, []string{"large", "last"}, gt.TxIDs(g.Pull(stockPath, `{"wait":"0s"}`)))
+	pulled := g.Pull(stockPath, nil)
+	if len(pulled) == 1 { // the filter runs in the background, and had not reached the other
+		pulled = append(pulled, g.Pull(stockPath, nil)...)
+	}
+	assert.Equal(t, []string{"large", "last"}, gt.TxIDs(pulled))
 	dead := gt.List[api.DeadLetter](g, stockPath+"/dead")
 	require.Len(t, dead, 2)
 	assert.Contains(t, dead[0].Reason, `the string "150"`)

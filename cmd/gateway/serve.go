@@ -48,7 +48,7 @@ type serveCommand struct {
 	TLSCert            string         `group:"Access" name:"tls-cert" placeholder:"FILE" help:"Serve HTTPS with this certificate chain, in PEM."`
 	TLSKey             string         `group:"Access" name:"tls-key" placeholder:"FILE" help:"The certificate's private key, in PEM."`
 	AllowOrigin        []origin       `group:"Access" placeholder:"ORIGIN" help:"Admit web pages from these origins, such as https://shop.example."`
-	AllowTarget        []addressRange `group:"Access" placeholder:"CIDR" help:"Send checks only to addresses in these ranges."`
+	AllowTarget        []addressRange `group:"Access" placeholder:"CIDR" help:"Send checks and pushes only to addresses in these ranges."`
 
 	Postgres      string   `group:"Several gateways" placeholder:"URL" help:"Keep the data in this PostgreSQL database, in place of --data. The URL may list several hosts."`
 	Advertise     origin   `group:"Several gateways" placeholder:"URL" help:"Where the other gateways reach this one. Default: --listen, if that names one address."`

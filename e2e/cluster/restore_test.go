@@ -11,6 +11,8 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/e2e/harness/gatewaytest"
+	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/record"
 )
 
 func TestBackupMovesFromBadgerToPostgresAndBack(t *testing.T) {
@@ -43,14 +45,14 @@ func TestBackupMovesFromBadgerToPostgresAndBack(t *testing.T) {
 		restored := g.Holding(shop.admin)
 		awaitStatus(t, restored, "/topics", 200)
 		assert.NotEqual(t, epoch, epochOf(restored))
-		changed := 0
+		var changed []string
 		after := records(t, g)
-		for key, value := range before {
-			if after[key] != value {
-				changed++
+		for stored, value := range before {
+			if _, key := store.SplitKey(stored); after[stored] != value && key != record.RestoredKey {
+				changed = append(changed, key)
 			}
 		}
-		assert.Equal(t, 2, changed, "only each namespace's epoch changes")
+		assert.Equal(t, []string{record.EpochKey, record.EpochKey}, changed, "besides the time of the restore, only each namespace's epoch changes")
 		assert.Equal(t, api.StatePending, gatewaytest.Get[api.Transaction](restored, "/tx/open").State)
 		restored.Do("POST", "/publish", message).Expect(201)
 	}
