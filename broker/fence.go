@@ -98,7 +98,8 @@ func errRunsHere(producer string) error {
 	return api.Problemf(api.CodeFenceElsewhere, "the gateway runs the fence of producer %q itself: take its --fence away first", producer)
 }
 
-// remoteFence attaches one if need be. That is stored, so that after a restart no new half overtakes a carried row.
+// remoteFence returns the fence that "gateway fence" runs, and attaches it at the first call.
+// That is stored, so that after a restart no new half overtakes a carried row.
 func (b *Broker) remoteFence(producer string) (*fence, error) {
 	f := b.fences()[producer]
 	if f == nil {

@@ -63,7 +63,7 @@ func (q *fenceQueue) signal() {
 	}
 }
 
-// ask reports false if the fence has been detached.
+// ask queues a check. It reports false if the fence has been detached.
 func (q *fenceQueue) ask(check txn.Check) bool {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
@@ -116,7 +116,7 @@ func (q *fenceQueue) take(ctx context.Context) (api.FenceWork, error) {
 	return work, nil
 }
 
-// sweep takes back what a runner has taken and then lost.
+// sweep queues again the checks whose leases have run out, and forgets the catch-ups that nobody waits for any more.
 func (q *fenceQueue) sweep(now time.Time) {
 	if now.Sub(q.sweptAt) < workWait/2 {
 		return
@@ -176,7 +176,7 @@ func (q *fenceQueue) close() (unanswered []answeredCheck) {
 	return unanswered
 }
 
-// latest is the runner's last word, and how long ago it asked for work.
+// latest is the status that the runner last reported, and how long ago it asked for work.
 func (q *fenceQueue) latest() (api.Fence, time.Duration) {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()

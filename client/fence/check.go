@@ -26,7 +26,7 @@ func (f *Fence) Check(ctx context.Context, check api.CheckRequest) (api.Decision
 	if check.CreatedAt.IsZero() || api.CheckTxID("txId", check.TxID) != nil {
 		return f.Outcome(ctx, check.TxID)
 	}
-	return f.briefly(ctx, func(ctx context.Context) (api.Decision, error) {
+	return f.withinCheckWait(ctx, func(ctx context.Context) (api.Decision, error) {
 		answers, _, err := f.shared().Find(ctx, []fencerun.Question{{TxID: check.TxID, At: check.CreatedAt}})
 		switch {
 		case err != nil:
@@ -47,11 +47,10 @@ func (f *Fence) Outcome(ctx context.Context, txID string) (api.Decision, error) 
 	if err := api.CheckTxID("txId", txID); err != nil {
 		return api.DecisionUnknown, err
 	}
-	return f.briefly(ctx, func(ctx context.Context) (api.Decision, error) { return f.tables.Decide(ctx, txID) })
+	return f.withinCheckWait(ctx, func(ctx context.Context) (api.Decision, error) { return f.tables.Decide(ctx, txID) })
 }
 
-// briefly gives up after CheckWait.
-func (f *Fence) briefly(ctx context.Context, decide func(context.Context) (api.Decision, error)) (api.Decision, error) {
+func (f *Fence) withinCheckWait(ctx context.Context, decide func(context.Context) (api.Decision, error)) (api.Decision, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, f.options.CheckWait, errStillOpen)
 	defer cancel()
 	var winner api.Decision

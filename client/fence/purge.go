@@ -70,8 +70,8 @@ func (p *purge) deleteHandledBy(ctx context.Context, group fencesql.Group) error
 	return err
 }
 
-// inboxCutoff is before any message that the group may yet be offered, since its
-// work may be done and only its ack lost. That goes for dead letters too.
+// inboxCutoff is a time before every message that the group may yet be offered, dead letters included.
+// Such a message's work may be done and only its ack lost, so its inbox row must stay.
 func (p *purge) inboxCutoff(ctx context.Context, topic, group string) (time.Time, error) {
 	cutoff := p.cutoff
 	owes := func(since time.Time) {

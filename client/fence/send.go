@@ -76,10 +76,10 @@ func (a *attempt) run(ctx context.Context, work Work) error {
 	deadline := time.Now().Add(a.options.Deadline)
 	bounded, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	if err := a.announce(bounded); err != nil {
+	if err := a.storeOrCarryHalf(bounded); err != nil {
 		return err
 	}
-	err := a.tables.Transact(bounded, a.options.TxOptions, func(tx *sql.Tx) error { return a.local(bounded, tx, work, deadline.Round(0)) })
+	err := a.tables.Transact(bounded, a.options.TxOptions, func(tx *sql.Tx) error { return a.runLocal(bounded, tx, work, deadline.Round(0)) })
 	if err == nil {
 		return a.commit(ctx)
 	}
@@ -93,7 +93,7 @@ func (a *attempt) run(ctx context.Context, work Work) error {
 	case outcome == api.DecisionRollback:
 		a.overtaken = !a.began
 		if a.messages == nil {
-			_ = a.tell(ctx, outcome, false) // or else the check does
+			_ = a.sendDecision(ctx, outcome, false) // or else the check does
 		}
 	case a.committing:
 		return fmt.Errorf("%w (txId %s): %w", ErrOutcomeUnknown, a.id, errors.Join(err, unknown))
@@ -101,17 +101,17 @@ func (a *attempt) run(ctx context.Context, work Work) error {
 	return err
 }
 
-// announce stores the half, or in an outage prepares to carry it.
-func (a *attempt) announce(ctx context.Context) error {
+// storeOrCarryHalf stores the half, or in an outage prepares to carry it.
+func (a *attempt) storeOrCarryHalf(ctx context.Context) error {
 	if !a.options.Outage {
 		return a.storeHalf(ctx)
 	}
 	if !a.down.Load() {
-		queued, err := a.mustQueue(ctx)
+		behindCarried, err := a.mustCarry(ctx)
 		if err != nil {
 			return err
 		}
-		if !queued {
+		if !behindCarried {
 			patient, cancel := context.WithTimeout(ctx, a.options.Patience)
 			defer cancel()
 			if err := a.storeHalf(patient); !isOutage(err) || ctx.Err() != nil {
@@ -148,8 +148,8 @@ func (a *attempt) ordered() bool {
 	return slices.ContainsFunc(wire.Messages(&a.half), func(m api.Message) bool { return m.OrderingKey != "" })
 }
 
-// mustQueue keeps a message with an ordering key from overtaking those that rows still carry.
-func (a *attempt) mustQueue(ctx context.Context) (bool, error) {
+// mustCarry keeps a message with an ordering key from overtaking those that rows still carry.
+func (a *attempt) mustCarry(ctx context.Context) (bool, error) {
 	if !a.ordered() {
 		return false, nil
 	}
@@ -166,7 +166,7 @@ func isOutage(err error) bool {
 	return ok && (problem.Status >= http.StatusInternalServerError || problem.Code == client.CodeUnexpectedAnswer && problem.Status == http.StatusNotFound)
 }
 
-func (a *attempt) local(ctx context.Context, tx *sql.Tx, work Work, deadline time.Time) error {
+func (a *attempt) runLocal(ctx context.Context, tx *sql.Tx, work Work, deadline time.Time) error {
 	var key string
 	if messages := wire.Messages(&a.half); len(messages) > 0 {
 		key = messages[0].Key
@@ -200,7 +200,7 @@ func (a *attempt) commit(ctx context.Context) error {
 		a.wakeRelay()
 		return nil
 	}
-	err := a.tell(ctx, api.DecisionCommit, !a.options.Outage)
+	err := a.sendDecision(ctx, api.DecisionCommit, !a.options.Outage)
 	if a.confirmed = err == nil; a.confirmed {
 		return nil
 	}
@@ -210,7 +210,7 @@ func (a *attempt) commit(ctx context.Context) error {
 	if isOutage(err) {
 		a.down.Store(true)
 	}
-	// A check would do, but not for a gateway that was restored to before the half.
+	// A check would commit the half too, but a gateway that was restored to before the half makes none. So the row carries it.
 	switch failure := a.carry(ctx); {
 	case failure == nil:
 	case client.Code(err) == api.CodeTxNotFound:
@@ -233,9 +233,9 @@ func (a *attempt) carry(ctx context.Context) error {
 	return a.tables.Carry(ctx, a.id, messages)
 }
 
-// tell sends a decision. It tries for Patience even if the caller has gone, and
+// sendDecision tries for Patience even if the caller has gone, and
 // if it is to insist, for as long as the caller and the client allow.
-func (a *attempt) tell(ctx context.Context, decision api.Decision, insist bool) error {
+func (a *attempt) sendDecision(ctx context.Context, decision api.Decision, insist bool) error {
 	verdict := api.Resolve{TxID: a.id, Decision: decision}
 	if insist {
 		if _, err := a.client.Resolve(ctx, verdict); err == nil || ctx.Err() == nil {

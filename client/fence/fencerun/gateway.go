@@ -31,13 +31,13 @@ type Fence struct {
 	Gateway Gateway
 }
 
-// standings is what the gateway knows of a page of rows.
-type standings struct {
+// gatewayView is what the gateway knows of a page of rows.
+type gatewayView struct {
 	known     map[string]api.Transaction
 	remembers time.Duration
 }
 
-func (f Fence) lookUp(ctx context.Context, rows []fencesql.Row) (standings, error) {
+func (f Fence) lookUp(ctx context.Context, rows []fencesql.Row) (gatewayView, error) {
 	ids := make([]string, 0, len(rows))
 	for _, row := range rows {
 		if api.CheckTxID("tx_id", row.TxID) == nil { // a table takes any text, but no transaction has such an id
@@ -45,7 +45,7 @@ func (f Fence) lookUp(ctx context.Context, rows []fencesql.Row) (standings, erro
 		}
 	}
 	found, err := f.Gateway.LookUp(ctx, ids)
-	s := standings{known: map[string]api.Transaction{}, remembers: time.Duration(found.RemembersMs) * time.Millisecond}
+	s := gatewayView{known: map[string]api.Transaction{}, remembers: time.Duration(found.RemembersMs) * time.Millisecond}
 	for _, tx := range found.Transactions {
 		s.known[tx.TxID] = tx
 	}

@@ -51,25 +51,25 @@ func (t *Tables) MoveLast(ctx context.Context, tx *sql.Tx, txID string) error {
 	return t.exec(ctx, tx, "UPDATE {fence} SET seq = ? WHERE tx_id = ?", seq, txID)
 }
 
-// CountCarried counts the rows that wait for a relay, and stops at most.
+// CountCarried counts the rows that wait for a relay, and stops counting at most.
 func (t *Tables) CountCarried(ctx context.Context, most int) (int, error) {
-	counts, err := read(ctx, t, oneColumn[int], "SELECT count(*) FROM (SELECT seq FROM {fence} WHERE {carried} ORDER BY seq LIMIT ?) AS first_rows", most)
-	if err != nil {
-		return 0, err
-	}
-	return counts[0], nil
+	return t.count(ctx, "SELECT count(*) FROM (SELECT seq FROM {fence} WHERE {carried} ORDER BY seq LIMIT ?) AS first_rows", most)
 }
 
 // CountRefused counts the carried rows that a relay could not publish.
 func (t *Tables) CountRefused(ctx context.Context) (int, error) {
-	counts, err := read(ctx, t, oneColumn[int], "SELECT count(*) FROM {fence} WHERE {carried} AND lower(outcome) <> 'rollback' AND refusal IS NOT NULL")
+	return t.count(ctx, "SELECT count(*) FROM {fence} WHERE {carried} AND lower(outcome) <> 'rollback' AND refusal IS NOT NULL")
+}
+
+func (t *Tables) count(ctx context.Context, statement string, args ...any) (int, error) {
+	counts, err := read(ctx, t, oneColumn[int], statement, args...)
 	if err != nil {
 		return 0, err
 	}
 	return counts[0], nil
 }
 
-// AnyCarried is quick, however many rows wait.
+// AnyCarried reports whether a row waits for a relay. It is quick, however many do.
 func (t *Tables) AnyCarried(ctx context.Context) (bool, error) {
 	first, err := read(ctx, t, oneColumn[int64], "SELECT seq FROM {fence} WHERE {carried} ORDER BY seq LIMIT 1")
 	return len(first) > 0, err

@@ -86,7 +86,7 @@ func (c Clock) Purged(halfAt time.Time) bool {
 	return c.readAt.Sub(halfAt) > c.Now.Sub(c.PurgedThrough)
 }
 
-// Clock fails on a replica, which may lack rows.
+// Clock reads both. It fails on a replica, which may lack rows.
 func (t *Tables) Clock(ctx context.Context) (Clock, error) {
 	type reading struct {
 		now, mark int64
@@ -106,7 +106,7 @@ func (t *Tables) Clock(ctx context.Context) (Clock, error) {
 	return Clock{Now: time.UnixMicro(readings[0].now), PurgedThrough: time.UnixMicro(readings[0].mark), readAt: readAt}, nil
 }
 
-// ensurePurgeMark starts the mark where the caller's watch began, since nobody knows what was deleted before.
+// ensurePurgeMark gives a table its mark if it has none, dated since. Nobody knows which rows were deleted before that.
 func (t *Tables) ensurePurgeMark(ctx context.Context, since time.Time) error {
 	if marks, err := read(ctx, t, oneColumn[string], selectOutcome, strings.Trim(purgeMark, "'")); err != nil || len(marks) > 0 {
 		return err

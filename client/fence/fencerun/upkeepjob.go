@@ -8,12 +8,12 @@ import (
 	"github.com/halfway/halfway/api"
 )
 
-// stragglerTime is how long after a restore a transaction from before it may still commit.
-const stragglerTime = 5 * time.Minute
+// lateCommitTime is how long after a restore a transaction from before it may still commit.
+const lateCommitTime = 5 * time.Minute
 
-// keepUp reconciles while the gateway has an epoch that has not been, and otherwise purges.
-// So the rows that show what a restore lost stay until somebody has seen to them.
-func (r *Runner) keepUp(ctx context.Context) {
+// reconcileOrPurge compares the table with the gateway after a restore or a rewind, until they agree or an
+// operator dismisses the differences. It purges only at other times, so the rows that show what was lost stay.
+func (r *Runner) reconcileOrPurge(ctx context.Context) {
 	var doing string // the epoch, or "" for purging
 	var next, final time.Time
 	for sleep(ctx, pollPeriod) {
@@ -22,8 +22,8 @@ func (r *Runner) keepUp(ctx context.Context) {
 			continue
 		}
 		if *epoch != doing {
-			r.board.change(func(status *api.Fence) { status.Reconciliation = nil })
-			final = time.Now().Add(min(stragglerTime, r.config.Keep/10))
+			r.status.change(func(status *api.Fence) { status.Reconciliation = nil })
+			final = time.Now().Add(min(lateCommitTime, r.config.Keep/10))
 		}
 		doing = *epoch
 		started, pause := time.Now(), min(r.config.Keep/10, time.Minute)
@@ -35,7 +35,7 @@ func (r *Runner) keepUp(ctx context.Context) {
 		} else if pause, err = 2*time.Second, r.reconcileAll(ctx, doing, started.After(final)); err != nil {
 			err = fmt.Errorf("reconcile: %w", err)
 		}
-		if r.board.note(ctx, upkeepJob, err); err != nil {
+		if r.status.setResult(ctx, upkeepJob, err); err != nil {
 			pause = time.Second
 		}
 		next = time.Now().Add(max(pause, min(10*time.Since(started), time.Hour)))
@@ -63,7 +63,7 @@ func (r *Runner) reconcileAll(ctx context.Context, epoch string, final bool) err
 		if request.Cursor = page.NextCursor; page.NextCursor == "" {
 			result.FinishedAt = time.Now().UTC().Truncate(time.Millisecond)
 		}
-		r.board.change(func(status *api.Fence) {
+		r.status.change(func(status *api.Fence) {
 			if shown := status.Reconciliation; shown != nil && !shown.FinishedAt.IsZero() {
 				earlier = *shown
 			}
@@ -78,7 +78,7 @@ func (r *Runner) reconcileAll(ctx context.Context, epoch string, final bool) err
 		return r.Gateway.Report(ctx, api.FenceReport{Reconciled: epoch})
 	}
 	if result.Differing > earlier.Differing {
-		r.board.log.Warn("the fence table and the gateway differ, as after a restore: run 'gateway reconcile'", "transactions", result.Differing)
+		r.status.log.Warn("the fence table and the gateway differ, as after a restore: run 'gateway reconcile'", "transactions", result.Differing)
 	}
 	return nil
 }
