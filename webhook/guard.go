@@ -101,6 +101,7 @@ func (g Guard) JudgeURL(field, text string) error {
 	return nil
 }
 
+// control is the dialer's hook, which sees each address after its name has been resolved.
 func (g Guard) control(_, address string, _ syscall.RawConn) error {
 	target, err := netip.ParseAddrPort(address)
 	if err != nil {

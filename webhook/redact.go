@@ -18,10 +18,8 @@ const shortestCredential = 4
 // Redact takes the values out of an endpoint's answer, which may quote the credential
 // that it refuses, with or without a scheme such as "Bearer". It may also have escaped
 // it: PHP's JSON writes a slash as \/, and .NET's writes a plus as \u002B.
-func (h Headers) Redact(text string) string { return h.redact(text) }
-
-// redact hides the given credentials too.
-func (h Headers) redact(text string, credentials ...string) string {
+// Any further credentials are hidden too.
+func (h Headers) Redact(text string, credentials ...string) string {
 	for _, value := range h {
 		credentials = append(credentials, value, value[strings.LastIndexByte(value, ' ')+1:])
 	}

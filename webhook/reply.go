@@ -40,7 +40,7 @@ func (r *Reply) Excerpt(sent Headers) string {
 	if len(body) == 0 {
 		return "; the body is empty"
 	}
-	return "; the body begins: " + api.Shorten(sent.redact(string(body), r.query), excerptBytes)
+	return "; the body begins: " + api.Shorten(sent.Redact(string(body), r.query), excerptBytes)
 }
 
 // RetryAfter is the wait that the reply asks for, in seconds or as a date. It is zero if there is none.

@@ -27,19 +27,19 @@ var (
 // fill them in, their defaults would be a nasty surprise: no login, or an empty store.
 var neverEmpty = []string{"HALFWAY_ADMIN_TOKEN", dataEnv}
 
-// strayVariables are the HALFWAY_ variables that no command reads, such as mistyped ones.
-type strayVariables []string
+// unknownVariables are the HALFWAY_ variables that no command reads, such as mistyped ones.
+type unknownVariables []string
 
 // cleanEnvironment makes the flags' variables what a shell would have made of an
 // env file. Docker and Kubernetes pass on its quotes, line endings and BOM as they are.
-func cleanEnvironment(commands *kong.Node) (stray strayVariables, err error) {
+func cleanEnvironment(commands *kong.Node) (unknown unknownVariables, err error) {
 	known := variablesOf(commands)
 	for _, entry := range os.Environ() {
 		rawName, raw, _ := strings.Cut(entry, "=")
 		name := trim(rawName)
 		if !slices.Contains(known, name) {
 			if strings.HasPrefix(strings.ToUpper(name), envPrefix+"_") && !serviceLink.MatchString(entry) {
-				stray = append(stray, name)
+				unknown = append(unknown, name)
 			}
 			continue
 		}
@@ -56,7 +56,7 @@ func cleanEnvironment(commands *kong.Node) (stray strayVariables, err error) {
 			return nil, err
 		}
 	}
-	return stray, nil
+	return unknown, nil
 }
 
 func variablesOf(command *kong.Node) (names []string) {

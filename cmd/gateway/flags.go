@@ -17,8 +17,8 @@ import (
 	"github.com/halfway/halfway/api"
 )
 
-// plain drops a problem's code, which is for programs.
-func plain(err error) error {
+// withoutCode drops a problem's code, which is for programs.
+func withoutCode(err error) error {
 	if problem, ok := errors.AsType[*api.Problem](err); ok {
 		return errors.New(problem.Detail)
 	}
@@ -31,7 +31,7 @@ type duration time.Duration
 func (d *duration) UnmarshalText(text []byte) error {
 	parsed, err := api.ParseDuration("the value", string(text))
 	*d = duration(parsed)
-	return plain(err)
+	return withoutCode(err)
 }
 
 // origin is a flag that holds a page's origin as browsers send it.
@@ -76,7 +76,7 @@ func (s *byteSize) UnmarshalText(text []byte) error {
 	}
 	size, err := api.ParseSize("the value", string(text))
 	*s = byteSize(size)
-	return plain(err)
+	return withoutCode(err)
 }
 
 // count is a flag that holds a whole number. It is decimal even after a leading
@@ -120,5 +120,5 @@ type delay time.Duration
 func (d *delay) UnmarshalText(text []byte) error {
 	parsed, err := api.ParseWait("the value", string(text))
 	*d = delay(parsed)
-	return plain(err)
+	return withoutCode(err)
 }

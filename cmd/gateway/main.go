@@ -57,15 +57,15 @@ func main() {
 			parser.Exit(usageExit)
 		}
 	}
-	stray, err := cleanEnvironment(parser.Model.Node)
+	unknown, err := cleanEnvironment(parser.Model.Node)
 	checkUsage(err)
 	parsed, err := parser.Parse(os.Args[1:])
 	checkUsage(err)
-	parser.FatalIfErrorf(parsed.Run(stray))
+	parser.FatalIfErrorf(parsed.Run(unknown))
 }
 
-// strayURL finds a URL that was given without its flag. It may have a password.
-var strayURL = regexp.MustCompile(`(?s)^(unexpected argument \S*?://).*`)
+// urlWithoutFlag finds a URL that was given without its flag. It may have a password.
+var urlWithoutFlag = regexp.MustCompile(`(?s)^(unexpected argument \S*?://).*`)
 
 // pointToHelp ends a mistake in usage with the command that explains it.
 func pointToHelp(err error) error {
@@ -77,7 +77,7 @@ func pointToHelp(err error) error {
 	if selected := mistake.Context.Selected(); selected != nil && selected != command.DefaultCmd {
 		command = selected
 	}
-	return fmt.Errorf("%s (see '%s --help')", strayURL.ReplaceAllString(err.Error(), "$1..."), command.FullPath())
+	return fmt.Errorf("%s (see '%s --help')", urlWithoutFlag.ReplaceAllString(err.Error(), "$1..."), command.FullPath())
 }
 
 // helpWithServeFlags shows the default command's flags under a bare --help,

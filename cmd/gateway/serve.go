@@ -110,10 +110,10 @@ func (c *serveCommand) Validate() error {
 		}
 	}
 	_, badFence := parseFences(c.Fence)
-	return plain(cmp.Or(badFence, badCheckMax, badConnections, serve.CheckPostgres(c.Postgres)))
+	return withoutCode(cmp.Or(badFence, badCheckMax, badConnections, serve.CheckPostgres(c.Postgres)))
 }
 
-func (c *serveCommand) Run(ctx context.Context, stray strayVariables) error {
+func (c *serveCommand) Run(ctx context.Context, unknown unknownVariables) error {
 	config := serve.Config{
 		Listen: c.Listen, Data: c.Data, Retention: time.Duration(c.Retention), Heartbeat: time.Duration(c.Heartbeat),
 		Checks: txn.CheckSettings{
@@ -127,8 +127,8 @@ func (c *serveCommand) Run(ctx context.Context, stray strayVariables) error {
 	}
 	config.Fences, _ = parseFences(c.Fence) // Validate has tried it
 	config.FenceKeep = time.Duration(c.FenceKeep)
-	if len(stray) > 0 {
-		config.Log.Warn("these variables are not the gateway's, and are ignored: 'gateway --help' lists those that are", "names", []string(stray))
+	if len(unknown) > 0 {
+		config.Log.Warn("these variables are not the gateway's, and are ignored: 'gateway --help' lists those that are", "names", []string(unknown))
 	}
 	if c.AdminToken != nil {
 		config.AdminToken = *c.AdminToken

@@ -44,7 +44,7 @@ func (k *Keyring) Issue(login *Login, namespace string, issuer *Rights, sent api
 		group, badGroup = *sent.Group, api.CheckName("group", *sent.Group)
 	}
 	if err := cmp.Or(api.CheckName("topic", sent.Topic), badGroup, badKey, api.CheckSize("key", len(key), api.MaxKeyBytes), badTTL,
-		issuer.checkStream(sent.Topic, sent.Group), checkScope(sent)); err != nil {
+		issuer.checkStream(sent.Topic, sent.Group), checkTicketScope(sent)); err != nil {
 		return api.Ticket{}, err
 	}
 	expiresAt := time.Now().Add(cmp.Or(ttl, defaultTicketTTL)).UnixMilli()
@@ -55,9 +55,9 @@ func (k *Keyring) Issue(login *Login, namespace string, issuer *Rights, sent api
 	}, nil
 }
 
-// checkScope demands exactly one of key, group and wholeTopic. A key that a
+// checkTicketScope demands exactly one of key, group and wholeTopic. A key that a
 // program failed to fill in must not open every customer's messages.
-func checkScope(sent api.TicketRequest) error {
+func checkTicketScope(sent api.TicketRequest) error {
 	switch {
 	case sent.Key != nil && sent.Group != nil:
 		return api.Invalidf("key", "is for tails: a group's member gets every key, so leave out key or group")

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"net"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -65,17 +64,17 @@ func (a *anonymous) charge(conn *countedConn, cost int) {
 	}
 	a.mutex.Unlock()
 	for {
-		worst, _ := a.worstIfOver(anonymousBytes)
-		if worst == nil {
+		costliest, _ := a.costliestIfOver(anonymousBytes)
+		if costliest == nil {
 			return
 		}
-		_ = worst.Close()
+		_ = costliest.Close()
 	}
 }
 
-// worstIfOver finds the connection that has held the most memory for the longest,
+// costliestIfOver finds the connection that has held the most memory for the longest,
 // if together they cost more than budget.
-func (a *anonymous) worstIfOver(budget int) (worst *countedConn, age time.Duration) {
+func (a *anonymous) costliestIfOver(budget int) (costliest *countedConn, age time.Duration) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	if a.cost <= budget {
@@ -84,49 +83,24 @@ func (a *anonymous) worstIfOver(budget int) (worst *countedConn, age time.Durati
 	now, highest := time.Now(), -1.0
 	for conn, held := range a.conns {
 		if score := now.Sub(held.since).Seconds() * float64(held.cost); score > highest {
-			worst, age, highest = conn, now.Sub(held.since), score
+			costliest, age, highest = conn, now.Sub(held.since), score
 		}
 	}
-	return worst, age
+	return costliest, age
 }
 
 // makeRoom closes a connection, or waits for one to use up its grace. It reports false if there is none.
 func (a *anonymous) makeRoom() bool {
-	worst, age := a.worstIfOver(0)
+	costliest, age := a.costliestIfOver(0)
 	switch {
-	case worst == nil:
+	case costliest == nil:
 		return false
 	case age < grace:
 		time.Sleep(min(grace-age, grace/20)) // it may show a token, or another may leave
 	default:
-		_ = worst.Close()
+		_ = costliest.Close()
 	}
 	return true
-}
-
-// countedConn is an inbound connection. It starts out anonymous.
-type countedConn struct {
-	*net.TCPConn
-	owner               *Descriptors
-	isAnonymous, closed atomic.Bool
-}
-
-func (c *countedConn) Read(into []byte) (int, error) {
-	read, err := c.TCPConn.Read(into)
-	if c.isAnonymous.Load() {
-		c.owner.anonymous.charge(c, byteCost*read)
-	}
-	return read, err
-}
-
-func (c *countedConn) Close() error {
-	first := !c.closed.Swap(true)
-	c.owner.anonymous.remove(c)
-	err := c.TCPConn.Close()
-	if first {
-		c.owner.inbound.Add(-1)
-	}
-	return err
 }
 
 type connKey struct{}

@@ -34,7 +34,7 @@ func CallerOf(ctx context.Context) Caller {
 // callers leave of that. One that holds nothing yet may take all that is left to
 // it, so that a single large request is not shut out.
 type Budget struct {
-	namespaceLeaves, callerLeaves int64 // one part in so many
+	namespaceLeaves, callerLeaves int64 // each leaves 1/n to the others
 
 	mutex       sync.Mutex
 	total       int64

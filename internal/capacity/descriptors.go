@@ -2,12 +2,7 @@ package capacity
 
 import (
 	"fmt"
-	"io"
-	"net"
 	"sync/atomic"
-	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/halfway/halfway/api"
 )
@@ -15,13 +10,11 @@ import (
 const (
 	// spareDescriptors covers the listener, the log, name look-ups and refusals.
 	spareDescriptors = 32
-	maxRefusals      = 8
 	mostOutbound     = 8192
 	fewestInbound    = 16
-	// A namespace, and a caller in it, leave one long-lived connection in so many to
+	// A namespace, and a caller in it, leave 1/longLivedLeft of the long-lived connections to
 	// the others. That is little, since one service often has nearly all of them.
 	longLivedLeft = 32
-	refusalLinger = 250 * time.Millisecond
 )
 
 // Descriptors shares out the process's file descriptors. The store comes first,
@@ -70,66 +63,4 @@ func (d *Descriptors) AdmitLongLived(caller Caller, tail bool) (release func(), 
 		return nil, api.Problemf(api.CodeUnavailable, "the gateway is at or near its limit of %d sockets and waiting pulls: try again, or raise --max-connections and ulimit -n", most)
 	}
 	return func() { d.longLived.Release(caller, 1) }, nil
-}
-
-// Limit holds a listener to the budget. A connection that is over it takes the place
-// of an anonymous one, or else is turned away and, on plain HTTP, told why.
-func (d *Descriptors) Limit(listener *net.TCPListener, plainHTTP bool) net.Listener {
-	return &limitedListener{TCPListener: listener, Descriptors: d, plainHTTP: plainHTTP}
-}
-
-type limitedListener struct {
-	*net.TCPListener
-	*Descriptors
-	plainHTTP bool
-}
-
-func (l *limitedListener) Accept() (net.Conn, error) {
-	for {
-		conn, err := l.AcceptTCP()
-		if err != nil {
-			return nil, err
-		}
-		if l.hasRoom() {
-			l.inbound.Add(1)
-			counted := &countedConn{TCPConn: conn, owner: l.Descriptors}
-			l.anonymous.add(counted)
-			return counted, nil
-		}
-		l.refuse(conn)
-	}
-}
-
-func (l *limitedListener) hasRoom() bool {
-	for l.Connections() >= l.Inbound() {
-		if !l.anonymous.makeRoom() {
-			return l.Connections() < l.Inbound()
-		}
-	}
-	return true
-}
-
-var busyAnswer = func() []byte {
-	body, _ := json.Marshal(api.Problemf(api.CodeUnavailable, "the gateway has its limit of connections: try again, or raise --max-connections and ulimit -n"))
-	return fmt.Appendf(nil, "HTTP/1.1 503 Service Unavailable\r\nContent-Type: application/problem+json\r\n"+
-		"Retry-After: 1\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%s", len(body), body)
-}()
-
-// refuse waits briefly for the request, if few others are waiting: a client
-// drops an answer that comes before it has asked.
-func (l *limitedListener) refuse(conn *net.TCPConn) {
-	if !l.plainHTTP || l.refusing.Load() >= maxRefusals {
-		_ = conn.Close()
-		return
-	}
-	l.refusing.Add(1)
-	go func() {
-		defer l.refusing.Add(-1)
-		defer conn.Close()
-		_ = conn.SetDeadline(time.Now().Add(refusalLinger))
-		_, _ = conn.Read(make([]byte, 1))
-		_ = conn.SetDeadline(time.Now().Add(refusalLinger))
-		_, _ = conn.Write(busyAnswer)
-		_, _ = io.Copy(io.Discard, conn)
-	}()
 }

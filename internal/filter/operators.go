@@ -13,7 +13,7 @@ import (
 )
 
 // A field that is missing or null is an error inside an expression, so that it
-// spreads as SQL's NULL does. These are shared, and CEL changes an error that has no node id.
+// spreads as SQL's NULL does. All runs share these two, so they have a node id: CEL would write one into an error that has none.
 var (
 	errMissing = types.NewErrWithNodeID(-1, "no such key")
 	errNull    = types.NewErrWithNodeID(-1, "no such key: it is null")

@@ -108,7 +108,7 @@ func oldEntries(dir string) (names []string, err error) {
 	return names, err
 }
 
-// convertDirectory builds the new store in a scratch directory, and lends that to finish.
+// convertDirectory builds the new store in a scratch directory, calls finish with it, and then removes it.
 func (m *Migration) convertDirectory(ctx context.Context, dir string, finish func(fresh string) error) (err error) {
 	work := filepath.Join(dir, workDir)
 	fresh := filepath.Join(work, "new")
@@ -128,7 +128,7 @@ func (m *Migration) convertDirectory(ctx context.Context, dir string, finish fun
 	if err = cmp.Or(err, old.close()); err != nil {
 		return err
 	}
-	if old.unwitnessed { // then nothing may vouch for the new store either, and it starts a new epoch
+	if old.unwitnessed { // the old store may have lost its last commits. With an empty witness file, the new one starts a new epoch
 		witness := filepath.Join(fresh, badgerstore.WitnessFile)
 		if err := cmp.Or(os.Truncate(witness, 0), durable.SyncFile(witness)); err != nil {
 			return err

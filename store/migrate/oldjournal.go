@@ -18,8 +18,8 @@ type oldBatch struct {
 	writes []store.Write
 }
 
-// readJournals keeps each file's batches, unless they end before the last one that
-// Badger holds. That one is read again: Badger kept a commit whose values it failed to sync.
+// readJournals collects the batches to replay, and reports the last one's number and whether none is missing.
+// Held is the last batch in Badger. It is replayed too, since Badger may have kept its keys and failed to sync its values.
 func (o *oldStore) readJournals(dir string, held uint64) (through uint64, whole bool, err error) {
 	var files [][]oldBatch
 	for _, name := range []string{"0.journal", "1.journal"} {

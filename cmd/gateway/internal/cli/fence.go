@@ -1,12 +1,10 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"os"
 	"time"
 
@@ -54,28 +52,4 @@ func (f *Fence) Run(ctx context.Context) error {
 	log.Info("running the fence", "producer", gateway.Producer(), "database", database.String())
 	fencerun.NewRunner(config, fencerun.Remote{Client: gateway}, log).Run(ctx)
 	return closePool()
-}
-
-// asProducer returns a client for the named producer, or else the token's, once the gateway has shown that it exists.
-func (r Remote) asProducer(ctx context.Context, name string, retryFor time.Duration) (*client.Client, error) {
-	config := client.Config{URLs: r.URL, Token: r.Token, RetryFor: retryFor}
-	gateway, err := client.New(config)
-	if err != nil {
-		return nil, err
-	}
-	defer gateway.Close()
-	var me api.Caller
-	if err := gateway.Do(ctx, http.MethodGet, "/me", nil, &me); err != nil {
-		return nil, err
-	}
-	if config.Producer = cmp.Or(name, me.Producer); config.Producer == "" {
-		return nil, errors.New("no token names a producer: give --producer")
-	}
-	if err := api.CheckName("--producer", config.Producer); err != nil {
-		return nil, err
-	}
-	if err := gateway.Do(ctx, http.MethodGet, "/producers/"+config.Producer, nil, nil); err != nil {
-		return nil, err
-	}
-	return client.New(config)
 }

@@ -15,6 +15,9 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/mattn/go-isatty"
+	"github.com/schollz/progressbar/v3"
+
 	"github.com/halfway/halfway/api"
 )
 
@@ -165,3 +168,18 @@ func nonZero[N int | int64](count N) string {
 	}
 	return fmt.Sprint(count)
 }
+
+// progress draws on a terminal, and nowhere else. A total of -1 is unknown.
+func progress(doing string, total int64, options ...progressbar.Option) *progressbar.ProgressBar {
+	return progressbar.NewOptions64(total, append(options,
+		progressbar.OptionSetDescription(doing), progressbar.OptionSetWriter(os.Stderr), progressbar.OptionThrottle(100*time.Millisecond),
+		progressbar.OptionClearOnFinish(), progressbar.OptionSetVisibility(isatty.IsTerminal(os.Stderr.Fd())))...)
+}
+
+// exitStatus is an error with an exit code of its own.
+type exitStatus struct {
+	error
+	code int
+}
+
+func (e exitStatus) ExitCode() int { return e.code }

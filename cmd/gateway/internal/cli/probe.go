@@ -25,14 +25,6 @@ type Probe struct {
 	target probe.Target
 }
 
-// exitStatus is an error with an exit code of its own.
-type exitStatus struct {
-	error
-	code int
-}
-
-func (e exitStatus) ExitCode() int { return e.code }
-
 // Validate makes a bad flag a usage error, whose exit code is none of the verdicts'.
 func (p *Probe) Validate() error {
 	if p.URL == "" {

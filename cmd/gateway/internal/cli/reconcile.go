@@ -25,19 +25,11 @@ type Reconcile struct {
 	All      bool   `env:"-" help:"Also list the transactions that are past retention."`
 }
 
-// differ is the error of a comparison that found differences.
-type differ struct{ error }
-
-func (differ) ExitCode() int { return 1 }
-
-type notCompared struct{ error }
-
-func (notCompared) ExitCode() int { return 2 }
-
+// Run exits 1 if the two differ, and 2 if it could not compare them.
 func (r *Reconcile) Run(ctx context.Context) error {
 	counts, refused, err := r.compare(ctx)
 	if err != nil {
-		return notCompared{explain(err)}
+		return exitStatus{explain(err), 2}
 	}
 	summary := labelled("lost ", nonZero(counts[api.DifferenceKindLost]), "missing ", nonZero(counts[api.DifferenceKindMissing]),
 		"opposite ", nonZero(counts[api.DifferenceKindOpposite]))
@@ -55,7 +47,7 @@ func (r *Reconcile) Run(ctx context.Context) error {
 		faults = append(faults, fmt.Sprintf("refused %d (rows that cannot be published: read their refusal column, and mend or delete them)", refused))
 	}
 	if len(faults) > 0 {
-		return differ{fmt.Errorf("the fence table and the gateway differ: %s", strings.Join(faults, ", "))}
+		return fmt.Errorf("the fence table and the gateway differ: %s", strings.Join(faults, ", "))
 	}
 	if summary == "" {
 		note("the fence table and the gateway agree")

@@ -6,6 +6,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
@@ -72,20 +73,26 @@ func explain(err error) error {
 	return oneLine(err)
 }
 
-// Health asks once whether the gateway is ready.
-type Health struct{ Remote }
-
-func (h *Health) Run(ctx context.Context) error {
-	return h.with(-1, func(gateway *client.Client) error {
-		health, err := ready(ctx, gateway)
-		if err == nil {
-			_, err = fmt.Println(safe(health.Status))
-		}
-		return err
-	})
-}
-
-func ready(ctx context.Context, gateway *client.Client) (health api.Health, err error) {
-	err = gateway.Do(ctx, http.MethodGet, "/readyz", nil, &health)
-	return health, err
+// asProducer returns a client for the named producer, or else the token's, once the gateway has shown that it exists.
+func (r Remote) asProducer(ctx context.Context, name string, retryFor time.Duration) (*client.Client, error) {
+	config := client.Config{URLs: r.URL, Token: r.Token, RetryFor: retryFor}
+	gateway, err := client.New(config)
+	if err != nil {
+		return nil, err
+	}
+	defer gateway.Close()
+	var me api.Caller
+	if err := gateway.Do(ctx, http.MethodGet, "/me", nil, &me); err != nil {
+		return nil, err
+	}
+	if config.Producer = cmp.Or(name, me.Producer); config.Producer == "" {
+		return nil, errors.New("no token names a producer: give --producer")
+	}
+	if err := api.CheckName("--producer", config.Producer); err != nil {
+		return nil, err
+	}
+	if err := gateway.Do(ctx, http.MethodGet, "/producers/"+config.Producer, nil, nil); err != nil {
+		return nil, err
+	}
+	return client.New(config)
 }

@@ -75,7 +75,7 @@ func refusal(response *http.Response) error {
 	return &problem
 }
 
-// onWrite is a writer that only takes note.
+// onWrite is a writer that drops the data, and calls itself at each write.
 type onWrite func() error
 
 func (note onWrite) Write(data []byte) (int, error) { return len(data), note() }

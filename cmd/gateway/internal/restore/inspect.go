@@ -26,22 +26,22 @@ const (
 // Contents counts what a store holds.
 type Contents struct{ Namespaces, Topics, Messages, Transactions, Undecided, DeadLetters int }
 
-// unchanged lets the broker load a store, and drops what its timers then write.
-type unchanged struct{ store.Store }
+// discardWrites lets the broker load a store, and drops what its timers then write.
+type discardWrites struct{ store.Store }
 
-func (unchanged) Apply([]store.Write) error { return nil }
+func (discardWrites) Apply([]store.Write) error { return nil }
 
-// silent makes no check calls.
-type silent struct{}
+// noCalls makes no check calls.
+type noCalls struct{}
 
-func (silent) Call(ctx context.Context, _ txn.Check, _ [][]byte) txn.Outcome {
+func (noCalls) Call(ctx context.Context, _ txn.Check, _ [][]byte) txn.Outcome {
 	<-ctx.Done()
 	return txn.Outcome{}
 }
 
-// starts returns the error that a gateway would meet on starting with a namespace.
-func starts(namespace store.Store) error {
-	core, err := broker.Open(unchanged{namespace}, broker.Config{Caller: silent{}})
+// checkLoads returns the error that a gateway would meet on starting with a namespace.
+func checkLoads(namespace store.Store) error {
+	core, err := broker.Open(discardWrites{namespace}, broker.Config{Caller: noCalls{}})
 	if err != nil {
 		return err
 	}
@@ -70,13 +70,13 @@ func eachNamespace(whole store.Store, visit func(store.Store) error) error {
 func inspect(ctx context.Context, whole store.Store, progress func()) (Contents, error) {
 	var contents Contents
 	err := eachNamespace(whole, func(namespace store.Store) error {
-		if err := starts(namespace); err != nil {
+		if err := checkLoads(namespace); err != nil {
 			return err
 		}
 		contents.Namespaces++
 		i := &inspection{ctx: ctx, store: namespace, contents: &contents, progress: progress}
 		// One command does it all, so that no timer moves anything meanwhile.
-		w := writer.Start(unchanged{namespace}, nil)
+		w := writer.Start(discardWrites{namespace}, nil)
 		var failure error
 		err := w.Do(writer.Command{Run: func(batch *writer.Batch) bool {
 			defer batch.StopTimers()

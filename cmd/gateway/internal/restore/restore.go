@@ -39,7 +39,7 @@ func load(ctx context.Context, file io.Reader, empty store.Store) (summary backu
 	if err := empty.Apply([]store.Write{broker.NewEpoch()}); err != nil {
 		return summary, err
 	}
-	loading := &unfinished{Store: empty, ctx: ctx}
+	loading := &withoutFormat{Store: empty, ctx: ctx}
 	err = migration().Records(ctx, loading, func(into store.Store) (err error) {
 		summary, err = backup.Load(file, into)
 		return err
@@ -58,20 +58,20 @@ func load(ctx context.Context, file io.Reader, empty store.Store) (summary backu
 		return summary, err
 	}
 	return summary, eachNamespace(empty, func(namespace store.Store) error {
-		return cmp.Or(broker.NoteRestore(namespace, summary.TakenAt), starts(namespace))
+		return cmp.Or(broker.NoteRestore(namespace, summary.TakenAt), checkLoads(namespace))
 	})
 }
 
 func migration() *migrate.Migration { return &migrate.Migration{Upgrade: txn.Upgrade, Log: quiet} }
 
-// unfinished is a store that holds back the format number.
-type unfinished struct {
+// withoutFormat is a store that holds back the format number.
+type withoutFormat struct {
 	store.Store
 	ctx    context.Context
 	format []byte
 }
 
-func (u *unfinished) Apply(writes []store.Write) error {
+func (u *withoutFormat) Apply(writes []store.Write) error {
 	if err := context.Cause(u.ctx); err != nil {
 		return err
 	}

@@ -39,7 +39,7 @@ func (s *startup) get() string {
 // orchestrator does not kill a gateway that is recovering or migrating.
 func (g *gateway) answerWhileStarting() {
 	tcp := g.listener.(*net.TCPListener)
-	listener, _ := g.secure(netutil.LimitListener(lent{tcp}, startingConnections))
+	listener, _ := g.secure(netutil.LimitListener(borrowedListener{tcp}, startingConnections))
 	server := &http.Server{
 		Handler: handlers.Starting(g.startup.get), ReadTimeout: startingTimeout, WriteTimeout: startingTimeout,
 		MaxHeaderBytes: maxHeaderBytes, ErrorLog: slog.NewLogLogger(g.Log.Handler(), slog.LevelDebug),
@@ -59,12 +59,12 @@ func (g *gateway) answerWhileStarting() {
 	})
 }
 
-// lent is a listener that stays open for its owner. Closing it only ends the wait for a connection.
-type lent struct{ *net.TCPListener }
+// borrowedListener is a listener that stays open for its owner. Closing it only ends the wait for a connection.
+type borrowedListener struct{ *net.TCPListener }
 
-func (l lent) Close() error { return l.SetDeadline(time.Unix(1, 0)) }
+func (l borrowedListener) Close() error { return l.SetDeadline(time.Unix(1, 0)) }
 
-func (l lent) Accept() (net.Conn, error) {
+func (l borrowedListener) Accept() (net.Conn, error) {
 	conn, err := l.TCPListener.Accept()
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return nil, net.ErrClosed // net/http would take a time-out for a passing fault, and try again

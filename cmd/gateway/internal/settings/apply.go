@@ -13,26 +13,27 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/client"
+	"github.com/halfway/halfway/internal/access"
 )
 
-// Change is what has to be done to one thing.
+// Change is what has to be done to one resource.
 type Change struct {
 	// Lines describe it, with no secret.
 	Lines []string
 
-	file    *File
-	thing   *thing
-	current fields // nil if the thing does not exist
-	rotates bool
+	file     *File
+	resource *resource
+	current  fields // nil if the resource does not exist
+	rotates  bool
 }
 
-// Plan finds what differs. The gateway judges every thing by a dry run, so a fault
+// Plan finds what differs. The gateway judges every resource by a dry run, so a fault
 // anywhere in the file is found before anything has changed.
 func (f *File) Plan(ctx context.Context, gateway *client.Client) (changes []Change, err error) {
-	for _, t := range f.things {
-		change := Change{file: f, thing: t}
+	for _, r := range f.resources {
+		change := Change{file: f, resource: r}
 		if err := change.plan(ctx, gateway); err != nil {
-			return nil, f.faultIn(t, err)
+			return nil, f.faultIn(r, err)
 		}
 		if len(change.Lines) > 0 {
 			changes = append(changes, change)
@@ -42,10 +43,10 @@ func (f *File) Plan(ctx context.Context, gateway *client.Client) (changes []Chan
 }
 
 func (c *Change) plan(ctx context.Context, gateway *client.Client) (err error) {
-	t := c.thing
+	r := c.resource
 	var shown, answer fields
-	if err = gateway.Do(ctx, http.MethodGet, t.route, nil, &shown); err == nil {
-		c.current, err = t.pick(shown)
+	if err = gateway.Do(ctx, http.MethodGet, r.route, nil, &shown); err == nil {
+		c.current, err = r.pick(shown)
 	} else if strings.HasSuffix(client.Code(err), "_not_found") {
 		err = nil
 	}
@@ -53,13 +54,13 @@ func (c *Change) plan(ctx context.Context, gateway *client.Client) (err error) {
 		return err
 	}
 	before := flatten(fields{}, "", c.current)
-	if err := rewrite(t.settings, keepingQueries(before)); err != nil {
+	if err := rewrite(r.settings, keepingQueries(before)); err != nil {
 		return err
 	}
-	if err := gateway.Do(ctx, http.MethodPut, t.route+"?dryRun=true", t.settings, &answer); err != nil {
+	if err := gateway.Do(ctx, http.MethodPut, r.route+"?dryRun=true", r.settings, &answer); err != nil {
 		return err
 	}
-	wanted, err := t.pick(answer)
+	wanted, err := r.pick(answer)
 	if err != nil {
 		return err
 	}
@@ -67,7 +68,7 @@ func (c *Change) plan(ctx context.Context, gateway *client.Client) (err error) {
 	if before["paused"] == true {
 		after["paused"] = true
 	}
-	c.rotates = after[t.secret] == api.ChangedValue
+	c.rotates = after[r.secret] == api.ChangedValue
 	c.describe(before, after)
 	removal, err := convert[api.Removal](answer["wouldRemove"])
 	if removal.Messages > 0 && len(c.Lines) > 0 {
@@ -79,12 +80,12 @@ func (c *Change) plan(ctx context.Context, gateway *client.Client) (err error) {
 // keepingQueries puts back the queries that Export hid.
 func keepingQueries(current fields) func(text) (string, error) {
 	return func(t text) (string, error) {
-		if !t.url || !strings.HasSuffix(t.value, hiddenQuery) {
+		if !t.url || !strings.HasSuffix(t.value, access.HiddenQuery) {
 			return t.value, nil
 		}
 		stored, _ := current[t.path].(string)
-		if withoutQuery(stored) != t.value {
-			return "", api.Invalidf(t.path, "ends in %s, which keeps a stored query, but that URL has none: give the query, with ${NAME} for any key", hiddenQuery)
+		if access.HideQuery(stored) != t.value {
+			return "", api.Invalidf(t.path, "ends in %s, which keeps a stored query, but that URL has none: give the query, with ${NAME} for any key", access.HiddenQuery)
 		}
 		return stored, nil
 	}
@@ -108,7 +109,7 @@ func (c *Change) describe(before, after fields) {
 		}
 	}
 	if len(lines) > 0 || c.current == nil {
-		c.Lines = append([]string{heading + c.thing.title}, lines...)
+		c.Lines = append([]string{heading + c.resource.title}, lines...)
 	}
 }
 
@@ -118,7 +119,7 @@ func show(path string, value any) string {
 	case value == nil:
 		return "(not set)"
 	case isText && isURL(path):
-		return withoutQuery(text)
+		return access.HideQuery(text)
 	case isText:
 		return text
 	}
@@ -128,19 +129,19 @@ func show(path string, value any) string {
 
 // Apply makes the change. A new secret is rotated in, so its endpoint has a day to follow.
 func (c *Change) Apply(ctx context.Context, gateway *client.Client) error {
-	t := c.thing
+	r := c.resource
 	if c.current == nil {
-		return c.file.faultIn(t, gateway.Do(ctx, http.MethodPut, t.route, t.settings, nil))
+		return c.file.faultIn(r, gateway.Do(ctx, http.MethodPut, r.route, r.settings, nil))
 	}
 	if c.rotates {
-		rotation := fields{"secret": flatten(fields{}, "", t.settings)[t.secret]}
-		if err := gateway.Do(ctx, http.MethodPost, t.route+"/rotate", rotation, nil); err != nil {
-			return c.file.faultIn(t, err)
+		rotation := fields{"secret": flatten(fields{}, "", r.settings)[r.secret]}
+		if err := gateway.Do(ctx, http.MethodPost, r.route+"/rotate", rotation, nil); err != nil {
+			return c.file.faultIn(r, err)
 		}
 	}
 	// A patch that does not name paused cannot resume a group, even one that was paused a moment ago.
 	delete(c.current, "paused")
-	return c.file.faultIn(t, gateway.Do(ctx, http.MethodPatch, t.route, mergePatch(c.current, t.settings), nil))
+	return c.file.faultIn(r, gateway.Do(ctx, http.MethodPatch, r.route, mergePatch(c.current, r.settings), nil))
 }
 
 // mergePatch sets all that is wanted, and clears whatever else is there.

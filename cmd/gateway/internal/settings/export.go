@@ -11,6 +11,7 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/client"
+	"github.com/halfway/halfway/internal/access"
 )
 
 // Export writes every producer, topic and group, as Read takes them.
@@ -72,7 +73,7 @@ func exported[Settings any](shown any, err error) (fields, error) {
 	}
 	return settings, rewrite(settings, func(t text) (string, error) {
 		if t.url {
-			t.value = withoutQuery(t.value)
+			t.value = access.HideQuery(t.value)
 		}
 		return strings.ReplaceAll(t.value, "${", "$${"), nil
 	})

@@ -23,13 +23,13 @@ const groupsField = "groups"
 
 // File is a file of settings that has been read, with its variables filled in.
 type File struct {
-	name   string
-	getenv func(string) string
-	things []*thing
+	name      string
+	getenv    func(string) string
+	resources []*resource
 }
 
-// thing is one producer, topic or group of the file.
-type thing struct {
+// resource is one producer, topic or group of the file.
+type resource struct {
 	kind
 	title, route string
 	key, node    *yaml.Node
@@ -90,14 +90,14 @@ func Read(name string, content []byte, getenv func(string) string) (*File, error
 	} else if !errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	return f, f.each(document.Content[0], func(section, things *yaml.Node) error {
+	return f, f.each(document.Content[0], func(section, resources *yaml.Node) error {
 		switch section.Value {
 		case "producers":
-			return f.each(things, func(key, node *yaml.Node) error {
-				return f.add(&thing{kind: producerKind, title: "producer " + key.Value, route: "/producers/" + key.Value, key: key, node: node})
+			return f.each(resources, func(key, node *yaml.Node) error {
+				return f.add(&resource{kind: producerKind, title: "producer " + key.Value, route: "/producers/" + key.Value, key: key, node: node})
 			})
 		case "topics":
-			return f.each(things, f.addTopic)
+			return f.each(resources, f.addTopic)
 		}
 		return f.fault(section, fmt.Errorf("%.40q is not a section: give producers, and topics with their groups", section.Value))
 	})
@@ -129,11 +129,11 @@ func (f *File) addTopic(topic, node *yaml.Node) error {
 		return err
 	}
 	route := "/topics/" + topic.Value
-	if err := f.add(&thing{kind: topicKind, title: "topic " + topic.Value, route: route, key: topic, node: own}); err != nil {
+	if err := f.add(&resource{kind: topicKind, title: "topic " + topic.Value, route: route, key: topic, node: own}); err != nil {
 		return err
 	}
 	return f.each(groups, func(key, node *yaml.Node) error {
-		return f.add(&thing{kind: groupKind, title: "group " + topic.Value + "/" + key.Value, route: route + "/groups/" + key.Value, key: key, node: node})
+		return f.add(&resource{kind: groupKind, title: "group " + topic.Value + "/" + key.Value, route: route + "/groups/" + key.Value, key: key, node: node})
 	})
 }
 
@@ -156,27 +156,27 @@ func (f *File) each(mapping *yaml.Node, visit func(key, value *yaml.Node) error)
 	return nil
 }
 
-func (f *File) add(t *thing) error {
-	if err := f.each(t.node, func(_, _ *yaml.Node) error { return nil }); err != nil {
+func (f *File) add(r *resource) error {
+	if err := f.each(r.node, func(_, _ *yaml.Node) error { return nil }); err != nil {
 		return err
 	}
-	f.things = append(f.things, t)
-	return f.faultIn(t, cmp.Or(api.CheckName("its name", t.key.Value), f.parse(t)))
+	f.resources = append(f.resources, r)
+	return f.faultIn(r, cmp.Or(api.CheckName("its name", r.key.Value), f.parse(r)))
 }
 
-func (f *File) parse(t *thing) error {
+func (f *File) parse(r *resource) error {
 	typed := fields{}
-	if err := t.node.Decode(&typed); err != nil {
+	if err := r.node.Decode(&typed); err != nil {
 		return err
 	}
 	body, err := json.Marshal(typed)
 	if err != nil {
 		return err
 	}
-	if t.settings, err = t.parse(body); err != nil {
+	if r.settings, err = r.parse(body); err != nil {
 		return err
 	}
-	return rewrite(t.settings, f.expand)
+	return rewrite(r.settings, f.expand)
 }
 
 var variable = regexp.MustCompile(`\$\$\{|\$\{(\w*)\}?`)
@@ -206,17 +206,17 @@ func (f *File) fault(at *yaml.Node, err error) error {
 	return fmt.Errorf("%s, line %d: %w", f.name, at.Line, err)
 }
 
-// faultIn gives an error the line of the field that it names, or else that of the thing.
-func (f *File) faultIn(t *thing, err error) error {
+// faultIn gives an error the line of the field that it names, or else that of the resource.
+func (f *File) faultIn(r *resource, err error) error {
 	if err == nil || errors.Is(err, client.ErrUnavailable) {
 		return err
 	}
-	at := t.key
+	at := r.key
 	if problem, ok := errors.AsType[*api.Problem](err); ok {
 		if problem.Status == http.StatusUnauthorized || problem.Status == http.StatusForbidden {
 			return err // no line is to blame
 		}
-		node := t.node
+		node := r.node
 		for name := range strings.FieldsFuncSeq(problem.Field, func(r rune) bool { return r == '.' || r == '[' }) {
 			_ = f.each(node, func(key, value *yaml.Node) error { // a list or a scalar ends the way down
 				if strings.EqualFold(key.Value, name) {
@@ -227,5 +227,5 @@ func (f *File) faultIn(t *thing, err error) error {
 		}
 		err = errors.New(problem.Detail)
 	}
-	return f.fault(at, fmt.Errorf("%s: %w", t.title, err))
+	return f.fault(at, fmt.Errorf("%s: %w", r.title, err))
 }

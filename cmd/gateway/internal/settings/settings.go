@@ -12,11 +12,8 @@ import (
 	"github.com/halfway/halfway/internal/strictjson"
 )
 
-// fields is a thing's settings, as JSON decodes them.
+// fields is a resource's settings, as JSON decodes them.
 type fields = map[string]any
-
-// hiddenQuery ends a URL whose query is not shown, as it does for a viewer.
-const hiddenQuery = "?hidden"
 
 // These three tell the fields that hold credentials by their names.
 func isSecret(name string) bool  { return name == "secret" }
@@ -92,12 +89,4 @@ func flatten(into fields, path string, settings fields) fields {
 		}
 	}
 	return into
-}
-
-// withoutQuery hides a URL's query, where many hosts take their key.
-func withoutQuery(url string) string {
-	if address, _, hasQuery := strings.Cut(url, "?"); hasQuery {
-		return address + hiddenQuery
-	}
-	return url
 }

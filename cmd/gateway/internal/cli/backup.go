@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/alecthomas/kong"
-	"github.com/mattn/go-isatty"
 	"github.com/schollz/progressbar/v3"
 
 	"github.com/halfway/halfway/cmd/gateway/internal/restore"
@@ -51,7 +50,7 @@ type Restore struct {
 }
 
 func (c *Restore) Validate(parsed *kong.Context) error {
-	if typed(parsed, "data") && typed(parsed, "postgres") || c.Data+c.Postgres == "" {
+	if givenAsFlag(parsed, "data") && givenAsFlag(parsed, "postgres") || c.Data+c.Postgres == "" {
 		return errors.New("give either --data or --postgres")
 	}
 	return serve.CheckPostgres(c.Postgres)
@@ -59,7 +58,7 @@ func (c *Restore) Validate(parsed *kong.Context) error {
 
 func (c *Restore) Run(ctx context.Context, parsed *kong.Context) error {
 	summary, err := withBackup(ctx, c.File, "restoring", func(file io.Reader) (backup.Summary, error) {
-		if typed(parsed, "data") || c.Postgres == "" {
+		if givenAsFlag(parsed, "data") || c.Postgres == "" {
 			return restore.ToDirectory(ctx, c.Data, file)
 		}
 		return restore.ToPostgres(ctx, c.Postgres, file)
@@ -74,7 +73,7 @@ type Verify struct {
 }
 
 func (c *Verify) Validate(parsed *kong.Context) error {
-	if c.File != "" && typed(parsed, "data") || c.File+c.Data == "" {
+	if c.File != "" && givenAsFlag(parsed, "data") || c.File+c.Data == "" {
 		return errors.New("give either a backup's FILE or --data")
 	}
 	return nil
@@ -99,12 +98,12 @@ func takenAt(summary backup.Summary) string {
 	return " as of " + summary.TakenAt.Format(time.RFC3339)
 }
 
-// typed tells a flag from its variable, which may be set for serving and must give way.
-func typed(parsed *kong.Context, flag string) bool {
+// givenAsFlag is false for a value that came from a variable. That may have been set for serving, so a flag overrides it.
+func givenAsFlag(parsed *kong.Context, flag string) bool {
 	return slices.ContainsFunc(parsed.Path, func(step *kong.Path) bool { return step.Flag != nil && step.Flag.Name == flag })
 }
 
-// withBackup lends read a file, which fails once ctx is done.
+// withBackup opens a backup for read, and shows the progress. Reading fails once ctx is done.
 func withBackup(ctx context.Context, path, doing string, read func(io.Reader) (backup.Summary, error)) (summary backup.Summary, err error) {
 	file := os.Stdin
 	if path != "-" {
@@ -136,13 +135,6 @@ func knownSize(file fs.FileInfo) int64 {
 		return -1
 	}
 	return cmp.Or(file.Size(), -1)
-}
-
-// progress draws on a terminal, and nowhere else. A total of -1 is unknown.
-func progress(doing string, total int64, options ...progressbar.Option) *progressbar.ProgressBar {
-	return progressbar.NewOptions64(total, append(options,
-		progressbar.OptionSetDescription(doing), progressbar.OptionSetWriter(os.Stderr), progressbar.OptionThrottle(100*time.Millisecond),
-		progressbar.OptionClearOnFinish(), progressbar.OptionSetVisibility(isatty.IsTerminal(os.Stderr.Fd())))...)
 }
 
 // conclude prints a command's last line, unless it has failed.
