@@ -2,8 +2,10 @@ package cluster
 
 import (
 	"bytes"
+	"context"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,6 +20,11 @@ import (
 const (
 	placesInLane = 2
 	mostMerged   = 128
+	// A request can keep its place for long, as when its body stalls. After
+	// longestWait the lane gets another place, so that the rest are not held up.
+	longestWait = 50 * time.Millisecond
+	// batchTimeout ends a batch to an owner that holds its lease but never answers. No one caller's leaving can end it.
+	batchTimeout = time.Minute
 )
 
 // laneKey is what merged requests have in common. Decisions go apart from
@@ -34,6 +41,7 @@ type lane struct {
 	// waits here, or a stranger could keep a connection by sending a body slowly.
 	accepted bool
 	waiting  []*mergedCall
+	overdue  *time.Timer // runs while calls wait; nil until the first one does
 }
 
 // mergedCall is a request that waits for a batch. If it gets neither a result nor an error, it must go alone.
@@ -47,7 +55,21 @@ type mergedCall struct {
 type mergedResult struct {
 	Status      int            `json:"status"`
 	Transaction jsontext.Value `json:"transaction"`
-	Problem     *api.Problem   `json:"problem"`
+	Problem     jsontext.Value `json:"problem"`
+}
+
+// write answers as the owner would have. A problem is not returned as an error, or this
+// gateway would count it a second time, and treat the connection as a stranger's.
+func (result *mergedResult) write(w http.ResponseWriter) {
+	body := result.Transaction
+	if result.Problem != nil {
+		body = result.Problem
+		handlers.SetProblemHeaders(w.Header(), result.Status)
+	} else {
+		w.Header().Set("Content-Type", "application/json")
+	}
+	w.WriteHeader(result.Status)
+	_, _ = w.Write(append(body, '\n')) // it fails only if the caller has gone
 }
 
 // merger is a Forwarder that wraps another.
@@ -70,17 +92,18 @@ func (m *merger) forward(w http.ResponseWriter, r *http.Request) error {
 	if !m.join(key, call) {
 		return m.passAlone(key, w, r)
 	}
-	switch <-call.done; {
+	select {
+	case <-call.done:
+	case <-r.Context().Done():
+		return errMoving()
+	}
+	switch {
 	case call.err != nil:
 		return call.err
 	case call.result == nil:
 		return m.pass(w, r)
-	case call.result.Problem != nil:
-		return call.result.Problem
 	}
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(call.result.Status)
-	_, _ = w.Write(append(call.result.Transaction, '\n')) // it fails only if the caller has gone
+	call.result.write(w)
 	return nil
 }
 
@@ -98,6 +121,11 @@ func (m *merger) join(key laneKey, call *mergedCall) (waits bool) {
 	defer m.mutex.Unlock()
 	l := m.lanes[key]
 	if call.operation != nil && l.isBusy() {
+		if l.overdue == nil {
+			l.overdue = time.AfterFunc(longestWait, func() { m.addPlace(key, l) })
+		} else if len(l.waiting) == 0 {
+			l.overdue.Reset(longestWait)
+		}
 		l.waiting = append(l.waiting, call)
 		return true
 	}
@@ -114,11 +142,7 @@ func (m *merger) passAlone(key laneKey, w http.ResponseWriter, r *http.Request) 
 	accepted := false
 	defer func() { // the proxy panics if an answer breaks off
 		if calls := m.next(key, accepted); len(calls) > 0 {
-			go func() {
-				for len(calls) > 0 {
-					calls = m.next(key, m.passBatch(key, calls))
-				}
-			}()
+			go m.passBatches(key, calls)
 		}
 	}()
 	err := m.pass(w, r)
@@ -131,14 +155,42 @@ func (m *merger) next(key laneKey, accepted bool) (calls []*mergedCall) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	l := m.lanes[key]
-	count := min(len(l.waiting), mostMerged)
-	l.accepted, calls, l.waiting = accepted, l.waiting[:count:count], l.waiting[count:]
-	if count == 0 {
+	if l.accepted, calls = accepted, l.takeWaiting(); len(calls) == 0 {
 		if l.inFlight--; l.inFlight == 0 {
 			delete(m.lanes, key)
 		}
 	}
 	return calls
+}
+
+// takeWaiting removes one batch of calls. The caller holds the mutex.
+func (l *lane) takeWaiting() (calls []*mergedCall) {
+	count := min(len(l.waiting), mostMerged)
+	calls, l.waiting = l.waiting[:count:count], l.waiting[count:]
+	if len(l.waiting) > 0 {
+		l.overdue.Reset(longestWait)
+	} else if count > 0 {
+		l.overdue.Stop()
+	}
+	return calls
+}
+
+// addPlace sends the calls that have waited too long.
+func (m *merger) addPlace(key laneKey, l *lane) {
+	m.mutex.Lock()
+	calls := l.takeWaiting()
+	if len(calls) > 0 {
+		l.inFlight++
+	}
+	m.mutex.Unlock()
+	m.passBatches(key, calls)
+}
+
+// passBatches keeps a place in the lane until no call waits.
+func (m *merger) passBatches(key laneKey, calls []*mergedCall) {
+	for len(calls) > 0 {
+		calls = m.next(key, m.passBatch(key, calls))
+	}
 }
 
 // passBatch ends the wait of every call.
@@ -164,7 +216,9 @@ func (m *merger) runBatch(key laneKey, calls []*mergedCall) ([]mergedResult, err
 	for _, call := range calls {
 		body = append(append(body, call.operation...), ',')
 	}
-	request, err := http.NewRequest(http.MethodPost, "/batch", bytes.NewReader(append(body[:len(body)-1], "]}"...))) //nolint:noctx // it outlives any one caller, and ends with the peer
+	ctx, cancel := context.WithTimeout(context.Background(), batchTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "/batch", bytes.NewReader(append(body[:len(body)-1], "]}"...)))
 	if err != nil {
 		return nil, err
 	}

@@ -1,12 +1,14 @@
 package cluster
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -22,11 +24,14 @@ type passed struct {
 type mergeRig struct {
 	*testing.T
 	merger
-	owner chan passed
+	owner   chan passed
+	callers context.Context
+	last    *httptest.ResponseRecorder // of the latest send
 }
 
 func (r *mergeRig) send(method, path, body string, headers ...string) (outcome func() (int, string, error)) {
-	request, response := httptest.NewRequest(method, path, strings.NewReader(body)), httptest.NewRecorder()
+	request, response := httptest.NewRequestWithContext(r.callers, method, path, strings.NewReader(body)), httptest.NewRecorder()
+	r.last = response
 	request.Header.Set("Authorization", "Bearer shop")
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
@@ -60,12 +65,17 @@ func (p passed) reply(status int, body string) {
 
 func withMerger(t *testing.T, test func(r *mergeRig)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &mergeRig{T: t, owner: make(chan passed, 16)}
+		r := &mergeRig{T: t, owner: make(chan passed, 16), callers: t.Context()}
 		r.lanes, r.pass = map[laneKey]*lane{}, func(w http.ResponseWriter, request *http.Request) error {
 			body, _ := io.ReadAll(request.Body)
 			p := passed{request.Method + " " + request.URL.Path + " " + string(body), request.Header.Get("Authorization"), make(chan func(http.ResponseWriter) error)}
 			r.owner <- p
-			return (<-p.answer)(w)
+			select {
+			case answer := <-p.answer:
+				return answer(w)
+			case <-request.Context().Done():
+				return errMoving()
+			}
 		}
 		test(r)
 		require.Empty(t, r.owner)
@@ -108,8 +118,64 @@ func TestHalvesThatMustWaitGoInOneBatch(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, 201, status)
 		require.JSONEq(t, `{"txId":"x"}`, body)
-		_, _, err = refused()
-		require.Equal(t, &api.Problem{Status: 400, Code: "invalid_field"}, err)
+		status, body, err = refused()
+		require.NoError(t, err)
+		require.Equal(t, 400, status)
+		require.JSONEq(t, `{"status":400,"code":"invalid_field"}`, body)
+	})
+}
+
+func TestAMergedCallsProblemIsPassedOnAsTheOwnersAnswer(t *testing.T) {
+	withMerger(t, func(r *mergeRig) {
+		first, second := r.fillLane("POST", "/half")
+		shed := r.send("POST", "/half", `{"body":1}`)
+		first.reply(201, "")
+		r.expect(`POST /batch {"operations":[{"half":{"body":1}}]}`).reply(200, `{"results":[{"status":429,"problem":{"code":"overloaded"}}]}`)
+		second.reply(201, "")
+		status, _, err := shed()
+		require.NoError(t, err, "an error would be counted again, and cost the connection its trust")
+		require.Equal(t, 429, status)
+		require.Equal(t, http.Header{"Content-Type": {"application/problem+json"}, "Retry-After": {"1"}}, r.last.Header())
+	})
+}
+
+func TestStalledRequestsDoNotHoldUpTheirLane(t *testing.T) {
+	withMerger(t, func(r *mergeRig) {
+		first, second := r.fillLane("POST", "/half")
+		for range 2 {
+			stored := r.send("POST", "/half", `{"body":1}`)
+			require.Empty(t, r.owner)
+			time.Sleep(longestWait)
+			r.expect(`POST /batch {"operations":[{"half":{"body":1}}]}`).reply(200, `{"results":[{"status":201,"transaction":{}}]}`)
+			status, _, err := stored()
+			require.NoError(t, err)
+			require.Equal(t, 201, status)
+		}
+		first.reply(201, "")
+		second.reply(201, "")
+	})
+}
+
+func TestASilentOwnerKeepsNeitherACallerWhoLeftNorABatch(t *testing.T) {
+	withMerger(t, func(r *mergeRig) {
+		first, second := r.fillLane("POST", "/half")
+		stays := r.send("POST", "/half", `{"body":1}`)
+		var hangUp context.CancelFunc
+		r.callers, hangUp = context.WithCancel(r.callers)
+		leaves := r.send("POST", "/half", `{"body":2}`)
+		first.reply(201, "")
+		second.reply(201, "")
+		r.expect(`POST /batch {"operations":[{"half":{"body":1}},{"half":{"body":2}}]}`)
+
+		started := time.Now()
+		hangUp()
+		_, _, err := leaves()
+		require.Equal(t, errMoving(), err)
+		require.Zero(t, time.Since(started))
+		_, _, err = stays()
+		require.Equal(t, errMoving(), err)
+		require.Equal(t, batchTimeout, time.Since(started))
+		synctest.Wait()
 	})
 }
 

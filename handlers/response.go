@@ -118,12 +118,22 @@ func (s *server) answerError(err error, c echo.Context) {
 	if c.Path() == "/ws" && request.Method == http.MethodGet && c.IsWebSocket() && !relayed && s.Sockets.Refuse(c.Response(), request, problem) == nil {
 		return
 	}
-	if problem.Status == http.StatusUnauthorized {
-		c.Response().Header().Set(echo.HeaderWWWAuthenticate, "Bearer")
-		c.Response().Header().Set(echo.HeaderConnection, "close") // or the answer would wait for a stranger's body
+	sendProblem(c, problem)
+}
+
+func sendProblem(c echo.Context, problem *api.Problem) {
+	SetProblemHeaders(c.Response().Header(), problem.Status)
+	_ = sendJSON(c, problem.Status, problemJSON, problem) // a problem is only strings and a number, so it always encodes
+}
+
+// SetProblemHeaders sets the headers that go with a problem of this status.
+func SetProblemHeaders(header http.Header, status int) {
+	header.Set(echo.HeaderContentType, problemJSON)
+	switch status {
+	case http.StatusUnauthorized:
+		header.Set(echo.HeaderWWWAuthenticate, "Bearer")
+		header.Set(echo.HeaderConnection, "close") // or the answer would wait for a stranger's body
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		header.Set(echo.HeaderRetryAfter, "1")
 	}
-	if problem.Status == http.StatusTooManyRequests || problem.Status == http.StatusServiceUnavailable {
-		c.Response().Header().Set(echo.HeaderRetryAfter, "1")
-	}
-	_ = sendJSON(c, problem.Status, problemJSON, problem) // the client has gone
 }

@@ -14,10 +14,7 @@ import (
 func Starting(doing func() string) http.Handler {
 	router := echo.New()
 	router.GET("/healthz", new(server).GetHealth)
-	router.HTTPErrorHandler = func(_ error, c echo.Context) {
-		c.Response().Header().Set(echo.HeaderRetryAfter, "1")
-		_ = sendJSON(c, http.StatusServiceUnavailable, problemJSON, errStarting(doing())) // the client has gone
-	}
+	router.HTTPErrorHandler = func(_ error, c echo.Context) { sendProblem(c, errStarting(doing())) }
 	return router
 }
 
