@@ -111,7 +111,7 @@ func holdsBatch(segment uint32, data []byte, number uint64) bool {
 // journals is the directory of journals: one for each segment whose log is still needed.
 type journals struct {
 	dir      string
-	finished []span // whose segments are sealed, oldest first; only chores touch it
+	finished []span // whose segments are sealed, oldest first; only the background jobs touch it
 	spare    sync.Mutex
 }
 

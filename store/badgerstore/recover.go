@@ -45,6 +45,7 @@ func (v *volume) recover() (err error) {
 	if len(sound) > 0 {
 		newest = sound[len(sound)-1].span
 	} else if len(segments) > 1 || len(segments) == 1 && (len(numbers) == 0 || numbers[0] != 1 || segments[0] != 1) {
+		// Only a crash in the store's very first batch leaves a segment with no sound journal.
 		return record.Damaged("the journal in %s is missing or unreadable: restore a backup", v.journals.dir)
 	}
 	if newest.last < v.witness.number {
@@ -100,6 +101,7 @@ func (v *volume) readJournals(numbers []uint32) (sound []soundJournal, err error
 			}
 			sound = append(sound, journal)
 		}
+		// A crash can tear only the newest batch. If a later batch or journal exists, this is damage.
 		damaged := holdsBatch(number, data[end:], last+2) || !follows && (len(batches) > 0 || i+1 < len(numbers))
 		if damaged && !v.witness.missing {
 			return nil, v.witness.refusal("the journal " + v.journals.path(number) + " is damaged, or the one before it is")

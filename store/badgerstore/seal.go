@@ -20,8 +20,8 @@ import (
 	"github.com/halfway/halfway/store/record"
 )
 
-// sealFile holds a hash of all that Badger reads when it opens a segment. Badger
-// can crash the process on a damaged table, so it sees none that fails this.
+// sealFile holds a hash of all that Badger reads when it opens a segment. Badger can
+// crash the process on a damaged table, so a segment is opened only if its hash matches.
 const sealFile = "SEAL"
 
 // seal closes a segment that has been written, syncs it, and reads all of it back.

@@ -73,8 +73,8 @@ func (s *segment) put(block uint32, data []byte) (wait func() error) {
 
 // visit shows each piece of an extent, in order. It needs mutex held, and db open.
 //
-// Badger reads damage as a missing key or an empty value, or panics. Here that
-// misleads nobody: every chunk that is asked for must exist.
+// Badger reports damage as a missing key or an empty value, or panics. Every chunk
+// that is asked for must exist, so visit returns each of those as damage.
 func (s *segment) visit(extent engine.Extent, piece func([]byte)) (err error) {
 	damaged := func() error { return record.Damaged("block %d in %s is missing or unreadable", extent.Block, s.dir) }
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true)) // the files are mapped, so a failed read is a fault

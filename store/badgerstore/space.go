@@ -21,7 +21,7 @@ const (
 	workBytes = 2 * engine.SegmentBytes
 
 	// Descriptors is the most file descriptors that a store holds, whatever its size.
-	Descriptors = 4*openSegments + 8*(waitingChores+2)
+	Descriptors = 4*openSegments + 8*(mostWaitingJobs+2)
 )
 
 // Space describes the disk.

@@ -31,8 +31,8 @@ var ErrLocked = errors.New("is in use by another gateway: stop that one, or pick
 // Store is a store.Store in one directory.
 type Store struct {
 	*engine.Engine
-	// Unwitnessed reports that data was found without the file that vouches for
-	// it, so its latest batches may be missing.
+	// Unwitnessed reports that there was data but no WitnessFile, so
+	// nothing shows whether the latest batches are missing.
 	Unwitnessed bool
 
 	volume *volume

@@ -14,9 +14,10 @@ import (
 )
 
 const (
-	// waitingChores bounds the segments that wait to be sealed. Past it, writers wait for the disk.
-	waitingChores = 2
-	behindBytes   = 3 << 20
+	// mostWaitingJobs bounds the segments that wait to be sealed. Past it, writers wait for the disk.
+	mostWaitingJobs = 2
+	// syncEveryBytes is how much of the open segment may be unsynced. See syncEarly.
+	syncEveryBytes = 3 << 20
 )
 
 // volume is an engine.Volume. A batch goes to the journal and to the open
@@ -35,9 +36,9 @@ type volume struct {
 	unsynced  int      // bytes given to Badger since it was last synced
 	writing   *segment // nil until that segment has data
 
-	// chores seal and remove in the background, in the order in which they were asked for.
-	chores    chan func() error
-	choresRun chan struct{}
+	// jobs seal and remove in the background, in the order in which they were asked for.
+	jobs      chan func() error
+	jobsEnded chan struct{}
 	usedBytes atomic.Int64 // by the sealed segments
 
 	alive   context.Context // its cause is the first failure
@@ -64,8 +65,8 @@ func openVolume(dir string, log *slog.Logger) (*volume, error) {
 		v.end(err)
 		return v, err
 	}
-	v.chores, v.choresRun = make(chan func() error, waitingChores), make(chan struct{})
-	go v.runChores(sealed)
+	v.jobs, v.jobsEnded = make(chan func() error, mostWaitingJobs), make(chan struct{})
+	go v.runJobs(sealed)
 	return v, nil
 }
 
@@ -110,7 +111,7 @@ func (v *volume) append(batch engine.Batch) (err error) {
 			}
 		}
 		inBadger = v.writing.put(batch.Block, batch.Data)
-		v.writeBehind(len(batch.Data))
+		v.syncEarly(len(batch.Data))
 	}
 	if err := cmp.Or(v.journal.append(batch), inBadger()); err != nil {
 		return err
@@ -118,10 +119,10 @@ func (v *volume) append(batch engine.Batch) (err error) {
 	return v.witness.note(batch.Number)
 }
 
-// writeBehind has the open segment go to the disk a little at a time. All at once,
+// syncEarly has the open segment go to the disk a little at a time. All at once,
 // when it is sealed, it would hold up the journal's syncs for a tenth of a second.
-func (v *volume) writeBehind(bytes int) {
-	if v.unsynced += bytes; v.unsynced >= behindBytes && len(v.chores) == 0 {
+func (v *volume) syncEarly(bytes int) {
+	if v.unsynced += bytes; v.unsynced >= syncEveryBytes && len(v.jobs) == 0 {
 		db := v.writing.db
 		v.later(func() error { return badgerError(db.Sync()) })
 		v.unsynced = 0
@@ -162,7 +163,8 @@ func (v *volume) Read(extents []engine.Extent) ([][]byte, error) { return v.segm
 func (v *volume) Release(logBefore uint64, segments []uint32) error {
 	v.later(func() error { return v.journals.release(logBefore) })
 	if len(segments) > 0 {
-		// The engine forgets the segments once this returns, so a crash must not find them still there.
+		// The engine forgets the segments once this returns. If a crash then left them on
+		// the disk, nothing would ever remove them, so this waits until they are gone.
 		removed := make(chan struct{})
 		v.later(func() error {
 			err := v.remove(segments)
@@ -191,21 +193,21 @@ func (v *volume) remove(segments []uint32) error {
 
 func (v *volume) close() (err error) {
 	v.closing.Do(func() {
-		if v.chores != nil && v.alive.Err() == nil {
+		if v.jobs != nil && v.alive.Err() == nil {
 			last := v.journal
 			if last != nil {
 				err = last.file.Truncate(last.end)
 			}
 			v.finishSegment()
 			v.later(v.journals.removeSpare)
-			close(v.chores)
-			<-v.choresRun
+			close(v.jobs)
+			<-v.jobsEnded
 			err = cmp.Or(err, context.Cause(v.alive))
 		}
 		// After a failure the files stay as a crash would leave them.
 		v.end(store.ErrClosed)
-		if v.chores != nil {
-			<-v.choresRun
+		if v.jobs != nil {
+			<-v.jobsEnded
 		}
 		if v.journal != nil {
 			_ = v.journal.file.Close()

@@ -11,9 +11,10 @@ import (
 	"github.com/halfway/halfway/store/record"
 )
 
-// witness keeps the number of the latest batch outside the journal. Without it, a
-// journal that has lost its end would look like one whose last write never finished.
-// It is written after each batch and synced each second, so it is never ahead of the truth.
+// witness is the file that keeps the number of the latest batch outside the journal.
+// Without it, a journal that has lost its end would look like one whose last write never finished.
+// It is written only after a batch is durable, and synced each second. So it may be
+// behind the journal, but if it is ahead, acknowledged writes are lost.
 type witness struct {
 	file    *os.File
 	number  uint64 // as found
@@ -48,7 +49,8 @@ func (w *witness) note(number uint64) error {
 	_, err := w.file.WriteAt(store.Seal(binary.BigEndian.AppendUint64(make([]byte, 0, 16), number), 0, WitnessFile), 0)
 	w.dirty.Store(true)
 	if first := w.missing && !w.written; first && err == nil {
-		// Or a power loss would leave it empty, which reads as an operator's consent to a loss.
+		// An operator deletes this file to accept a damaged journal, and an empty file counts as
+		// deleted. The first write is synced at once, so that a power loss cannot leave it empty.
 		w.written, err = true, w.sync()
 	}
 	return err

@@ -40,7 +40,7 @@ type Engine struct {
 	volume     Volume
 	cacheOwner uint64
 
-	queue   sync.Mutex
+	queue   sync.Mutex // guards waiting
 	waiting []*request
 
 	// appending is held for each append, and is taken before mutex.

@@ -13,9 +13,9 @@ const (
 	garbageShare = 5
 	// A segment with less than 1/almostEmpty of its data alive is always worth copying.
 	almostEmpty = 32
-	// segmentOverhead, as a share of a full segment, is what even a tiny one costs to keep.
+	// Each segment counts as 1/segmentOverhead of a full one more than it holds, so that tiny ones get removed too.
 	segmentOverhead = 512
-	// mostVictims bounds the list that a checkpoint holds each pointer against.
+	// A victim is a segment that a checkpoint empties. Each pointer is compared with every victim, so they must be few.
 	mostVictims = 32
 )
 
@@ -23,7 +23,7 @@ const (
 type usage struct {
 	total, live int64
 
-	liveBefore int64  // at the previous look
+	liveBefore int64  // when victims were last chosen
 	stuckAt    int64  // what copying could not move, because it is damaged
 	unusedFrom uint64 // the first version that needs none of it, or zero
 }

@@ -4,7 +4,7 @@
 // Such names are random, so a stored key for each would touch another page of the
 // store for every record. Here the newest names are in memory, and the others in
 // runs: hash tables that are written once for a range of numbers. Nothing is deleted
-// from a run. So a look-up gives candidates, which the caller holds against the records.
+// from a run. So a look-up gives candidates, and the caller must read their records to be sure.
 package lookup
 
 import (
@@ -99,7 +99,7 @@ func (x *Index) Add(b *writer.Batch, names Names) {
 	}
 }
 
-// Remove notes that a record has gone. That only tells when a run is worth building again.
+// Remove notes that a record has gone. Its entries stay: the count only shows when a run is worth building again.
 func (x *Index) Remove(b *writer.Batch, names Names) {
 	for _, building := range [...]*build{x.flush, x.merge} {
 		if building != nil && building.unread <= names.Number && names.Number < building.end {

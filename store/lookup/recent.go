@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// Recent names go to a run at recentWeight of them, or after recentFor if there are
-	// smallestFlush. That bounds their memory, and what a start has to read.
+	// Recent names are written to a run once there are recentWeight of them, or after recentFor
+	// if there are at least smallestFlush. That bounds their memory, and what a start has to read.
 	recentWeight  = 1 << 15
 	recentFor     = 3 * time.Second
 	smallestFlush = 256

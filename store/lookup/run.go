@@ -45,7 +45,7 @@ type run struct {
 
 	filters []*filter // nil until the first look-up
 	damaged bool
-	savedIn uint64 // a batch's number
+	savedIn uint64 // the number of the last batch that saved it
 }
 
 func (r *run) Encode() []byte {

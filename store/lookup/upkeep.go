@@ -17,7 +17,8 @@ const (
 	retryAfterFault = 30 * time.Second
 )
 
-// work is the index's timer. Flushing and merging each take a step, so a long merge holds no recent names in memory.
+// work is the index's timer. It does one step of the flush and one of the merge,
+// or recent names would pile up in memory while a long merge runs.
 func (x *Index) work(b *writer.Batch) {
 	newest := x.recent[len(x.recent)-1]
 	if due := newest.since + int64(recentFor); newest.weight >= smallestFlush && due <= b.Now() {
@@ -98,7 +99,8 @@ func (x *Index) install(b *writer.Batch, built *build) {
 // runsToRebuild picks neighbours that should become one run, if there are any.
 func (x *Index) runsToRebuild() []*run {
 	if at := slices.IndexFunc(x.runs, func(r *run) bool { return r.damaged || r.mostlyGone() }); at >= 0 {
-		// What dead letters and long retentions leave of old runs is gathered as it shrinks.
+		// A dead letter or a long retention keeps a few records of an old run alive. Such
+		// small runs would pile up, so those just before this one are joined to it.
 		first := at
 		for first > 0 && x.runs[first-1].live <= 2*liveIn(x.runs[first:at+1]) && fitInOne(x.runs[first-1:at+1]) {
 			first--

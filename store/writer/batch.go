@@ -22,15 +22,15 @@ type Batch struct {
 	clock  *clock
 	timers *Heap[*Timer]
 
-	number   uint64
-	previous *Batch // syncing, or nil
-	writes   keyed
-	encoders map[int]Encoder
-	fetched  keyed
-	wanted   []string
-	bytes    int
-	room     int
-	byUsers  int // the writes that commands made, once the timers have started
+	number        uint64
+	previous      *Batch // syncing, or nil
+	writes        writeTable
+	encoders      map[int]Encoder
+	fetched       writeTable
+	wanted        []string
+	bytes         int
+	room          int
+	commandWrites int // the writes that commands made, once the timers have started
 
 	callbacks    []func()
 	finished     []*Command
@@ -86,9 +86,9 @@ func (b *Batch) Want(key string) []byte {
 	return value
 }
 
-// Fetch reads the wanted keys in one call, and reports whether that brought
-// any value. A failure is left for Get to meet, so that it falls on the one
-// command whose record is damaged.
+// Fetch reads the wanted keys in one call, and reports whether that brought any value.
+// One damaged record fails the whole call, so Fetch ignores a failure. Each command's
+// Get then reads its own keys, and only the one with that record fails.
 func (b *Batch) Fetch() (found bool) {
 	if len(b.wanted) == 0 {
 		return false

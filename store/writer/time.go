@@ -70,10 +70,11 @@ func (b *Batch) Soon(timer *Timer) { b.Set(timer, 0) }
 // Later makes the timer fire once commands have had a turn.
 func (b *Batch) Later(timer *Timer) { b.SetBy(timer, b.Now()+1) }
 
-// KeepUp is Later for work that commands create, and that must not fall behind
-// them: the timer fires again in this batch until it has outdone them.
+// KeepUp is Later for work that commands create, which would pile up if it got only one
+// step in each batch. The timer fires again in this batch until the timers have made three
+// times as many writes as the commands.
 func (b *Batch) KeepUp(timer *Timer) {
-	if len(b.writes.list) < 4*b.byUsers {
+	if len(b.writes.list) < 4*b.commandWrites {
 		b.SetBy(timer, b.Now())
 	} else {
 		b.Later(timer)

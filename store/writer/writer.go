@@ -51,7 +51,7 @@ type Writer struct {
 	closing bool
 	failure error
 
-	crowd   crowd
+	delay   groupCommitDelay
 	wake    chan struct{}
 	sealed  chan sealedBatch
 	synced  chan error
@@ -59,7 +59,7 @@ type Writer struct {
 
 	clock   clock
 	timers  Heap[*Timer]
-	behind  bool // the timers filled the last batch
+	behind  bool // the timers filled the last batch, so commands get less of the next
 	backlog []*Command
 	filling *Batch
 	spare   *Batch // nil while it syncs, as filling.previous
@@ -90,10 +90,7 @@ func Start(to store.Store, observe Observer) *Writer {
 }
 
 func (w *Writer) newBatch() *Batch {
-	return &Batch{
-		store: w.store, clock: &w.clock, timers: &w.timers,
-		encoders: map[int]Encoder{},
-	}
+	return &Batch{store: w.store, clock: &w.clock, timers: &w.timers, encoders: map[int]Encoder{}}
 }
 
 // Submit queues a command. Commands from one goroutine start in order.
@@ -102,7 +99,7 @@ func (w *Writer) Submit(command *Command) {
 	closing := w.closing
 	if !closing {
 		w.inbox = append(w.inbox, command)
-		w.crowd.arrive()
+		w.delay.submitted()
 	}
 	w.mutex.Unlock()
 	if closing {
@@ -195,8 +192,8 @@ func (w *Writer) collect() (closing bool) {
 	return w.closing
 }
 
-// runCommands leaves a third of a batch to the timers, so that deliveries go
-// on under load, and a third to the step that crosses the line.
+// runCommands fills at most a third of a batch. Another third is for the timers, so that
+// deliveries go on under load. The last third is for a step that starts just below its limit.
 func (w *Writer) runCommands() {
 	batch := w.filling
 	if batch.room = w.store.MaxWrites() / 3; w.behind {
@@ -234,7 +231,7 @@ func (w *Writer) runCommands() {
 func (w *Writer) runTimers() {
 	batch := w.filling
 	batch.room, batch.bytes = w.store.MaxWrites()*2/3, 0
-	batch.byUsers = len(batch.writes.list)
+	batch.commandWrites = len(batch.writes.list)
 	for w.timers.Due(w.clock.now) && !batch.Full() {
 		w.timers.Pop().Fire(batch)
 	}
@@ -270,16 +267,17 @@ func (w *Writer) sync() {
 			finish(batch.finished, ErrStopped)
 			continue
 		}
-		back := w.crowd.leave(len(batch.finished))
-		if back == nil {
+		// The next batch is sealed only after the send on synced, so holding that back is the delay.
+		refilled := w.delay.answering(len(batch.finished))
+		if refilled == nil {
 			w.synced <- nil
 		}
 		for _, callback := range batch.callbacks {
 			callback()
 		}
 		finish(batch.finished, nil)
-		if back != nil {
-			w.crowd.await(back)
+		if refilled != nil {
+			w.delay.await(refilled)
 			w.synced <- nil
 		}
 	}
@@ -288,7 +286,7 @@ func (w *Writer) sync() {
 func (w *Writer) apply(writes []store.Write) error {
 	if len(writes) == 0 {
 		if shared, ok := w.store.(store.Shared); ok {
-			return shared.Confirm() // or a former owner would answer from stale memory
+			return shared.Confirm() // only a write shows a takeover, so a former owner would go on answering reads
 		}
 		return nil
 	}

@@ -288,7 +288,7 @@ func TestCloseFinishesWhatWasSubmitted(t *testing.T) {
 	})
 }
 
-func TestABatchWaitsBrieflyForACrowdAndNeverForAFew(t *testing.T) {
+func TestABatchWaitsBrieflyForManyCallersAndNeverForAFew(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		next := 0
 		arrive := func(callers int) {
@@ -311,7 +311,7 @@ func TestABatchWaitsBrieflyForACrowdAndNeverForAFew(t *testing.T) {
 		require.Equal(t, 1, syncing())
 		arrive(39)
 		answer()
-		require.Equal(t, 39, syncing(), "nearly all of the crowd is here already")
+		require.Equal(t, 39, syncing(), "nearly all of the callers have sent again")
 		answer()
 		arrive(34)
 		require.Zero(t, syncing())
@@ -322,7 +322,7 @@ func TestABatchWaitsBrieflyForACrowdAndNeverForAFew(t *testing.T) {
 		arrive(1)
 		require.Zero(t, syncing())
 		time.Sleep(2 * time.Millisecond)
-		require.Equal(t, 1, syncing(), "the crowd did not come back")
+		require.Equal(t, 1, syncing(), "the callers did not send again")
 		arrive(39)
 		answer()
 		answer()

@@ -2,23 +2,23 @@ package badgerstore
 
 import "time"
 
-// later runs a chore after those before it, unless the volume fails first.
-func (v *volume) later(chore func() error) {
+// later runs a job after those before it, unless the volume fails first.
+func (v *volume) later(job func() error) {
 	select {
-	case v.chores <- chore:
+	case v.jobs <- job:
 	case <-v.alive.Done():
 	}
 }
 
-func (v *volume) runChores(sealed []uint32) {
-	defer close(v.choresRun)
+func (v *volume) runJobs(sealed []uint32) {
+	defer close(v.jobsEnded)
 	v.countSealed(sealed)
 	seconds := time.NewTicker(time.Second)
 	defer seconds.Stop()
 	for v.alive.Err() == nil {
-		chore, open := v.witness.sync, true
+		job, open := v.witness.sync, true
 		select {
-		case chore, open = <-v.chores:
+		case job, open = <-v.jobs:
 		case <-seconds.C:
 		case <-v.alive.Done():
 			return
@@ -26,7 +26,7 @@ func (v *volume) runChores(sealed []uint32) {
 		if !open || v.alive.Err() != nil {
 			return
 		}
-		if err := chore(); err != nil {
+		if err := job(); err != nil {
 			v.fail(err)
 		}
 	}

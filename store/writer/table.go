@@ -12,10 +12,10 @@ var keySeed = maphash.MakeSeed()
 
 func hashOf(key string) uint32 { return uint32(maphash.String(keySeed, key)) }
 
-// keyed is a list of writes, each with its own key, and a hash table to find them.
+// writeTable is a list of writes, each with its own key, and a hash table to find them.
 // A Go map would take a sixth of the writer's time: it hashes a key anew for each
 // layer that is asked, and stays as large as the largest batch that it ever held.
-type keyed struct {
+type writeTable struct {
 	list  []store.Write
 	slots []keySlot // a power of two of them, at most half in use
 }
@@ -26,7 +26,7 @@ type keySlot struct {
 }
 
 // slot returns the one that has the key, or else the free one where it belongs.
-func (k *keyed) slot(key string, hash uint32) *keySlot {
+func (k *writeTable) slot(key string, hash uint32) *keySlot {
 	mask := uint32(len(k.slots) - 1)
 	for at := hash & mask; ; at = (at + 1) & mask {
 		if slot := &k.slots[at]; slot.position == 0 || slot.hash == hash && k.list[slot.position-1].Key == key {
@@ -35,7 +35,7 @@ func (k *keyed) slot(key string, hash uint32) *keySlot {
 	}
 }
 
-func (k *keyed) get(key string, hash uint32) (value []byte, found bool) {
+func (k *writeTable) get(key string, hash uint32) (value []byte, found bool) {
 	if len(k.list) == 0 {
 		return nil, false
 	}
@@ -46,7 +46,7 @@ func (k *keyed) get(key string, hash uint32) (value []byte, found bool) {
 }
 
 // place returns a key's position in the list, to whose end it adds a new one.
-func (k *keyed) place(key string) int {
+func (k *writeTable) place(key string) int {
 	if 2*len(k.list) >= len(k.slots) {
 		k.grow()
 	}
@@ -59,7 +59,7 @@ func (k *keyed) place(key string) int {
 	return int(slot.position - 1)
 }
 
-func (k *keyed) grow() {
+func (k *writeTable) grow() {
 	old := k.slots
 	k.slots = make([]keySlot, max(leastSlots, 4*len(old)))
 	for _, slot := range old {
@@ -70,7 +70,7 @@ func (k *keyed) grow() {
 }
 
 // reset empties it. A table that was nearly empty shrinks, so that small batches stay cheap after a large one.
-func (k *keyed) reset() {
+func (k *writeTable) reset() {
 	if len(k.list) == 0 {
 		return
 	}

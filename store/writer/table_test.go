@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestKeyedAgreesWithAMapAsItGrowsAndShrinks(t *testing.T) {
+func TestAWriteTableAgreesWithAMapAsItGrowsAndShrinks(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	var table keyed
+	var table writeTable
 	for _, keys := range []int{1, 5000, 3, 3, 3, 3, 3, 3, 3, 3, 700} {
 		positions := map[string]int{}
 		for range 2 * keys {
