@@ -1,4 +1,4 @@
-// Package broker is the one door to the core. It assembles the writer, the
+// Package broker is the only way into a namespace. It assembles the writer, the
 // ledger, the queue and the checker, and keeps off the writer's goroutine all
 // that can be done elsewhere: validation, searching, and reading bodies. Its
 // methods return once what they did or saw is durable.
@@ -123,7 +123,7 @@ func (b *Broker) load(batch *writer.Batch) error {
 		err = b.loadFences(batch)
 	}
 	if err != nil {
-		batch.StopTimers() // they would work on half a state
+		batch.StopTimers() // the state is only partly loaded
 		return err
 	}
 	b.ledger.Queue.Judge = b.judgeForGroup
@@ -173,7 +173,8 @@ func (b *Broker) do(command func(*writer.Batch) error) error {
 	return b.steps(func(batch *writer.Batch) (bool, error) { return true, command(batch) })
 }
 
-// query is do for a command with an answer. Its check of the user's input comes first.
+// query is do for a command with an answer. Invalid is the result of validating
+// the user's input: if it is not nil, it is returned, and the command does not run.
 func query[T any](b *Broker, invalid error, command func(*writer.Batch) (T, error)) (T, error) {
 	var answer, none T
 	if invalid != nil {

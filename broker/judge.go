@@ -19,7 +19,7 @@ import (
 const (
 	judgeTurn   = 20 * time.Millisecond
 	judgedBytes = 1 << 20
-	// verdictWait is how far a pull may outlast its wait for messages that were there before it.
+	// verdictWait is how long a pull may wait past its own limit, for the filter to judge messages that were already there.
 	verdictWait = 2 * time.Second
 )
 
@@ -35,7 +35,7 @@ func (b *Broker) takeTurn(ctx context.Context, caller capacity.Caller, slots int
 }
 
 // judge gives the verdicts on the first of the entries, and on as many more as
-// one turn allows. It fails only over the first.
+// one turn allows. It returns an error only if the first cannot be read.
 func (b *Broker) judge(ctx context.Context, by *filter.Filter, entries []queue.Entry) ([]queue.Verdict, error) {
 	end, release, err := b.takeTurn(ctx, capacity.CallerOf(ctx), 1)
 	if err != nil {

@@ -23,14 +23,8 @@ func HalfOperation(sent *api.Half, publish bool) Operation {
 }
 
 func halfOperation(sent *api.Half, publish bool, trace api.Trace) Operation {
-	half, err := txn.ParseTracedHalf(sent, trace)
+	half, err := txn.ParseHalf(sent, trace)
 	return Operation{Half: half, Publish: publish, Err: err}
-}
-
-// resolveOperation validates a decision.
-func resolveOperation(sent *api.Resolve) Operation {
-	resolution, err := txn.ParseResolution(sent)
-	return Operation{Resolution: resolution, Err: err}
 }
 
 // BatchOperation validates one operation of a batch.
@@ -44,7 +38,8 @@ func TracedOperation(sent *api.Operation, trace api.Trace) Operation {
 	case sent.Half == nil && sent.Publish != nil && sent.Resolve == nil:
 		return halfOperation(sent.Publish, true, trace)
 	case sent.Half == nil && sent.Publish == nil && sent.Resolve != nil:
-		return resolveOperation(sent.Resolve)
+		resolution, err := txn.ParseResolution(sent.Resolve)
+		return Operation{Resolution: resolution, Err: err}
 	}
 	return Operation{Err: api.Problemf(api.CodeInvalidRequest, "an operation has exactly one of half, publish and resolve")}
 }
@@ -71,7 +66,9 @@ func (b *Broker) SubmitFor(caller capacity.Caller, operations ...Operation) ([]R
 	}
 	results := make([]Result, len(operations))
 	for next := 0; next < len(operations); {
-		var earlier *txn.Earlier // stops the run, so that the operations keep their order
+		// A half that may be a repeat must be compared with stored bodies, which is too slow
+		// for the writer. The command stops at that half, and the next one goes on from it.
+		var earlier *txn.Earlier
 		err := b.writer.Do(writer.Command{
 			Want: func(batch *writer.Batch) {
 				for _, operation := range operations[next:] {

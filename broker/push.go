@@ -35,7 +35,8 @@ func (b *Broker) goPush(work func()) {
 	}
 }
 
-// endPushesSoon runs when the broker stops serving, so the graces of all namespaces pass together.
+// endPushesSoon starts the grace when the broker stops serving. If Close started it,
+// a gateway with many namespaces would wait for one grace after another.
 func (b *Broker) endPushesSoon() {
 	select {
 	case <-time.After(pushGrace):
@@ -60,12 +61,12 @@ type pushSink struct {
 	host    capacity.Caller // set by the first call; a sink has one URL
 	ctx     context.Context
 	cancel  context.CancelFunc
-	// first is full while the call is out that the group is always allowed.
+	// first is full while one of the group's calls uses the first budget. See takeSocket.
 	first chan struct{}
 	ended chan struct{}
 
 	mutex    sync.Mutex
-	mailbox  []queue.Lease
+	waiting  []queue.Lease
 	starting bool
 }
 
@@ -83,23 +84,23 @@ func (s *pushSink) Dismiss(error) { s.cancel() }
 func (s *pushSink) Deliver(leases []queue.Lease) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.mailbox = append(s.mailbox, leases...)
+	s.waiting = append(s.waiting, leases...)
 	if !s.starting {
 		s.starting = true
 		s.broker.goPush(s.startCalls)
 	}
 }
 
-func (s *pushSink) takeMailbox() (leases []queue.Lease) {
+func (s *pushSink) takeWaiting() (leases []queue.Lease) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	leases, s.mailbox = s.mailbox, nil
+	leases, s.waiting = s.waiting, nil
 	s.starting = leases != nil
 	return leases
 }
 
 func (s *pushSink) startCalls() {
-	for leases := s.takeMailbox(); leases != nil; leases = s.takeMailbox() {
+	for leases := s.takeWaiting(); leases != nil; leases = s.takeWaiting() {
 		for i := range leases {
 			lease := &leases[i]
 			release, admitted := s.admit(lease)
@@ -142,9 +143,10 @@ func (s *pushSink) admit(lease *queue.Lease) (release func(), admitted bool) {
 	}, admitted
 }
 
-// takeSocket keeps slow endpoints from stopping the rest. One call of each group draws
-// on a budget where it meets only one call of every other. Further calls draw on a
-// second, shared between hosts, and if that has no room they wait for the group's own to end.
+// takeSocket keeps slow endpoints from using up the sockets that other groups need. There
+// are two budgets. The first takes only one call from each group, so a slow group holds one
+// place in it. A group's further calls use the second, which is shared fairly between hosts.
+// If that is full, they wait until one of the group's own calls ends.
 func (s *pushSink) takeSocket() (release func(), taken bool) {
 	first, further := s.broker.shared.firstPushes, s.broker.shared.furtherPushes
 	for {

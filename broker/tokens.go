@@ -42,8 +42,8 @@ func (b *Broker) CreateToken(namespace string, grant api.Grant) (api.Token, erro
 	return b.createToken(namespace, grant, api.MaxTokens)
 }
 
-// CreateNamespaceAdmin is CreateToken for the root admin's way into a namespace,
-// which its tenant must not be able to shut by using up the tokens.
+// CreateNamespaceAdmin issues the token by which the root admin gets into a namespace. Its limit
+// is higher, so that the namespace's own admins cannot lock the root admin out by using up the tokens.
 func (b *Broker) CreateNamespaceAdmin(namespace string) (api.Token, error) {
 	return b.createToken(namespace, api.Grant{Name: "admin of " + namespace[:min(len(namespace), 100)], Admin: true}, 2*api.MaxTokens)
 }

@@ -60,7 +60,7 @@ func (l *Ledger) Resolve(b *writer.Batch, resolution *Resolution) (api.Transacti
 	return answer, err
 }
 
-// decide is the one place where a decision meets a transaction. The first is final.
+// decide applies a decision, whoever made it. The first commit or rollback is final.
 func (l *Ledger) decide(b *writer.Batch, tx *Tx, v verdict) error {
 	switch {
 	case v.decision == api.DecisionUnknown:
@@ -94,14 +94,18 @@ func (l *Ledger) decide(b *writer.Batch, tx *Tx, v verdict) error {
 }
 
 func (tx *Tx) alreadyDecided(consequence string) error {
-	problem := api.Problemf(api.CodeAlreadyDecided, "transaction %q was decided by %s: already %s, %s",
-		tx.id, actorNames[tx.decidedBy], strings.ReplaceAll(string(stateNames[tx.state]), "_", " "), consequence)
+	return tx.withState(api.Problemf(api.CodeAlreadyDecided, "transaction %q was decided by %s: already %s, %s",
+		tx.id, actorNames[tx.decidedBy], strings.ReplaceAll(string(stateNames[tx.state]), "_", " "), consequence))
+}
+
+// withState adds the transaction's state to a problem, so that the caller need not ask for it.
+func (tx *Tx) withState(problem *api.Problem) error {
 	problem.State, problem.DecidedBy = stateNames[tx.state], actorNames[tx.decidedBy]
 	return problem
 }
 
-// close takes an undecided transaction out of memory and off the schedule.
-func (l *Ledger) close(b *writer.Batch, tx *Tx, parts []part) {
+// untrack takes an undecided transaction out of memory and off the schedule.
+func (l *Ledger) untrack(b *writer.Batch, tx *Tx, parts []part) {
 	tx.ending = &ending{cancelledAt: tx.cancelledAt}
 	p := l.producers[tx.producer]
 	p.heapOf(tx).Remove(tx)
@@ -125,14 +129,14 @@ func (l *Ledger) conclude(b *writer.Batch, tx *Tx, v verdict) error {
 	if err := l.order.fetch(b, parts, tx.seq); err != nil {
 		return err
 	}
-	l.close(b, tx, parts)
-	l.end(b, tx, parts, tx.seq, v)
+	l.untrack(b, tx, parts)
+	l.recordDecision(b, tx, parts, tx.seq, v)
 	l.leaveLines(b, tx, parts)
 	return nil
 }
 
-// end records a decision. A commit's messages enter their lines at the position given.
-func (l *Ledger) end(b *writer.Batch, tx *Tx, parts []part, position uint64, v verdict) {
+// recordDecision stores a decision. A commit's messages enter their lines at the position given.
+func (l *Ledger) recordDecision(b *writer.Batch, tx *Tx, parts []part, position uint64, v verdict) {
 	tx.decidedAt, tx.decidedBy, tx.reason = b.Stamp(), v.by, v.reason
 	if v.decision == api.DecisionCommit {
 		tx.state = committed
@@ -161,62 +165,9 @@ func (l *Ledger) end(b *writer.Batch, tx *Tx, parts []part, position uint64, v v
 	tx.save(b)
 }
 
-func (l *Ledger) append(b *writer.Batch, tx *Tx, index int, p part, now int64) {
+func (l *Ledger) appendToLog(b *writer.Batch, tx *Tx, index int, p part, now int64) {
 	tx.places[index].Place = l.Queue.Append(b, p.topic, queue.Entry{
 		Ref: tx.ref(index), Size: p.size, CommittedAt: tx.decidedAt, JoinedAt: now,
 		Ordering: p.ordering, Key: strings.Clone(p.key), Tag: strings.Clone(p.tag), // or they would keep the whole manifest in memory
 	})
-}
-
-// Repair commits a rolled-back transaction that has a conflict or, with overturn,
-// one that has none. It is safe to repeat.
-func (l *Ledger) Repair(b *writer.Batch, id string, overturn bool, action Action) (api.Transaction, error) {
-	tx, err := l.find(b, id, "")
-	switch {
-	case err != nil:
-		return api.Transaction{}, err
-	case tx.repaired:
-		answer := tx.summary()
-		answer.Unchanged = true
-		return answer, nil
-	case tx.state == rolledBack && (tx.conflict || overturn):
-		parts, last := tx.parts(), uint64(l.nextSeq) // it takes the last place in its lines
-		if err := l.order.fetch(b, parts, last); err != nil {
-			return api.Transaction{}, err
-		}
-		tx.note(b, tx.decisionEvent())
-		tx.conflict, tx.repaired = false, true
-		l.indexes.conflicts.Remove(b, tx.seq)
-		b.Delete(bitmap.SingleKey(rolledBackIndex, tx.seq))
-		b.Delete(expiryKey(tx))
-		l.end(b, tx, parts, last, verdict{decision: api.DecisionCommit, by: byOperator, reason: action.reason, operator: action.operator})
-	default:
-		problem := api.Problemf(api.CodeNotRepairable, "transaction %q is %s: %s", id, stateNames[tx.state], repairAdvice[tx.state])
-		problem.State, problem.DecidedBy = stateNames[tx.state], actorNames[tx.decidedBy]
-		return api.Transaction{}, problem
-	}
-	return tx.summary(), nil
-}
-
-var repairAdvice = map[state]string{
-	pending:    "send it a decision instead",
-	parked:     "send it a decision instead",
-	committed:  "its messages cannot be taken back; compensate for them if need be, then dismiss any conflict",
-	rolledBack: `nothing disputes that; to commit it all the same, send {"overturn":true}, or give --overturn`,
-}
-
-// Dismiss clears a conflict, and lets the decision stand. It reports whether there was one.
-func (l *Ledger) Dismiss(b *writer.Batch, id string, action Action) (dismissed bool, err error) {
-	tx, err := l.find(b, id, "")
-	if err != nil || !tx.conflict {
-		return false, err
-	}
-	tx.conflict = false
-	l.indexes.conflicts.Remove(b, tx.seq)
-	tx.note(b, action.event(eventDismissed))
-	tx.save(b)
-	if !tx.stored() {
-		l.awaitExpiry(b, tx)
-	}
-	return true, nil
 }

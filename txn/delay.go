@@ -10,7 +10,7 @@ import (
 	"github.com/halfway/halfway/store/writer"
 )
 
-// clockSlack is how far the wall clock may trail the steady one unremarked.
+// clockSlack is how far the wall clock may be behind the steady one before a delayed message waits for it.
 const clockSlack = 50 * time.Millisecond
 
 func (l *Ledger) startDueIndexes(b *writer.Batch) {
@@ -41,26 +41,26 @@ func (tx *Tx) dueAt(p part) int64 {
 	return 0
 }
 
-// appointment is a message's place in the schedule. The stamp keeps messages
+// scheduleEntry is a message's place in the schedule. The stamp keeps messages
 // that fall due together in the order of their commits.
-type appointment struct{ due, stamp int64 }
+type scheduleEntry struct{ due, stamp int64 }
 
-func (a appointment) key() string {
+func (a scheduleEntry) key() string {
 	return record.Key(record.Scheduled, uint64(a.due), uint64(a.stamp))
 }
 
 // delay puts a committed message on the schedule. The caller saves the transaction.
-func (l *Ledger) delay(b *writer.Batch, tx *Tx, index int, at appointment) {
-	if tx.places[index].appointment == (appointment{}) {
+func (l *Ledger) delay(b *writer.Batch, tx *Tx, index int, at scheduleEntry) {
+	if tx.places[index].scheduleEntry == (scheduleEntry{}) {
 		l.waiting.delayed.add(b, tx)
 	}
-	tx.places[index].appointment = at
+	tx.places[index].scheduleEntry = at
 	l.delays.add(b, at.key(), appendRef(nil, tx.ref(index)))
 }
 
-// after is the appointment for a wait from now, which may be negative.
-func after(b *writer.Batch, wait int64) appointment {
-	return appointment{b.Now() + max(1, wait), b.Stamp()}
+// after is the entry for a wait from now, which may be negative.
+func after(b *writer.Batch, wait int64) scheduleEntry {
+	return scheduleEntry{b.Now() + max(1, wait), b.Stamp()}
 }
 
 // wait is how long a delayed message waits if it is committed now.
@@ -99,11 +99,12 @@ func (l *Ledger) releaseDelayed(b *writer.Batch, work store.Pair) error {
 	if err := l.order.fetchAhead(b, slot{p.line, last}); err != nil {
 		return err
 	}
-	// A restart sets the steady clock anew, perhaps forward. Both clocks must agree.
+	// The entry is due by the steady clock, which a restart may have moved forward.
+	// So that nothing goes out early, the message waits until the wall clock agrees.
 	if early := tx.dueAt(p) - now; early > int64(clockSlack) {
 		l.delay(b, tx, message.Index, after(b, early))
 	} else {
-		tx.places[message.Index].appointment = appointment{}
+		tx.places[message.Index].scheduleEntry = scheduleEntry{}
 		l.enter(b, tx, message.Index, p, last, now)
 		l.waiting.delayed.remove(b, tx)
 	}

@@ -21,7 +21,7 @@ type dueIndex struct {
 	want func(b *writer.Batch, work store.Pair)
 	do   func(b *writer.Batch, work store.Pair) error
 
-	head string // no key is less; a scan from here meets no deleted ones
+	head string // the least key that may exist; scans start here, so they skip the deleted ones
 }
 
 func (d *dueIndex) start(b *writer.Batch) {

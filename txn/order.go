@@ -137,7 +137,7 @@ func (o *order) fetch(b *writer.Batch, parts []part, seq uint64) error {
 func (l *Ledger) enter(b *writer.Batch, tx *Tx, index int, p part, seq uint64, now int64) {
 	ahead, found := l.order.ahead(slot{p.line, seq})
 	if !found {
-		l.append(b, tx, index, p, now)
+		l.appendToLog(b, tx, index, p, now)
 		return
 	}
 	tx.places[index].Place, tx.places[index].heldAt = l.Queue.Expect(b, p.topic), seq
@@ -151,7 +151,7 @@ func (l *Ledger) leaveLines(b *writer.Batch, tx *Tx, parts []part) {
 		if behind := l.order.chains.of(own); !behind.empty() {
 			ahead, found := l.order.ahead(own)
 			if !found {
-				l.order.chains.set(b, own, behind) // it no longer counts as holding them
+				l.order.chains.set(b, own, behind) // the chain is the same, but this takes the half out of chains.holding
 				l.startRelease(b, own)
 				continue
 			}
@@ -238,7 +238,7 @@ func (l *Ledger) release(b *writer.Batch, message queue.Ref) (wasHeld bool, err 
 		l.discard(b, tx, message.Index)
 		l.saveAfterDiscard(b, tx)
 	} else {
-		l.append(b, tx, message.Index, tx.parts()[message.Index], b.Stamp())
+		l.appendToLog(b, tx, message.Index, tx.parts()[message.Index], b.Stamp())
 		tx.save(b)
 	}
 	return true, nil

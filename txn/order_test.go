@@ -39,7 +39,7 @@ func (s *story) runOrdering(b *writer.Batch, verb, id, argument string) (string,
 		for word := range strings.FieldsSeq(argument) {
 			sent.Messages = append(sent.Messages, s.messageOf(word))
 		}
-		half, err := txn.ParseHalf(sent)
+		half, err := txn.ParseHalf(sent, api.Trace{})
 		if err != nil {
 			return "", err
 		}

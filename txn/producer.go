@@ -28,15 +28,15 @@ type producer struct {
 	// but is not waiting.
 	counts  [2]int
 	waiting [2]writer.Heap[*Tx]
-	young   writer.Heap[*Tx] // pending, and not yet waiting for a call
+	early   writer.Heap[*Tx] // pending, and not yet overdue
 	bytes   int64            // of its undecided halves
 
-	timer   writer.Timer
-	calls   map[*Tx]*atomic.Bool // the calls that are out, and whether each is moot
-	calling int                  // bytes of the messages in those calls
-	probing bool
-	probeAt int64
-	recent  []api.CheckResult
+	timer        writer.Timer
+	calls        map[*Tx]*atomic.Bool // the calls that are out, and whether each is moot
+	bytesInCalls int                  // of the messages in those calls
+	probing      bool
+	probeAt      int64
+	recent       []api.CheckResult
 }
 
 func (l *Ledger) loadProducers(b *writer.Batch) error {

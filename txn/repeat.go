@@ -57,10 +57,8 @@ func (tx *Tx) checkRepeat(half *Half) (*Earlier, error) {
 		return nil, record.Damaged("a message of transaction %q is missing", tx.id)
 	default:
 		// To call it a repeat could drop a new message. To advise a new txId could duplicate an old one.
-		problem := api.FieldProblemf(api.CodeTxIDTaken, "txId", "%q is already committed with other bytes, and its messages have since been removed, "+
-			"so they cannot be compared: if this is a repeat, it is done and must not be sent under a new txId", tx.id)
-		problem.State, problem.DecidedBy = stateNames[tx.state], actorNames[tx.decidedBy]
-		return nil, problem
+		return nil, tx.withState(api.FieldProblemf(api.CodeTxIDTaken, "txId", "%q is already committed with other bytes, and its messages have since been removed, "+
+			"so they cannot be compared: if this is a repeat, it is done and must not be sent under a new txId", tx.id))
 	}
 	return nil, api.FieldProblemf(api.CodeTxIDTaken, "txId",
 		"%q already names another producer's half or other messages: to repeat it, send the same messages; for new ones, use a new txId", half.ID)

@@ -8,8 +8,8 @@ import (
 )
 
 // A decided transaction goes when it is older than the retention, has no message
-// in a log, and has no conflict. Most outlive their last message by nothing, so
-// only the others are put in the index of expiries.
+// in a log, and has no conflict. Most are old enough when their last message is
+// removed, and go with it. Only the others are put in the index of expiries.
 
 func expiryKey(tx *Tx) string { return record.Key(record.Expiry, uint64(tx.endedAt()), tx.seq) }
 

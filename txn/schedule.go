@@ -1,8 +1,6 @@
 package txn
 
 import (
-	"maps"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -13,8 +11,8 @@ import (
 	"github.com/halfway/halfway/webhook"
 )
 
-// callingBytes keeps one hanging producer from holding the memory that all checks share.
-const callingBytes = 4 << 20
+// mostBytesInCalls keeps one hanging producer from holding the memory that all checks share.
+const mostBytesInCalls = 4 << 20
 
 // Check is one call to make to a producer.
 type Check struct {
@@ -31,7 +29,7 @@ type Check struct {
 	Fenced    bool
 
 	tx       *Tx
-	of       *producer
+	asked    *producer
 	probe    bool
 	confirms bool
 	decided  *atomic.Bool
@@ -54,25 +52,30 @@ type Outcome struct {
 	Error    string
 }
 
-// scheduleFirst has a new half wait until it is overdue, which it becomes whether or not anyone can be asked.
+func (o Outcome) decides() bool {
+	return o.Decision == api.DecisionCommit || o.Decision == api.DecisionRollback
+}
+
+// scheduleFirst has a new half wait for the time of its first check. It then
+// becomes overdue, even if its producer has no check URL or is too busy to be asked.
 func (p *producer) scheduleFirst(b *writer.Batch, tx *Tx, at int64) {
-	tx.young = true
-	p.young.Set(tx, at)
+	tx.early = true
+	p.early.Set(tx, at)
 	p.arm(b)
 }
 
 func (p *producer) heapOf(tx *Tx) *writer.Heap[*Tx] {
-	if tx.young {
-		return &p.young
+	if tx.early {
+		return &p.early
 	}
 	return &p.waiting[tx.state]
 }
 
 // schedule has an undecided transaction wait for its check or, if parked, its turn.
 func (p *producer) schedule(b *writer.Batch, tx *Tx, at int64) {
-	if tx.young {
-		p.young.Remove(tx)
-		tx.young = false
+	if tx.early {
+		p.early.Remove(tx)
+		tx.early = false
 		p.ledger.indexes.overdue.Add(b, tx.seq)
 	}
 	p.waiting[tx.state].Set(tx, at)
@@ -83,7 +86,7 @@ func (p *producer) canCall() bool {
 	if p.fenced {
 		return len(p.calls) < fencedCalls
 	}
-	return p.url != "" && len(p.calls) < p.effective.CheckConcurrency && p.calling < callingBytes
+	return p.url != "" && len(p.calls) < p.effective.CheckConcurrency && p.bytesInCalls < mostBytesInCalls
 }
 
 func (p *producer) nextProbe() int64 {
@@ -93,9 +96,10 @@ func (p *producer) nextProbe() int64 {
 	return p.probeAt
 }
 
-// arm may leave the timer too early, which costs one idle firing.
+// arm sets the producer's timer for the next thing that falls due. It never
+// moves the timer later, so the timer may fire once with nothing to do.
 func (p *producer) arm(b *writer.Batch) {
-	b.SetBy(&p.timer, p.young.Next())
+	b.SetBy(&p.timer, p.early.Next())
 	if p.canCall() {
 		b.SetBy(&p.timer, min(p.waiting[pending].Next(), p.nextProbe()))
 	}
@@ -103,8 +107,8 @@ func (p *producer) arm(b *writer.Batch) {
 
 // ask is a producer's timer: it starts the checks that are due, and a probe.
 func (p *producer) ask(b *writer.Batch) {
-	for p.young.Due(b.Now()) && !b.Full() {
-		p.schedule(b, p.young.First(), p.young.Next())
+	for p.early.Due(b.Now()) && !b.Full() {
+		p.schedule(b, p.early.First(), p.early.Next())
 	}
 	if p.canCall() && p.nextProbe() <= b.Now() {
 		p.probing = true
@@ -122,23 +126,23 @@ func (p *producer) call(b *writer.Batch, tx *Tx) {
 	check.Fenced, check.confirms = p.fenced, !tx.state.open()
 	check.decided.Store(check.confirms)
 	p.calls[tx] = check.decided
-	p.calling += check.Bytes
+	p.bytesInCalls += check.Bytes
 	b.AfterDurable(func() { p.ledger.config.Ask(check) })
 }
 
 // Checked records the outcome of a check, and acts on it.
 func (l *Ledger) Checked(b *writer.Batch, check Check, outcome Outcome) error {
-	p, tx := check.of, check.tx
+	p, tx := check.asked, check.tx
 	delete(p.calls, tx)
-	p.calling -= check.Bytes
+	p.bytesInCalls -= check.Bytes
 	defer p.arm(b)
 	if check.probe {
 		p.probing = false
-		if outcome.Decision != api.DecisionCommit && outcome.Decision != api.DecisionRollback && (outcome.Called || !check.Moot()) {
+		if !outcome.decides() && (outcome.Called || !check.Moot()) {
 			p.probeAt = b.Now() + int64(p.effective.CheckInterval)
 		}
 	}
-	if check.Fenced && outcome.Decision != api.DecisionCommit && outcome.Decision != api.DecisionRollback {
+	if check.Fenced && !outcome.decides() {
 		p.askLater(b, tx, check, outcome)
 		return nil
 	}
@@ -153,8 +157,8 @@ func (l *Ledger) Checked(b *writer.Batch, check Check, outcome Outcome) error {
 		}
 	}
 	l.recordOutcome(b, p, tx, check, outcome)
-	if outcome.Decision == api.DecisionCommit || outcome.Decision == api.DecisionRollback {
-		// An opposite answer is marked as a conflict, and there is nobody to refuse.
+	if outcome.decides() {
+		// If the answer opposes an earlier decision, decide marks a conflict. Its error is for a caller, and a check has none.
 		_ = l.decide(b, tx, verdict{decision: outcome.Decision, by: byCheck, reason: outcome.Reason})
 	}
 	if tx.state.open() { // also if the store could not be read for the decision
@@ -237,63 +241,4 @@ func (p *producer) setState(b *writer.Batch, tx *Tx, to state) {
 	} else {
 		p.ledger.indexes.parked.Remove(b, tx.seq)
 	}
-}
-
-// Recheck makes a transaction's check due now.
-func (l *Ledger) Recheck(b *writer.Batch, id, owner string) (api.Transaction, error) {
-	tx, err := l.find(b, id, owner)
-	if err != nil {
-		return api.Transaction{}, err
-	}
-	if !tx.state.open() {
-		return api.Transaction{}, tx.alreadyDecided("so there is nothing to ask")
-	}
-	l.producers[tx.producer].recheck(b, tx)
-	return l.answer(tx), nil
-}
-
-func (p *producer) recheck(b *writer.Batch, tx *Tx) {
-	// For a fenced producer it is how every transaction ends. If a crash loses it, the schedule stands in.
-	routine := p.fenced && tx.state == pending
-	if tx.state == parked {
-		tx.spent = 0
-		p.setState(b, tx, pending)
-	}
-	if _, calling := p.calls[tx]; calling {
-		tx.At, tx.askAgain = b.Now(), true // one call at a time
-	} else {
-		p.schedule(b, tx, min(tx.At, b.Now()))
-	}
-	if !routine {
-		tx.note(b, event{kind: eventRecheck})
-		tx.save(b)
-	}
-}
-
-// BulkRecheck is a recheck of all of a producer's undecided halves, in progress.
-type BulkRecheck struct {
-	Producer string
-	Result   api.Rechecked
-
-	of   *producer
-	left []*Tx
-}
-
-// RecheckAll does steps until the batch is full, and must be called again until it is done.
-func (l *Ledger) RecheckAll(b *writer.Batch, bulk *BulkRecheck) (done bool, err error) {
-	if bulk.of == nil {
-		p, err := l.findProducer(bulk.Producer)
-		if err != nil {
-			return true, err
-		}
-		bulk.of, bulk.Result.Warning = p, p.warning()
-		bulk.left = slices.AppendSeq(slices.Concat(p.waiting[parked].All(), p.waiting[pending].All(), p.young.All()), maps.Keys(p.calls))
-	}
-	for ; len(bulk.left) > 0 && !b.Full(); bulk.left = bulk.left[1:] {
-		if tx := bulk.left[0]; tx.state.open() {
-			bulk.of.recheck(b, tx)
-			bulk.Result.Rechecked++
-		}
-	}
-	return len(bulk.left) == 0, nil
 }

@@ -177,7 +177,7 @@ func decode[T any](t *testing.T, text string) (value T) {
 }
 
 func (s *story) accept(id, body string, publish bool) (string, error) {
-	half, err := txn.ParseHalf(&api.Half{TxID: &id, Topic: topic, Body: []byte(body)})
+	half, err := txn.ParseHalf(&api.Half{TxID: &id, Topic: topic, Body: []byte(body)}, api.Trace{})
 	require.NoError(s.t, err)
 	for {
 		var accepted txn.Accepted

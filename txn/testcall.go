@@ -29,7 +29,7 @@ func (l *Ledger) Tested(b *writer.Batch, check Check, outcome Outcome) api.Check
 	if outcome.Decision == api.DecisionCommit {
 		result.Error = "it answered commit for a transaction that never existed: answer commit only for a txId that is in the database"
 	}
-	check.of.remember(check, result)
+	check.asked.remember(check, result)
 	return result
 }
 
@@ -38,7 +38,7 @@ func (p *producer) newCheck(txID string, createdAt int64) Check {
 	return Check{
 		TxID: txID, Producer: p.name, Attempt: 1, CreatedAt: writer.Time(createdAt),
 		URL: p.url, Secret: p.secret, Retired: p.settings.retired, Headers: p.settings.CheckHeaders,
-		Timeout: p.effective.CheckTimeout, of: p, decided: new(atomic.Bool),
+		Timeout: p.effective.CheckTimeout, asked: p, decided: new(atomic.Bool),
 	}
 }
 

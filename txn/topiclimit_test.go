@@ -29,7 +29,7 @@ func TestTheLimitOnTopicsRefusesHalvesAndNeverACommit(t *testing.T) {
 			for _, topic := range topics {
 				sent.Messages = append(sent.Messages, api.Message{Topic: topic, Body: []byte("1")})
 			}
-			parsed, err := txn.ParseHalf(sent)
+			parsed, err := txn.ParseHalf(sent, api.Trace{})
 			if err == nil {
 				_, err = ledger.Accept(b, parsed, false, nil)
 			}

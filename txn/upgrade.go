@@ -96,7 +96,7 @@ func (u *upgrade) reschedule(b *writer.Batch, work store.Pair) error {
 		return err
 	}
 	due, stamp := record.LastNumber(work.Key[:len(work.Key)-8]), record.LastNumber(work.Key)
-	u.delay(b, tx, message.Index, appointment{int64(due), int64(stamp)})
+	u.delay(b, tx, message.Index, scheduleEntry{int64(due), int64(stamp)})
 	tx.save(b)
 	return nil
 }

@@ -32,7 +32,7 @@ func FuzzHalf(f *testing.F) {
 		var half *txn.Half
 		err := strictjson.Decode(text, &sent)
 		if err == nil {
-			half, err = txn.ParseHalf(&sent)
+			half, err = txn.ParseHalf(&sent, api.Trace{})
 		}
 		if err != nil {
 			requireUsersFault(t, err)
