@@ -42,7 +42,7 @@ type operation struct {
 	done   chan struct{} // closed once the fields below are set
 	answer api.Transaction
 	err    error
-	resend bool // its batch was refused whole, perhaps for a neighbour's fault
+	resend bool // its whole batch was refused, perhaps because of another operation, so it goes again alone
 }
 
 type batcher struct {
@@ -162,13 +162,13 @@ func (b *batcher) send(batch []*operation) {
 	if err == nil && len(answer.Results) != len(batch) {
 		err = errNoTransaction()
 	}
-	_, passing := errors.AsType[*transient](err)
+	_, retryable := errors.AsType[*transient](err)
 	for i, op := range batch {
 		switch {
 		case err != nil:
-			op.err, op.resend = err, !passing
+			op.err, op.resend = err, !retryable
 		case answer.Results[i].Problem != nil:
-			op.err = judge(answer.Results[i].Problem, resultRetryAfter)
+			op.err = markIfTransient(answer.Results[i].Problem, resultRetryAfter)
 		case answer.Results[i].Transaction != nil:
 			op.answer = *answer.Results[i].Transaction
 		default:

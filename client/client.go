@@ -70,7 +70,8 @@ type Client struct {
 // gateway is one of the configured URLs.
 type gateway struct {
 	url string
-	// write is for halves and decisions. It is pool's, unless that cannot be used; then it is call.
+	// write is for halves and decisions, and call for the rest. Write goes through pool, which is
+	// faster than net/http. With a proxy or the user's own HTTPClient there is no pool, and the two are the same.
 	call, write exchange
 	pool        *direct.Pool
 }

@@ -99,9 +99,9 @@ func (f *inFlight) settle(id string, failure error) {
 	if receipt := f.held[id]; failure == nil {
 		f.acks = append(f.acks, receipt)
 	} else {
-		wish, _ := errors.AsType[nack](failure)
+		asked, _ := errors.AsType[nack](failure)
 		f.nacks = append(f.nacks, api.ConsumerFrame{
-			Type: api.FrameNack, Receipts: []string{receipt}, Reason: reasonOf(failure), Delay: wish.delay, Dead: wish.dead, Snooze: wish.snooze,
+			Type: api.FrameNack, Receipts: []string{receipt}, Reason: reasonOf(failure), Delay: asked.delay, Dead: asked.dead, Snooze: asked.snooze,
 		})
 	}
 	delete(f.held, id)

@@ -28,13 +28,13 @@ func PushHandler(secret string, handle Handler) (http.Handler, error) {
 			w.WriteHeader(http.StatusNoContent)
 			return
 		}
-		wish, _ := errors.AsType[nack](failure)
-		if delay, _ := api.OptionalWait("delay", wish.delay); wish.delay != nil {
+		asked, _ := errors.AsType[nack](failure)
+		if delay, _ := api.OptionalWait("delay", asked.delay); asked.delay != nil {
 			w.Header().Set("Retry-After", strconv.FormatFloat(max(math.Ceil(delay.Seconds()), 1), 'f', 0, 64))
 		}
-		if wish.dead {
+		if asked.dead {
 			w.Header().Set(api.NackHeader, api.NackDead)
-		} else if wish.snooze {
+		} else if asked.snooze {
 			w.Header().Set(api.NackHeader, api.NackSnooze)
 		}
 		http.Error(w, reasonOf(failure), http.StatusInternalServerError)

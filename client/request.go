@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"strconv"
 	"time"
@@ -15,11 +14,6 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/client/internal/direct"
-)
-
-const (
-	firstPause   = 25 * time.Millisecond
-	longestPause = 2 * time.Second
 )
 
 // CodeUnexpectedAnswer is the code of a problem that the client made up, because
@@ -38,71 +32,9 @@ func Code(err error) string {
 	return ""
 }
 
-// transient is a failure that may pass.
-type transient struct {
-	cause      error
-	retryAfter time.Duration
-	throttled  bool // another gateway would say the same
-}
-
-func (t *transient) Error() string { return t.cause.Error() }
-func (t *transient) Unwrap() error { return t.cause }
-
 // call repeats a request until it is answered. Answer may be nil.
 func (c *Client) call(ctx context.Context, method, path string, body []byte, answer any) error {
 	return c.retry(ctx, func() error { return c.attempt(ctx, false, method, path, body, answer) })
-}
-
-func (c *Client) retry(ctx context.Context, attempt func() error) error {
-	giveUp, pacing := time.Now().Add(c.config.RetryFor), backoff{gateways: len(c.gateways)}
-	var last *transient
-	for {
-		err := attempt()
-		if err == nil {
-			return nil
-		}
-		failure, passing := errors.AsType[*transient](err)
-		switch {
-		case ctx.Err() != nil && last != nil && errors.Is(err, ctx.Err()):
-			return fmt.Errorf("%w: %w (%w)", ErrUnavailable, last.cause, ctx.Err())
-		case !passing:
-			return err
-		}
-		last = failure
-		pause := pacing.next(failure)
-		if (pause > 0 || c.config.RetryFor > 0) && time.Until(giveUp) < pause {
-			return fmt.Errorf("%w: %w", ErrUnavailable, failure.cause)
-		}
-		if !sleep(ctx, pause) {
-			return fmt.Errorf("%w: %w (%w)", ErrUnavailable, failure.cause, ctx.Err())
-		}
-	}
-}
-
-// backoff tries each gateway at once, and pauses ever longer between rounds.
-type backoff struct {
-	gateways, failures int
-	pause, asked       time.Duration
-}
-
-func (b *backoff) next(failure *transient) time.Duration {
-	b.asked = max(b.asked, failure.retryAfter)
-	if b.failures++; b.failures%b.gateways != 0 && !failure.throttled {
-		return 0
-	}
-	b.pause = min(max(2*b.pause, firstPause), longestPause)
-	pause := max(b.asked, b.pause/2) + rand.N(b.pause/2)
-	b.asked = 0
-	return pause
-}
-
-// sleep reports false if the context ended first.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
 
 // attempt makes one request to the gateway in use.
@@ -150,7 +82,8 @@ func (c *Client) unreachable(ctx context.Context, index int64, err error) error 
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return ctx.Err()
 	}
-	// Also at the caller's deadline, or callers in a hurry would never leave a frozen gateway.
+	// The client moves on even if it was the caller's own deadline that passed. Otherwise
+	// callers whose deadlines are shorter than AttemptTimeout would never leave a frozen gateway.
 	c.moveOn(index)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
@@ -167,14 +100,15 @@ func (c *Client) refused(index int64, response *http.Response, body []byte) erro
 		problem = unexpected(c.gateways[index].url, response, body)
 	}
 	problem.Status = response.StatusCode
-	err := judge(problem, retryAfter(response.Header.Get("Retry-After")))
-	if failure, passing := errors.AsType[*transient](err); passing && !failure.throttled {
+	err := markIfTransient(problem, retryAfter(response.Header.Get("Retry-After")))
+	if failure, retryable := errors.AsType[*transient](err); retryable && !failure.throttled {
 		c.moveOn(index)
 	}
 	return err
 }
 
-func judge(problem *api.Problem, retryAfter time.Duration) error {
+// markIfTransient wraps a problem that a later attempt may not meet.
+func markIfTransient(problem *api.Problem, retryAfter time.Duration) error {
 	switch problem.Status {
 	case http.StatusTooManyRequests:
 		return &transient{cause: problem, retryAfter: retryAfter, throttled: true}

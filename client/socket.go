@@ -41,16 +41,16 @@ func (c *Client) stream(ctx context.Context, query func() url.Values, serve func
 	for {
 		began, params := time.Now(), query()
 		err := c.serveSocket(ctx, params, serve)
-		failure, passing := errors.AsType[*transient](err)
-		if ctx.Err() != nil && (passing || errors.Is(err, ctx.Err())) {
+		failure, retryable := errors.AsType[*transient](err)
+		if ctx.Err() != nil && (retryable || errors.Is(err, ctx.Err())) {
 			return nil
-		} else if !passing {
+		} else if !retryable {
 			return err
 		}
 		if time.Since(began) > steadyAfter {
 			pacing = backoff{gateways: len(c.gateways)}
 		}
-		if pacing.failures&(pacing.failures-1) == 0 { // ever more seldom in a long outage
+		if pacing.failures&(pacing.failures-1) == 0 { // zero or a power of two, so a long outage logs ever less often
 			c.config.Logger.Warn("halfway: reconnecting", "topic", params.Get("topic"), "group", params.Get("group"), "error", err)
 		}
 		if !sleep(ctx, pacing.next(failure)) {
@@ -83,7 +83,7 @@ func (c *Client) serveSocket(ctx context.Context, query url.Values, serve func(*
 	if stop(); err == nil {
 		err = serve(s)
 	}
-	if _, passing := errors.AsType[*transient](err); passing && ctx.Err() == nil {
+	if _, retryable := errors.AsType[*transient](err); retryable && ctx.Err() == nil {
 		c.moveOn(index)
 	}
 	return err

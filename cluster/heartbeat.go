@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -87,6 +86,7 @@ func (n *Node) abandonAll(reason error) {
 	}
 }
 
+// observe renews the lease, reads the cluster, and checks that the database has lost nothing.
 func (n *Node) observe() (pgstore.View, error) {
 	ctx, cancel := context.WithTimeout(n.serving, n.Lease)
 	defer cancel()
@@ -95,9 +95,10 @@ func (n *Node) observe() (pgstore.View, error) {
 			return pgstore.View{}, err
 		}
 	}
-	// These are gathered first, so that a sound database is at least this far on.
+	// The positions are copied before the database is read. So unless it
+	// has lost writes, it has reached every one of them.
 	n.mutex.RLock()
-	remembered, audited := slices.Clone(n.durable), len(n.durable)
+	remembered, checked := slices.Clone(n.durable), len(n.durable)
 	for _, t := range n.tenants {
 		if t.store != nil {
 			remembered = append(remembered, t.store.Position())
@@ -111,27 +112,11 @@ func (n *Node) observe() (pgstore.View, error) {
 	if err != nil {
 		return view, err
 	}
-	current := map[string]pgstore.Position{}
-	for _, lease := range view.Leases {
-		current[lease.Namespace] = lease.Position
+	furthest, err := n.checkRemembered(ctx, view, remembered)
+	if err != nil {
+		return view, err
 	}
-	// The furthest first: reporting that one covers the others of its term.
-	slices.SortFunc(remembered, func(a, b pgstore.Position) int { return cmp.Or(cmp.Compare(b.Term, a.Term), cmp.Compare(b.Seq, a.Seq)) })
-	furthest := map[string]pgstore.Position{}
-	for _, position := range remembered {
-		if now, found := current[position.Namespace]; !found || now.Term != position.Term || now.Seq < position.Seq {
-			holds, err := n.audit(ctx, position)
-			if err != nil {
-				return view, err
-			}
-			if holds && !found { // it has gone, and was not lost
-				n.evict(position.Namespace)
-				continue
-			}
-		}
-		furthest[position.Namespace] = cmp.Or(furthest[position.Namespace], position)
-	}
-	n.locked(func() { n.durable = slices.AppendSeq(n.durable[audited:], maps.Values(furthest)) })
+	n.locked(func() { n.durable = slices.AppendSeq(n.durable[checked:], maps.Values(furthest)) })
 
 	// An owner knows how far its own namespaces are durable. Of the others this node has to ask.
 	// Asking is a commit, so an idle node asks too, to learn whether it can commit at all.
@@ -145,37 +130,13 @@ func (n *Node) observe() (pgstore.View, error) {
 	return view, nil
 }
 
-// rememberDurable runs beside the heartbeat, which must go on while the standby is away.
-func (n *Node) rememberDurable() {
-	defer n.asking.Store(false)
-	ctx, cancel := context.WithTimeout(n.serving, n.Lease)
-	defer cancel()
-	positions, err := n.database.Durable(ctx, n.self.ID)
-	n.mutex.Lock()
-	defer n.mutex.Unlock()
-	if err != nil && !n.uncommitted && n.serving.Err() == nil {
-		n.Log.Error("the database takes no commit", "error", err)
-	}
-	n.durable, n.uncommitted = append(n.durable, positions...), err != nil
-}
-
 func (n *Node) prepare(ctx context.Context) error {
 	err := n.database.Prepare(ctx)
 	if err == nil {
-		err = n.database.Succeed(ctx, n.self)
+		err = n.database.EndEarlierLease(ctx, n.self)
 	}
 	n.prepared = err == nil
 	return err
-}
-
-// audit starts a new epoch if the database has lost a write that was once durable.
-func (n *Node) audit(ctx context.Context, position pgstore.Position) (holds bool, err error) {
-	if holds, err = n.database.Holds(ctx, position); holds || err != nil {
-		return holds, err
-	}
-	n.Log.Error("THE DATABASE WENT BACK IN TIME: acknowledged writes are lost, and the namespace starts a new epoch",
-		"namespace", position.Namespace, "term", position.Term, "lostThroughBatch", position.Seq)
-	return false, n.database.Rewound(ctx, position)
 }
 
 // adopt acts on a view. The caller holds the mutex.

@@ -13,7 +13,6 @@ import (
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
-	"github.com/halfway/halfway/handlers"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/pgstore"
 )
@@ -24,7 +23,7 @@ const (
 	// ShortestLease leaves time for a few round trips.
 	ShortestLease = 500 * time.Millisecond
 	beatsInLease  = 12
-	// wholeBeat is how many heartbeats must end for one to have begun after now.
+	// A heartbeat in progress may have read the database already. Once wholeBeat have ended, one has begun after now.
 	wholeBeat = 2
 	// createWait is how long a new namespace may take to find its owner.
 	createWait = 10 * time.Second
@@ -97,82 +96,6 @@ func Join(database *pgstore.Database, config Config) (*Node, error) {
 		n.awaitOwner(n.serving, store.DefaultNamespace, n.Lease) // spares a first request the 503
 	}
 	return n, nil
-}
-
-// Route implements Host. Before it calls a namespace unknown it waits for a whole heartbeat,
-// since its view may be older than the request. For a new owner it waits as long as a lease.
-func (n *Node) Route(namespace string) (*broker.Broker, handlers.Forwarder, error) {
-	found := n.route(namespace)
-	for first := found.beats; found.unsettled && found.beats < first+found.patience; {
-		found = n.reroute(n.serving, namespace, found)
-	}
-	return found.local, found.forward, found.err
-}
-
-// way is how to reach a namespace, as of some heartbeat.
-type way struct {
-	local   *broker.Broker
-	forward handlers.Forwarder
-	err     error
-	// unsettled means that the next change may bring an owner.
-	unsettled bool
-	patience  int // in heartbeats
-	beats     int
-	changed   <-chan struct{}
-}
-
-func (n *Node) route(namespace string) way {
-	n.mutex.RLock()
-	defer n.mutex.RUnlock()
-	found := way{patience: wholeBeat, beats: n.beats, changed: n.changed}
-	lease, known := n.leases[namespace]
-	switch t := n.tenants[namespace]; {
-	case t != nil && t.broker != nil:
-		found.local = t.broker
-	case n.peers[lease.Owner] != nil:
-		found.forward = n.peers[lease.Owner].forward
-	case !n.reached || n.serving.Err() != nil:
-		found.err = errUnreachable()
-	case known:
-		found.unsettled, found.patience, found.err = true, beatsInLease, errMoving()
-	default:
-		found.unsettled = true
-	}
-	return found
-}
-
-// reroute is route, once something has changed.
-func (n *Node) reroute(ctx context.Context, namespace string, last way) way {
-	select {
-	case <-last.changed:
-	case <-ctx.Done():
-	case <-n.serving.Done():
-	}
-	return n.route(namespace)
-}
-
-// announce needs the mutex held.
-func (n *Node) announce() {
-	close(n.changed)
-	n.changed = make(chan struct{})
-}
-
-func errUnreachable() *api.Problem {
-	return api.Problemf(api.CodeUnavailable, "this gateway is stopping, or cannot reach its database: try again, here or at another gateway")
-}
-
-func errMoving() *api.Problem {
-	return api.Problemf(api.CodeUnavailable, "the namespace is moving to another gateway, so the outcome is unknown: send the request again")
-}
-
-func (n *Node) awaitOwner(ctx context.Context, namespace string, patience time.Duration) (served bool) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	found := n.route(namespace)
-	for found.unsettled && ctx.Err() == nil {
-		found = n.reroute(ctx, namespace, found)
-	}
-	return found.local != nil || found.forward != nil
 }
 
 // Brokers implements Host.

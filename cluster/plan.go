@@ -33,18 +33,18 @@ func plan(view pgstore.View) map[string]string {
 			room[node.ID]++
 		}
 	}
-	var homeless []string
+	var unassigned []string
 	for _, lease := range view.Leases {
 		if room[lease.Owner] > 0 {
 			room[lease.Owner]--
 			owners[lease.Namespace] = lease.Owner
 		} else {
-			homeless = append(homeless, lease.Namespace)
+			unassigned = append(unassigned, lease.Namespace)
 		}
 	}
 	for _, node := range nodes {
 		for ; room[node.ID] > 0; room[node.ID]-- {
-			owners[homeless[0]], homeless = node.ID, homeless[1:]
+			owners[unassigned[0]], unassigned = node.ID, unassigned[1:]
 		}
 	}
 	return owners

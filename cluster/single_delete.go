@@ -24,11 +24,11 @@ func (s *Single) Delete(_ context.Context, namespace string) error {
 	s.changing.Lock()
 	defer s.changing.Unlock()
 	brokers := maps.Clone(s.Brokers())
-	doomed := brokers[namespace]
+	running := brokers[namespace]
 	switch {
 	case s.deleting[namespace] != nil:
 		return nil
-	case doomed == nil:
+	case running == nil:
 		return handlers.NoSuchNamespace(namespace)
 	case s.draining.Load():
 		return writer.ErrStopped
@@ -38,8 +38,8 @@ func (s *Single) Delete(_ context.Context, namespace string) error {
 	}
 	delete(brokers, namespace)
 	s.brokers.Store(&brokers)
-	doomed.RevokeAll()
-	_ = doomed.Close() // if its last write failed, so does the first of the purge
+	running.RevokeAll()
+	_ = running.Close() // if its last write failed, so does the first of the purge
 	s.startPurge(namespace)
 	return nil
 }

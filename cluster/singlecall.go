@@ -16,8 +16,8 @@ import (
 	"github.com/halfway/halfway/txn"
 )
 
-// judgedHeaders are those by which the owner may treat a request otherwise than it would in a batch.
-var judgedHeaders = []string{handlers.ForwardedHeader, "Content-Encoding", "Expect", "Origin", "Sec-Fetch-Site"}
+// A request with one of these headers goes alone: the owner acts on them, and a batch would not carry them.
+var unmergeableHeaders = []string{handlers.ForwardedHeader, "Content-Encoding", "Expect", "Origin", "Sec-Fetch-Site"}
 
 // singleCall is a request that means the same as one operation of /batch.
 type singleCall struct {
@@ -27,7 +27,7 @@ type singleCall struct {
 
 func singleCallOf(r *http.Request) (call singleCall, found bool) {
 	if r.ContentLength <= 0 || r.ContentLength > capacity.FreeBody || r.URL.RawQuery != "" ||
-		slices.ContainsFunc(judgedHeaders, func(name string) bool { return r.Header[name] != nil }) {
+		slices.ContainsFunc(unmergeableHeaders, func(name string) bool { return r.Header[name] != nil }) {
 		return call, false
 	}
 	if id, isDecision := strings.CutPrefix(r.URL.Path, "/tx/"); isDecision {

@@ -128,7 +128,7 @@ func (n *Node) acquire(ctx context.Context, namespace string) (*pgstore.Store, e
 	ctx, cancel := context.WithTimeout(ctx, n.Lease)
 	defer cancel()
 	defer time.AfterFunc(n.Lease/4, func() {
-		if err := n.database.Dislodge(ctx, namespace); err != nil {
+		if err := n.database.EndStuckSession(ctx, namespace); err != nil {
 			n.Log.Debug("could not look for a session that holds the namespace", "namespace", namespace, "error", err)
 		}
 	}).Stop()

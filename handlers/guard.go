@@ -3,7 +3,6 @@ package handlers
 import (
 	"errors"
 	"net/http"
-	"net/url"
 
 	"github.com/labstack/echo/v4"
 
@@ -11,7 +10,6 @@ import (
 	"github.com/halfway/halfway/broker"
 	"github.com/halfway/halfway/internal/access"
 	"github.com/halfway/halfway/internal/capacity"
-	"github.com/halfway/halfway/store"
 )
 
 // call is a request that has passed the guard. It is the only way to a broker,
@@ -62,7 +60,7 @@ func (s *server) guard(o *operation) echo.MiddlewareFunc {
 				return o.refusal
 			}
 			if err = next(call); err != nil && o.takesTicket {
-				capacity.Distrust(c.Request().Context()) // a ticket is good for a socket, and for no idle connection
+				capacity.Distrust(c.Request().Context()) // no socket was opened, and a ticket must not keep an idle connection safe
 			}
 			if err == nil || errors.As(err, new(*echo.HTTPError)) {
 				return err
@@ -77,7 +75,7 @@ func (s *server) guard(o *operation) echo.MiddlewareFunc {
 func (s *server) forward(c echo.Context, o *operation, namespace string, toOwner Forwarder) error {
 	if o.ID == "subscribe" || o.ID == "pull" {
 		tail := o.ID == "subscribe" && !c.QueryParams().Has("group")
-		// Only the owner knows whose the credential is, so here it stands for its holder.
+		// Only the owner knows whose token this is, so here the token itself names the caller.
 		caller := capacity.Caller{Namespace: namespace, Name: c.QueryParam("ticket") + c.Request().Header.Get(echo.HeaderAuthorization)}
 		release, err := s.Descriptors.AdmitLongLived(caller, tail)
 		if err != nil {
@@ -85,7 +83,8 @@ func (s *server) forward(c echo.Context, o *operation, namespace string, toOwner
 		}
 		defer release()
 	}
-	// Only the owner can judge the token, and a pull or a socket must be safe while it waits for the answer.
+	// A connection that has shown no valid token may be closed to make room. Only the owner can
+	// verify this one, so it is trusted meanwhile, or a waiting pull or a socket could be cut off.
 	capacity.Trust(c.Request().Context())
 	err := toOwner(c.Response(), c.Request())
 	if err != nil {
@@ -116,7 +115,7 @@ func (s *server) credential(c echo.Context, o *operation) (access.Credential, er
 	}
 	header := request.Header.Get(echo.HeaderAuthorization)
 	credential, err := s.login.ReadBearer(header)
-	if header == "" { // no guess: the console asks like this whether there is a login
+	if header == "" { // not slowed as a wrong token: this is how the console asks whether there is a login
 		return credential, err
 	}
 	return credential, s.slowIfWrong(c, o, err)
@@ -125,7 +124,7 @@ func (s *server) credential(c echo.Context, o *operation) (access.Credential, er
 // route is Namespaces.Route, with a hold on the broker that the caller must release.
 func (s *server) route(namespace string) (*broker.Broker, Forwarder, error) {
 	for {
-		// A broker refuses a hold only after it has left the routes.
+		// Hold fails only once Route has stopped returning that broker, so asking again finds the new owner.
 		if local, forward, err := s.Namespaces.Route(namespace); local == nil || local.Hold() {
 			return local, forward, err
 		}
@@ -149,66 +148,10 @@ func (s *server) locate(c echo.Context, o *operation, credential access.Credenti
 		capacity.Trust(c.Request().Context())
 		return &call{Context: c, namespace: credential.Namespace, broker: local, rights: rights}, nil, nil
 	case isForwarded(c.Request()):
-		// The gateway in between does the waiting. A caller who forges the header
-		// gains nothing, since what is verified here is too long to guess.
+		// The gateway that forwarded it slows the caller, so this one does not. A forged header
+		// skips the wait, but that gains nothing: the tokens verified here are too long to guess.
 		s.wrongTokens.note(c.Request(), o)
 		return nil, nil, err
 	}
 	return nil, nil, s.slowIfWrong(c, o, err)
 }
-
-// guardProcess is the guard of a route about this process or the whole cluster,
-// which is not forwarded. The root admin token gets in even while no broker runs.
-func (s *server) guardProcess(o *operation, next echo.HandlerFunc) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		credential, err := s.credential(c, o)
-		if err != nil {
-			return err
-		}
-		if !credential.Root {
-			viewer, err := s.isViewer(c, o, credential)
-			if err != nil {
-				return err
-			}
-			if o.Access[0] == ruleRoot || !viewer || credential.Namespace != store.DefaultNamespace {
-				return o.refusal
-			}
-			return next(&call{Context: c, namespace: credential.Namespace})
-		}
-		capacity.Trust(c.Request().Context())
-		return next(&call{Context: c, namespace: credential.Namespace, rights: access.Everything})
-	}
-}
-
-func (s *server) isViewer(c echo.Context, o *operation, credential access.Credential) (bool, error) {
-	call, forward, err := s.locate(c, o, credential)
-	if err != nil {
-		return false, err
-	}
-	if forward == nil {
-		call.broker.Release()
-		return call.rights.Viewer(), nil
-	}
-	// Only the owner knows the token, so ask it for something that takes a viewer.
-	probe := c.Request().Clone(c.Request().Context())
-	probe.URL, probe.RequestURI = &url.URL{Path: "/stats"}, "/stats"
-	probe.Method, probe.Body, probe.ContentLength, probe.TransferEncoding = http.MethodGet, http.NoBody, 0, nil
-	answer := &statusOnly{header: http.Header{}}
-	if err := forward(answer, probe); err != nil {
-		return false, s.slowIfWrong(c, o, err)
-	}
-	if answer.status == http.StatusOK || answer.status == http.StatusForbidden {
-		capacity.Trust(c.Request().Context())
-		return answer.status == http.StatusOK, nil
-	}
-	return false, api.Problemf(api.CodeUnavailable, "the gateway that holds this token did not vouch for it: try again")
-}
-
-type statusOnly struct {
-	header http.Header
-	status int
-}
-
-func (s *statusOnly) Header() http.Header            { return s.header }
-func (s *statusOnly) WriteHeader(status int)         { s.status = status }
-func (s *statusOnly) Write(body []byte) (int, error) { return len(body), nil }

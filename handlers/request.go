@@ -21,15 +21,15 @@ import (
 const (
 	// pooledBytes is the largest buffer worth keeping between requests.
 	pooledBytes = 256 << 10
-	// A body that holds a reservation must bring a stride within each strideTimeout.
-	stride        = 256 << 10
+	// A large body holds a part of the budget, so each strideBytes of it must arrive within strideTimeout.
+	strideBytes   = 256 << 10
 	strideTimeout = 5 * time.Second
 	// discardBytes and discardTimeout bound the reading of a body that was refused.
 	discardBytes   = 4 * api.MaxRequestBytes
 	discardTimeout = time.Second
 )
 
-// Small bodies have their own pool, or each might hold a large buffer unadmitted.
+// Small bodies count against no budget. They have their own pool, or each might hold a large buffer.
 var smallBuffers, buffers = newBufferPool(), newBufferPool()
 
 func newBufferPool() *sync.Pool { return &sync.Pool{New: func() any { return new(bytes.Buffer) }} }
@@ -61,7 +61,7 @@ func (s *server) withBody(c echo.Context, newMessages bool, use func(body []byte
 		}
 		return use(body)
 	}
-	// The start comes first, so that a sender who stalls at once reserves nothing.
+	// The first bytes are read before any budget is reserved, so a sender who stalls at once holds none.
 	start := smallBuffers.Get().(*bytes.Buffer)
 	defer recycle(smallBuffers, start)
 	ended, err := readMore(start, request.Body, capacity.FreeBody)
@@ -134,7 +134,7 @@ func readUpTo(c echo.Context, body *bytes.Buffer, size int64) (err error) {
 	control := http.NewResponseController(c.Response().Writer)
 	for ended := false; !ended && err == nil && int64(body.Len()) < size; {
 		_ = control.SetReadDeadline(time.Now().Add(strideTimeout))
-		ended, err = readMore(body, c.Request().Body, min(stride, size-int64(body.Len())))
+		ended, err = readMore(body, c.Request().Body, min(strideBytes, size-int64(body.Len())))
 	}
 	if err == nil {
 		_ = control.SetReadDeadline(time.Time{})

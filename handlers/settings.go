@@ -33,7 +33,7 @@ func (s *server) decodePatch(c echo.Context) (patch strictjson.Object, err error
 }
 
 // patched merges a patch into what a GET shows, and reads the result as a PUT would.
-// So it knows no field: it relies on a PUT of a GET's answer changing nothing.
+// This works for any settings, as long as a PUT of a GET's answer changes nothing.
 func patched[Settings, Shown any](current any, patch strictjson.Object) (none Settings, err error) {
 	settings, err := strictjson.Explicit(current)
 	if err == nil {

@@ -5,7 +5,7 @@ import (
 	"github.com/halfway/halfway/broker"
 )
 
-// operation validates a half, a publish or a decision, and holds it to the caller's rights.
+// operation validates a half, a publish or a decision, and checks that the caller may send it.
 func (c *call) operation(sent *api.Operation, trace api.Trace) broker.Operation {
 	c.rights.FillProducer(sent)
 	operation := broker.TracedOperation(sent, trace)
@@ -20,7 +20,7 @@ func (c *call) operation(sent *api.Operation, trace api.Trace) broker.Operation 
 }
 
 // submit runs operations. The broker's 507 names what holds the most data, which
-// is not for a producer's eyes.
+// a producer may not see, so it is replaced.
 func (c *call) submit(operations ...broker.Operation) ([]broker.Result, error) {
 	results, err := c.broker.SubmitFor(c.caller(), operations...)
 	for i, result := range results {

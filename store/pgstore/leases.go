@@ -98,9 +98,9 @@ func (d *Database) Durable(ctx context.Context, nodeID string) (positions []Posi
 	return positions, nil
 }
 
-// Succeed ends the lease of an earlier process at this node's address, so that a
+// EndEarlierLease ends the lease of an earlier process at this node's address, so that a
 // restart after a crash need not wait for it. It clears away long-dead nodes too.
-func (d *Database) Succeed(ctx context.Context, node Node) error {
+func (d *Database) EndEarlierLease(ctx context.Context, node Node) error {
 	_, err := d.control().Exec(ctx, `DELETE FROM halfway_nodes WHERE url = $1 AND id <> $2 OR expires_at < now() - interval '1 hour'`, node.URL, node.ID)
 	return unavailable(err)
 }
@@ -152,9 +152,9 @@ func (d *Database) Acquire(ctx context.Context, namespace, nodeID string, log *s
 	return d.openStore(at, rewound, log)
 }
 
-// Dislodge ends a session that has locked a namespace's row and then waits for a
+// EndStuckSession ends a session that has locked a namespace's row and then waits for a
 // gateway that has gone silent. It would hold off Acquire until TCP gave up.
-func (d *Database) Dislodge(ctx context.Context, namespace string) error {
+func (d *Database) EndStuckSession(ctx context.Context, namespace string) error {
 	_, err := d.data().Exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity, halfway_namespaces locked
 		WHERE locked.name = $1 AND backend_xid = locked.xmax AND wait_event = 'ClientRead' AND usename = current_user`, namespace)
 	return unavailable(err)
