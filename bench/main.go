@@ -8,7 +8,6 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -17,42 +16,16 @@ import (
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
+	"github.com/halfway/halfway/bench/internal/options"
 	"github.com/halfway/halfway/bench/internal/proc"
+	"github.com/halfway/halfway/bench/internal/suites"
 )
 
-type suite struct {
-	name string
-	run  func(*site) error
-}
-
-var suites = []suite{
-	{"standard", standardSuite},
-	{"sustained", sustainedSuite},
-	{"baseline", baselineSuite},
-	{"delivery", deliverySuite},
-	{"shapes", shapesSuite},
-	{"orders", ordersSuite},
-	{"backlog", backlogSuite},
-	{"ordering", orderingSuite},
-	{"fence-recheck", fenceRecheckSuite},
-	{"fence-relay", fenceRelaySuite},
-	{"fence-idle", fenceIdleSuite},
-	{"push", pushSuite},
-	{"keyed-tails", keyedTailsSuite},
-	{"filter", filterSuite},
-	{"calls", callsSuite},
-	{"soak", soakSuite},
-}
-
 func main() {
-	var suiteNames []string
-	for _, s := range suites {
-		suiteNames = append(suiteNames, s.name)
-	}
-	var opts options
+	var opts options.Options
 	cli := kong.Parse(&opts, kong.Name("bench"),
 		kong.Description("Measure the gateway beside its peers. Tables go to stdout, progress to stderr."),
-		kong.Vars{"suites": strings.Join(suiteNames, ", "), "rows": strings.Join(rowNames(), ", ")})
+		kong.Vars{"suites": strings.Join(suites.Names(), ", "), "rows": strings.Join(suites.RowNames(), ", ")})
 	cli.FatalIfErrorf(proc.FollowGoRun())
 
 	// The generator spends memory to leave CPU to the server.
@@ -61,26 +34,8 @@ func main() {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	cli.FatalIfErrorf(run(ctx, &opts))
-}
-
-func run(ctx context.Context, opts *options) error {
-	if err := describeMachine(opts.Dir); err != nil {
-		return err
-	}
-	if opts.Token != "" || opts.TLS {
-		fmt.Printf("The gateway demands a token: %t. It speaks TLS: %t.\n\n", opts.Token != "", opts.TLS)
-	}
-	root := &site{ctx: ctx, opts: opts, dir: opts.Dir}
-	for _, s := range suites {
-		if !slices.Contains(opts.Suites, s.name) && (!slices.Contains(opts.Suites, "all") || s.name == "baseline" && opts.Baseline == "") {
-			continue
-		}
-		if err := root.within(s.run); err != nil {
-			return fmt.Errorf("%s: %w", s.name, err)
-		}
-	}
-	return nil
+	cli.FatalIfErrorf(describeMachine(opts.Dir))
+	cli.FatalIfErrorf(suites.Run(ctx, &opts))
 }
 
 func describeMachine(dir string) error {

@@ -27,7 +27,7 @@ import org.apache.rocketmq.common.message.MessageExt;
 import org.apache.rocketmq.common.topic.TopicValidator;
 
 /**
- * Drives RocketMQ with its own client. driver.go describes stdin and stdout.
+ * Drives RocketMQ with its own client. internal/load/driver.go describes stdin and stdout.
  */
 public class Driver implements TransactionListener {
     private static final int QUEUES = 4;
