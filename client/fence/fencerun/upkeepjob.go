@@ -35,10 +35,13 @@ func (r *Runner) reconcileOrPurge(ctx context.Context) {
 		} else if pause, err = 2*time.Second, r.reconcileAll(ctx, doing, started.After(final)); err != nil {
 			err = fmt.Errorf("reconcile: %w", err)
 		}
+		// A long run earns a long pause, to spare the database. The wait for a step that
+		// failed does not count, or the fence would show as failing long after it could work again.
+		worked := time.Since(started)
 		if r.status.setResult(ctx, upkeepJob, err); err != nil {
-			pause = time.Second
+			pause, worked = time.Second, worked-patience
 		}
-		next = time.Now().Add(max(pause, min(10*time.Since(started), time.Hour)))
+		next = time.Now().Add(max(pause, min(10*worked, time.Hour)))
 	}
 }
 
