@@ -1582,7 +1582,7 @@ paths:
       x-access: [root]
       summary: Delete a namespace with all of its data
       description: Its tokens stop and its sockets close. Its data is removed in the background, and the name can then be used
-        again. `default` cannot be deleted.
+        again. `default` cannot be deleted, and neither can one that a `--fence` names.
       responses:
         '204':
           description: Begun, and durable.
