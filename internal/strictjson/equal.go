@@ -43,7 +43,7 @@ func hashValue(decoder *jsontext.Decoder) (sum hash, err error) {
 				value, err = hashValue(decoder)
 			}
 			member := hashPair(name, value)
-			subtle.XORBytes(sum[:], sum[:], member[:]) // in any order
+			subtle.XORBytes(sum[:], sum[:], member[:]) // XOR gives the same sum for any order of the members
 		}
 	case '0':
 		return sha256.Sum256(append([]byte{byte(kind)}, normalNumber(token.String())...)), nil

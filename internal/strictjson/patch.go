@@ -81,7 +81,7 @@ func mergeValue(value, change jsontext.Value) (jsontext.Value, error) {
 			return nil, err
 		}
 	}
-	// Inner names may be headers', where X-Api-Key and X-ApiKey are two.
+	// An inner object may hold headers. X-Api-Key and X-ApiKey are different headers, so only letter case is ignored.
 	if err := object.merge(patch, strings.ToLower); err != nil {
 		return nil, err
 	}

@@ -84,7 +84,7 @@ func (f filling) Snapshot() (store.Snapshot, error) { return ownView(f), nil }
 func (f filling) MaxWrites() int                    { return engine.MaxWrites }
 func (f filling) Close() error                      { return nil }
 
-// ownView is still while it is read, since its reader is the only writer.
+// ownView is a snapshot that copies nothing. Its reader is the only writer, so the records cannot change while it reads.
 type ownView struct{ *whole }
 
 func (ownView) Close() {}
