@@ -20,6 +20,15 @@ test("a producer's unknown and a discarded dead letter are drawn as what they ar
   await page.see("Dead letter discarded from inventory");
 });
 
+test("a message for many groups names the one in trouble, and counts most of the rest", async (t) => {
+  const gateway = await startSite(t);
+  await Promise.all(Array.from({ length: 53 }, (_, i) => gateway.call("PUT", `/topics/orders/groups/a${i}`, {})));
+  const [{ txId }] = await bury(gateway, GROUP, 1);
+  const page = await visit(t, gateway, `/#/tx/${txId}`);
+  await page.see("Dead letter in inventory");
+  await page.see("Waiting for 3 more groups");
+});
+
 test("a topic shows its unclaimed backlog, and a group where it began", async (t) => {
   const gateway = await startSite(t);
   await gateway.client().publish({ messages: Array(5).fill({ topic: "orders", body: 1 }) });

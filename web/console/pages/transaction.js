@@ -181,10 +181,31 @@ function deliverySteps(message, index, all) {
       : undefined;
   return [
     { tone: "good", mark: "log", title: [...which, "In ", topicLink(topic), ` at offset ${offset}`], text },
-    ...groups.map(({ group, state, attempts, retryAt, reason }) => {
-      const [tone, mark, words] = STANDINGS[state];
-      const notes = [attempts && plural(attempts, "attempt"), retryAt && `next ${ago(retryAt)}`, reason];
-      return { tone, mark, nested: true, title: [words, groupLink(topic, group)], text: notes.filter(Boolean).join(" · ") };
-    }),
+    ...standingSteps(topic, groups),
   ];
+}
+
+/** A topic may have many thousands of groups. Past this many in one state, the rest are only counted. */
+const MOST_IN_A_STATE = 50;
+
+/** @param {string} topic @param {API["Standing"][]} standings @returns {Step[]} */
+function standingSteps(topic, standings) {
+  /** @type {Map<API["StandingState"], number>} */
+  const counts = new Map();
+  /** @type {Step[]} */
+  const steps = [];
+  for (const { group, state, attempts, retryAt, reason } of standings) {
+    const earlier = counts.get(state) ?? 0;
+    counts.set(state, earlier + 1);
+    if (earlier >= MOST_IN_A_STATE) continue;
+    const [tone, mark, words] = STANDINGS[state];
+    const notes = [attempts && plural(attempts, "attempt"), retryAt && `next ${ago(retryAt)}`, reason];
+    steps.push({ tone, mark, nested: true, title: [words, groupLink(topic, group)], text: notes.filter(Boolean).join(" · ") });
+  }
+  for (const [state, count] of counts) {
+    const [tone, mark, words] = STANDINGS[state];
+    if (count > MOST_IN_A_STATE)
+      steps.push({ tone, mark, nested: true, title: words + plural(count - MOST_IN_A_STATE, "more group") });
+  }
+  return steps;
 }
