@@ -55,10 +55,7 @@ export function topicsPage(page) {
       link(href("/playground"), "Send a message in the playground"),
     ),
   });
-  return () => [
-    header({ title: "Topics", lead: "Each is a log of committed messages. The largest come first." }),
-    list(),
-  ];
+  return () => [header({ title: "Topics", lead: "Each is a log of committed messages. The largest come first." }), list()];
 }
 
 /** @type {Record<string, [label: string, open: (page: Page, topic: string) => () => View]>} */
