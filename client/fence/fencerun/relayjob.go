@@ -44,7 +44,7 @@ func (r *Runner) relayAll(ctx context.Context) {
 		}
 		pause := pollPeriod
 		if found && !failing {
-			pause = gatherPeriod
+			pause = busyPollPeriod
 		}
 		select {
 		case ticket = <-r.catchUp:

@@ -19,8 +19,10 @@ const (
 
 	// pollPeriod is how often an idle relay looks for rows, and how soon a failed job tries again.
 	pollPeriod = 250 * time.Millisecond
-	// gatherPeriod spaces the reads for checks, so that under load each answers many.
-	gatherPeriod = 10 * time.Millisecond
+	// busyPollPeriod is how soon a relay that has just found rows looks again.
+	busyPollPeriod = 10 * time.Millisecond
+	// gatherPeriod spaces the reads for checks, so that under load each answers many. Every recheck waits half of it.
+	gatherPeriod = time.Millisecond
 	// migrationPatience lets a large old table be rewritten.
 	migrationPatience = time.Hour
 	mostCounted       = 10_000
