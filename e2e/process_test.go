@@ -65,6 +65,7 @@ func TestHelpAndVersion(t *testing.T) {
 }
 
 func TestAGatewayThatCannotStartSaysWhyInOneLine(t *testing.T) {
+	gt.NeedsBadger(t)
 	t.Parallel()
 	g := gt.Start(t)
 	refusal := func(args ...string) string {

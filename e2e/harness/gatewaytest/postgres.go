@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// storeVariable set to "postgres" runs a package's gateways on PostgreSQL.
-const storeVariable = "HALFWAY_TEST_STORE"
+// storeVariable set to "postgres" runs a package's gateways on PostgreSQL. A gateway would warn of a name that starts with HALFWAY_.
+const storeVariable = "TEST_STORE"
 
 // onPostgres reports whether New gives each gateway a database in place of a directory.
 func onPostgres() bool { return os.Getenv(storeVariable) == "postgres" }
