@@ -2,8 +2,6 @@ package broker
 
 import (
 	"cmp"
-	"iter"
-	"slices"
 	"strings"
 
 	"github.com/halfway/halfway/api"
@@ -101,16 +99,16 @@ func (b *Broker) Group(address queue.Address) (api.Group, error) {
 // Groups lists a topic's groups by name.
 func (b *Broker) Groups(topic string, page Page) (api.GroupList, error) {
 	return query(b, api.CheckName("topic", topic), func(batch *writer.Batch) (api.GroupList, error) {
-		return b.listGroups(batch, page, slices.Values([]string{topic}))
+		if _, err := b.ledger.Queue.Log(topic); err != nil {
+			return api.GroupList{}, err
+		}
+		return b.listGroups(batch, page, topic)
 	})
 }
 
 // AllGroups lists the groups of every topic.
 func (b *Broker) AllGroups(page Page) (api.GroupList, error) {
-	return query(b, nil, func(batch *writer.Batch) (api.GroupList, error) {
-		topic, _, _ := strings.Cut(page.Cursor, separator)
-		return b.listGroups(batch, page, b.ledger.Queue.TopicNames(topic))
-	})
+	return query(b, nil, func(batch *writer.Batch) (api.GroupList, error) { return b.listGroups(batch, page, "") })
 }
 
 // WorstGroups describes up to most groups, those in most trouble first.
@@ -121,27 +119,23 @@ func (b *Broker) WorstGroups(most int) ([]api.Group, error) {
 // separator joins a topic and a group in a cursor. It sorts before every character of a name.
 const separator = ","
 
-func (b *Broker) listGroups(batch *writer.Batch, page Page, topics iter.Seq[string]) (list api.GroupList, err error) {
-	var addresses []string
-	for topic := range topics {
-		names, err := b.ledger.Queue.GroupNames(topic)
-		if err != nil {
-			return list, err
-		}
-		for _, name := range names {
-			if address := topic + separator + name; address > page.Cursor {
-				addresses = append(addresses, address)
-			}
-		}
-		if len(addresses) > page.Limit {
+// listGroups lists the groups of one topic, or with no topic those of all.
+func (b *Broker) listGroups(batch *writer.Batch, page Page, topic string) (list api.GroupList, err error) {
+	var after queue.Address
+	if after.Topic, after.Group, _ = strings.Cut(page.Cursor, separator); after.Topic < topic {
+		after = queue.Address{Topic: topic}
+	}
+	var listed []queue.Address
+	for address := range b.ledger.Queue.GroupsAfter(after) {
+		if topic != "" && address.Topic != topic {
 			break
 		}
+		if len(listed) == page.Limit {
+			list.NextCursor = after.Topic + separator + after.Group
+			break
+		}
+		listed, after = append(listed, address), address
 	}
-	listed, cursor, _ := pageOf(page, addresses, func(address string) (queue.Address, error) {
-		topic, group, _ := strings.Cut(address, separator)
-		return queue.Address{Topic: topic, Group: group}, nil
-	})
-	list.NextCursor = cursor
 	list.Items, err = b.ledger.Queue.Groups(batch, listed)
 	return list, err
 }

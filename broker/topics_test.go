@@ -2,6 +2,7 @@ package broker_test
 
 import (
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -88,5 +89,30 @@ func TestOnlyTheWorstGroupsAreDescribed(t *testing.T) {
 			names = append(names, group.Name)
 		}
 		assert.Equal(t, []string{"group-7", "group-29", "group-28"}, names)
+	})
+}
+
+func TestGroupsAreListedInPagesAcrossTopics(t *testing.T) {
+	withRig(t, broker.Config{}, func(t *testing.T, r *rig) {
+		must(r.PutTopic("aa", api.TopicSettings{}))
+		for _, address := range []string{"b/x", "a/y", "a-b/x", "a/x", "a/x1", "b/a"} {
+			topic, group, _ := strings.Cut(address, "/")
+			must(r.PutGroup(queue.Address{Topic: topic, Group: group}, api.GroupSettings{}))
+		}
+		pages := func(list func(broker.Page) (api.GroupList, error)) (text string) {
+			for page := (broker.Page{Limit: 2}); ; text += "| " {
+				listed := must(list(page))
+				for _, group := range listed.Items {
+					text += group.Topic + "/" + group.Name + " "
+				}
+				if page.Cursor = listed.NextCursor; page.Cursor == "" {
+					return text
+				}
+			}
+		}
+		assert.Equal(t, "a/x a/x1 | a/y a-b/x | b/a b/x ", pages(r.AllGroups))
+		for topic, want := range map[string]string{"a": "a/x a/x1 | a/y ", "aa": "", "b": "b/a b/x "} {
+			assert.Equal(t, want, pages(func(page broker.Page) (api.GroupList, error) { return r.Groups(topic, page) }))
+		}
 	})
 }

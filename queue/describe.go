@@ -3,11 +3,12 @@ package queue
 import (
 	"cmp"
 	"errors"
-	"maps"
+	"iter"
 	"slices"
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/store"
+	"github.com/halfway/halfway/store/record"
 	"github.com/halfway/halfway/store/writer"
 	"github.com/halfway/halfway/webhook"
 )
@@ -18,10 +19,26 @@ func (q *Queue) GroupNames(topicName string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return t.groupNames(), nil
+	return t.groups.Keys(), nil
 }
 
-func (t *topic) groupNames() []string { return slices.Sorted(maps.Keys(t.groups)) }
+// GroupsAfter yields the groups that sort after an address, by topic and then by name.
+func (q *Queue) GroupsAfter(after Address) iter.Seq[Address] {
+	return func(yield func(Address) bool) {
+		more := true
+		q.names.Ascend(after.Topic, func(topicName string) bool {
+			from := ""
+			if topicName == after.Topic {
+				from = record.After(after.Group)
+			}
+			q.topics[topicName].groups.Ascend(from, func(name string, _ *group) bool {
+				more = yield(Address{Topic: topicName, Group: name})
+				return more
+			})
+			return more
+		})
+	}
+}
 
 // Group describes one group.
 func (q *Queue) Group(b *writer.Batch, address Address) (api.Group, error) {
@@ -57,7 +74,7 @@ func (q *Queue) WorstGroups(b *writer.Batch, most int) ([]api.Group, error) {
 	}
 	var worst []*group
 	for _, t := range q.topics {
-		for _, g := range t.groups {
+		for _, g := range t.groups.Scan {
 			if len(worst) < most || worse(g, worst[most-1]) < 0 {
 				at, _ := slices.BinarySearchFunc(worst, g, worse)
 				worst = slices.Insert(worst[:min(len(worst), most-1)], at, g)
@@ -74,7 +91,7 @@ func (q *Queue) WorstGroups(b *writer.Batch, most int) ([]api.Group, error) {
 // Consuming reports whether any group has a member, or a message in flight.
 func (q *Queue) Consuming() bool {
 	for _, t := range q.topics {
-		for _, g := range t.groups {
+		for _, g := range t.groups.Scan {
 			if len(g.joined) > 0 || g.leased.Len() > 0 {
 				return true
 			}
@@ -145,7 +162,7 @@ func (q *Queue) LargestTopic() (largest api.Topic, laggard string) {
 	}
 	if t := q.topics[largest.Name]; t != nil {
 		owed := t.Next
-		for _, g := range t.groups {
+		for _, g := range t.groups.Scan {
 			if first := g.firstOwed(); first < owed {
 				owed, laggard = first, g.name
 			}

@@ -76,7 +76,10 @@ func decodeProgress(key string, value []byte) (progress, error) {
 	return p, fields.Close("a group's progress", key)
 }
 
-func (g *group) advanced(b *writer.Batch) { b.PutLatest(g.progressKey, &g.progress) }
+func (g *group) advanced(b *writer.Batch) {
+	b.PutLatest(g.progressKey, &g.progress)
+	g.topic.wakeSweeper(b) // it may have waited for this group
+}
 
 func (g *group) saveSettings(b *writer.Batch) {
 	value := g.appendTo(record.NewValue(128).Uint(g.topic.id).Text(g.name))
@@ -89,7 +92,7 @@ func (t *topic) addGroup(id uint64, name string, settings GroupSettings) *group 
 		progressKey: record.Key(record.Progress, id), joined: map[*Member]struct{}{},
 	}
 	g.timer.Fire = g.work
-	t.groups[g.name] = g
+	t.groups.Set(g.name, g)
 	t.queue.groupCount++
 	return g
 }
@@ -159,8 +162,10 @@ func (q *Queue) newGroupStart(b *writer.Batch, address Address, from Position) (
 
 // ensureGroup uses the settings only if it has to create the group.
 func (q *Queue) ensureGroup(b *writer.Batch, address Address, settings GroupSettings) (*group, error) {
-	if t := q.topics[address.Topic]; t != nil && t.groups[address.Group] != nil {
-		return t.groups[address.Group], nil
+	if t := q.topics[address.Topic]; t != nil {
+		if g, found := t.groups.Get(address.Group); found {
+			return g, nil
+		}
 	}
 	start, err := q.newGroupStart(b, address, settings.From)
 	if err != nil {
@@ -250,7 +255,8 @@ func (g *group) delete(b *writer.Batch) {
 	b.Delete(record.Key(record.Group, g.id))
 	b.Delete(g.progressKey)
 	b.Set(&g.timer, writer.Never)
-	delete(g.topic.groups, g.name)
+	g.topic.groups.Delete(g.name)
+	g.topic.wakeSweeper(b)
 	delete(g.topic.hasCredit, g)
 	g.topic.queue.reader.dequeue(g)
 	g.topic.queue.groupCount--
@@ -264,8 +270,12 @@ func (g *group) firstOwed() int64 {
 	return g.cursor
 }
 
-func (g *group) deleted() bool { return g.topic.groups[g.name] != g }
-func (g *group) lag() int64    { return g.topic.Next - g.cursor + int64(g.unsettledCount) }
+func (g *group) deleted() bool {
+	current, _ := g.topic.groups.Get(g.name)
+	return current != g
+}
+
+func (g *group) lag() int64 { return g.topic.Next - g.cursor + int64(g.unsettledCount) }
 
 func (g *group) blocked() bool {
 	active := g.ready.Len() + g.suspects.Len() + g.leased.Len() + g.retrying.Len() + g.turnedAway.Len() + g.refills.Len()

@@ -11,6 +11,8 @@ type Limits struct {
 	Topics, Groups int
 	// Line is how many messages of one ordering key a group holds in memory.
 	Line int
+	// Wakes is how many times a second topics tell their readers of new messages, before they take turns at it.
+	Wakes int
 }
 
 // CheckRoom refuses names that would make too many topics.

@@ -33,7 +33,7 @@ func (t *topic) anyPinned(from store.Reader, s stretch) (bool, error) {
 // some group has more than sweepStep of them there.
 func (t *topic) deadAmong(b *writer.Batch, first, end int64) (dead map[int64]bool, reached int64, err error) {
 	dead = map[int64]bool{}
-	for _, g := range t.groups {
+	for _, g := range t.groups.Scan {
 		if g.dead == 0 || first == end {
 			continue
 		}
@@ -102,7 +102,7 @@ func (t *topic) removePinnedEntries(b *writer.Batch) (more bool, err error) {
 }
 
 func (t *topic) redriven(offset int64) bool {
-	for _, g := range t.groups {
+	for _, g := range t.groups.Scan {
 		if g.items[offset] != nil {
 			return true
 		}

@@ -122,10 +122,13 @@ func (q *Queue) loadPush(pair store.Pair) error {
 	if err := fields.Close("a group's push", pair.Key); err != nil {
 		return err
 	}
-	if t == nil || t.groups[name] == nil {
+	var g *group
+	if t != nil {
+		g, _ = t.groups.Get(name)
+	}
+	if g == nil {
 		return record.Damaged("group %q has a push, but is missing", name)
 	}
-	g := t.groups[name]
 	g.Push = s
 	g.startPusher()
 	return nil

@@ -6,6 +6,7 @@ package queue
 import (
 	"hash/fnv"
 	"log/slog"
+	"runtime"
 	"time"
 
 	"github.com/tidwall/btree"
@@ -51,6 +52,7 @@ type Queue struct {
 	reserved   map[string]int    // topics that only undecided halves name, and how many do
 	groupCount int
 	reader     reader
+	wakeTurns  wakeTurns
 	garbage    garbage
 	lastID     uint64
 	salt       uint64 // binds receipts to the epoch
@@ -61,7 +63,7 @@ type Queue struct {
 // Load reads the topics and groups, and starts their timers.
 func Load(b *writer.Batch, config Config) (*Queue, error) {
 	q := &Queue{
-		Limits:   Limits{Topics: api.MaxTopics, Groups: api.MaxGroups, Line: 1024},
+		Limits:   Limits{Topics: api.MaxTopics, Groups: api.MaxGroups, Line: 1024, Wakes: wakesPerCore * runtime.GOMAXPROCS(0)},
 		config:   config,
 		reserved: map[string]int{},
 		topics:   map[string]*topic{},
@@ -85,7 +87,7 @@ func Load(b *writer.Batch, config Config) (*Queue, error) {
 	}
 	for _, t := range q.byID {
 		// A record from before unclaimed messages were tracked lists none.
-		if len(t.groups) == 0 && !t.tracksUnclaimed && t.First < t.Next {
+		if t.groups.Len() == 0 && !t.tracksUnclaimed && t.First < t.Next {
 			t.unclaimed.stretches = []stretch{{t.First, t.Next}}
 		}
 	}
@@ -136,7 +138,7 @@ func (q *Queue) findGroup(address Address) (*group, error) {
 	if err != nil {
 		return nil, err
 	}
-	if g := t.groups[address.Group]; g != nil {
+	if g, found := t.groups.Get(address.Group); found {
 		return g, nil
 	}
 	return nil, api.Problemf(api.CodeGroupNotFound,

@@ -15,8 +15,10 @@ import (
 
 const (
 	sweepEvery = time.Second
-	// sweepAgain spreads a busy topic's removals out, so that requests do not wait behind a second's worth.
+	// A busy topic is swept once about sweepWorth entries have expired, and at most every
+	// sweepAgain, so that requests do not wait behind a second's worth.
 	sweepAgain = 20 * time.Millisecond
+	sweepWorth = 32
 	sweepStep  = 512
 	// retryAfterFault keeps a damaged record from flooding the log.
 	retryAfterFault = 30 * time.Second
@@ -28,6 +30,7 @@ type sweeper struct {
 	writer.Timer
 	asleep     bool  // it is not due at the next sweep, so a change must wake it
 	oldestAt   int64 // the entry at First joined no earlier than this
+	nextRead   int64 // about twice what the last trim removed, so that the next reads little in vain
 	reviewFrom int64 // the next pinned entry to look at, or zero
 	reviewOwed bool  // a pinned entry may have been let go since this review began
 }
@@ -47,12 +50,14 @@ func (t *topic) wakeSweeper(b *writer.Batch) {
 func (t *topic) sweep(b *writer.Batch) {
 	t.sweeper.asleep = false
 	t.forgetRecent(b)
-	for _, g := range t.groups {
+	due := int64(writer.Never)
+	for _, g := range t.groups.Scan {
 		if g.readTurn == nil && g.mayPass() {
+			due = nextSweep(b)
 			b.Soon(&g.timer) // to pass over what its tags or filter reject, even if it is paused or has no member
 		}
 	}
-	first := t.First
+	first, removedUpTo := t.First, t.removedUpTo
 	more, err := t.trim(b)
 	if err == nil && more {
 		b.KeepUp(&t.sweeper.Timer)
@@ -61,12 +66,11 @@ func (t *topic) sweep(b *writer.Batch) {
 	if err == nil {
 		more, err = t.removePinnedEntries(b)
 	}
-	historyDue := int64(writer.Never)
 	for _, h := range t.histories.all() {
 		if err == nil && !more {
-			var due int64
-			due, err = t.cleanHistory(b, h)
-			historyDue, more = min(historyDue, due), due <= b.Now()
+			var again int64
+			again, err = t.cleanHistory(b, h)
+			due, more = min(due, again), again <= b.Now()
 		}
 	}
 	switch {
@@ -79,20 +83,27 @@ func (t *topic) sweep(b *writer.Batch) {
 		b.Delete(t.recordKey)
 		delete(t.queue.byID, t.id)
 	case t.First != first:
-		b.Set(&t.sweeper.Timer, b.Now()+int64(sweepAgain))
+		b.Set(&t.sweeper.Timer, b.Now()+t.sweepGap((t.removedUpTo-removedUpTo)/(t.First-first)))
 	case t.recent != nil || t.sweeper.reviewOwed:
 		b.Set(&t.sweeper.Timer, nextSweep(b))
 	default:
-		t.sleep(b, historyDue)
+		t.sleep(b, due)
 	}
+}
+
+// sweepGap is the time to the next sweep, if entries expire this far apart. The longest gap
+// differs between topics, so that those that have much to remove do not all do it at once.
+func (t *topic) sweepGap(between int64) int64 {
+	longest := int64(sweepEvery - time.Duration(t.id%16)*sweepAgain)
+	return max(min(between, longest/sweepWorth)*sweepWorth, int64(sweepAgain))
 }
 
 // sleep puts the next sweep off until the oldest entry expires, so that idle
 // topics cost the writer nothing. If it has expired and a group still owes it,
-// that is the next second.
+// the group wakes the sweeper.
 func (t *topic) sleep(b *writer.Batch, until int64) {
-	if t.First < t.Next {
-		until = min(until, b.Now()+max(0, t.firstLifeLeft(b, t.sweeper.oldestAt)))
+	if left := t.firstLifeLeft(b, t.sweeper.oldestAt); t.First < t.Next && left > 0 {
+		until = min(until, b.Now()+left)
 	}
 	if t.sweeper.asleep = true; until != writer.Never {
 		b.Set(&t.sweeper.Timer, max(nextSweep(b), until-until%int64(sweepEvery)))
@@ -105,7 +116,7 @@ func (t *topic) forgetRecent(b *writer.Batch) {
 	old := sort.Search(len(t.recent), func(i int) bool { return t.recent[i].JoinedAt > cutoff })
 	if t.recent = t.recent[old:]; len(t.recent) == 0 && t.recent != nil {
 		t.recent = nil
-		b.Soon(&t.announcer) // the feed holds them too
+		t.refreshFeed(b) // it holds them too
 	}
 }
 
@@ -116,7 +127,7 @@ func (t *topic) oversized(bytesBefore int64) bool {
 
 // lifeLeft is how much longer an entry's age alone keeps it.
 func (t *topic) lifeLeft(b *writer.Batch, joinedAt int64) int64 {
-	if t.Retention == 0 && len(t.groups) == 0 {
+	if t.Retention == 0 && t.groups.Len() == 0 {
 		return int64(api.Forever)
 	}
 	return joinedAt - b.Ago(cmp.Or(t.Retention, t.queue.config.Retention))
@@ -141,13 +152,14 @@ func (t *topic) expired(b *writer.Batch, joinedAt int64) bool {
 func (t *topic) dropFirst(b *writer.Batch) {
 	t.unclaimed.dropFirst(b, t.First)
 	t.First++
-	t.changed(b)
+	t.save(b)
+	t.refreshFeed(b)
 }
 
 // firstOwed is the lowest offset in the log that some group has not settled.
 func (t *topic) firstOwed() int64 {
 	first := t.Next
-	for _, g := range t.groups {
+	for _, g := range t.groups.Scan {
 		first = min(first, g.firstOwed())
 	}
 	return first
@@ -161,7 +173,7 @@ func (t *topic) trim(b *writer.Batch) (more bool, err error) {
 	if settled == 0 {
 		return false, nil
 	}
-	entries, err := t.Read(b, t.First, int(min(settled, sweepStep)))
+	entries, err := t.Read(b, t.First, int(min(settled, sweepStep, t.sweeper.nextRead+sweepWorth)))
 	if errors.Is(err, store.ErrCorrupt) {
 		// Every group is done with it, and it must not keep the disk from being freed.
 		t.queue.config.Log.Error("retention passed over a damaged entry", "topic", t.Name, "error", err)
@@ -179,6 +191,7 @@ func (t *topic) trim(b *writer.Batch) (more bool, err error) {
 	} else {
 		more = true
 	}
+	t.sweeper.nextRead = 2 * int64(len(entries))
 	t.fetchOwners(b, entries)
 	dead, _, err := t.deadAmong(b, t.First, t.First+int64(len(entries)))
 	if err != nil {
@@ -204,7 +217,7 @@ func (t *topic) trim(b *writer.Batch) (more bool, err error) {
 // replaceDamaged deletes an unreadable entry, unless a dead letter needs it and has a copy.
 func (t *topic) replaceDamaged(b *writer.Batch, offset int64) error {
 	b.Delete(t.key(offset))
-	for _, g := range t.groups {
+	for _, g := range t.groups.Scan {
 		letter, err := g.findDead(b, offset)
 		if letter != nil {
 			b.Put(t.key(offset), letter.appendTo(nil))

@@ -1,6 +1,12 @@
 package queue_test
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/halfway/halfway/store/memstore"
+)
 
 func TestABacklogOutlivesAFirstGroupThatPassesOverIt(t *testing.T) {
 	for _, settings := range []string{`{"from":"latest"}`, `{"tags":["rare"]}`} {
@@ -82,4 +88,32 @@ func TestAPreviewCountsWhatWouldGoAndChangesNothing(t *testing.T) {
 		preview {"retention":"1h"} -> messages=0 bytes=0
 		wait 2s
 		topic                      -> messages=2000 unclaimed=500`)
+}
+
+func TestRetentionGoesOnOnceTheLastGroupLetsGo(t *testing.T) {
+	for _, lettingGo := range []string{"pull slow \n ack slow 1-3", "seek slow latest", "delete slow", `group slow {"tags":["b"]}`} {
+		tell(t, `
+			group quick
+			group slow
+			publish a*3
+			pull quick      -> 1-3
+			ack quick 1-3
+			wait 1h
+			topic           -> messages=3 unclaimed=0
+			`+lettingGo+`
+			wait 2s
+			topic           -> messages=0 unclaimed=0`)
+	}
+}
+
+func TestRetentionReadsLittleMoreThanItRemoves(t *testing.T) {
+	disk := &meteredStore{Store: memstore.New()}
+	withStory(t, disk, func(s *story) {
+		s.tell(`topic {"retention":"1m"}`)
+		for range 1500 {
+			s.tell("publish a \n wait 33ms")
+		}
+		s.tell("wait 2m \n topic -> messages=0 unclaimed=0")
+		assert.Less(t, disk.read(&disk.total), 4*1500)
+	})
 }

@@ -77,7 +77,11 @@ func (q *Queue) Settle(b *writer.Batch, s *Settlement) (done bool, err error) {
 	if err != nil {
 		return true, err
 	}
-	b.Soon(&g.timer)
+	defer func() {
+		if !g.caughtUp() {
+			b.Soon(&g.timer)
+		}
+	}()
 	g.fetchDead(b, s)
 	for ; len(s.receipts) > 0; s.receipts = s.receipts[1:] {
 		if b.Full() {

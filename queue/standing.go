@@ -26,7 +26,7 @@ func (q *Queue) Standings(b *writer.Batch, place Place, tag string) ([]api.Stand
 	if err != nil {
 		return nil, err
 	}
-	for _, g := range t.groups {
+	for _, g := range t.groups.Scan {
 		if g.dead > 0 {
 			b.Want(g.deadKey(place.Offset))
 		}
@@ -35,9 +35,8 @@ func (q *Queue) Standings(b *writer.Batch, place Place, tag string) ([]api.Stand
 		}
 	}
 	b.Fetch()
-	var standings []api.Standing
-	for _, name := range t.groupNames() {
-		g := t.groups[name]
+	standings := slices.Grow([]api.Standing(nil), t.groups.Len())
+	for _, g := range t.groups.Scan {
 		standing, err := g.standing(b, place.Offset, tag, passes[g.id], rejected)
 		if err != nil {
 			return nil, err

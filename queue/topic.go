@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/btree"
+
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/record"
@@ -44,13 +46,14 @@ type topic struct {
 	// tracksUnclaimed is false for a loaded record that has no list of them.
 	tracksUnclaimed bool
 
-	groups map[string]*group
+	groups btree.Map[string, *group]
 	// hasCredit holds the groups that wait at the end of the log with a member to
 	// feed. A commit touches no other group.
 	hasCredit map[*group]struct{}
-	feed      Feed
+	feed      *Feed // nil until a tail follows it
 
 	announcer writer.Timer
+	announced int64 // the end of the log when its readers were last told
 	sweeper   sweeper
 }
 
@@ -58,9 +61,8 @@ func (q *Queue) addTopic(b *writer.Batch, t *topic) {
 	t.queue, t.recordKey = q, record.Key(record.Topic, t.id)
 	// A topic made anew counts from 1 again, so it is another history.
 	t.Epoch = q.config.Epoch + "-" + strconv.FormatUint(t.id, 10)
-	t.groups, t.hasCredit = map[string]*group{}, map[*group]struct{}{}
+	t.hasCredit, t.announced = map[*group]struct{}{}, t.Next
 	t.announcer.Fire, t.sweeper.Fire = t.announce, t.sweep
-	t.feed.publish(t.Log)
 	q.byID[t.id] = t
 	if !t.Deleted {
 		q.topics[t.Name] = t
@@ -75,7 +77,7 @@ func (q *Queue) ensureTopic(b *writer.Batch, name string) *topic {
 		t = &topic{Log: Log{Name: strings.Clone(name), id: q.newID(b), First: 1, Next: 1}}
 		delete(q.reserved, name)
 		q.addTopic(b, t)
-		t.changed(b)
+		t.save(b)
 	}
 	return t
 }
@@ -115,23 +117,6 @@ func (t *topic) save(b *writer.Batch) {
 	t.wakeSweeper(b)
 }
 
-// changed saves the topic, and tells its readers.
-func (t *topic) changed(b *writer.Batch) {
-	t.save(b)
-	b.Soon(&t.announcer)
-}
-
-// announce tells the groups now, since their deliveries wait for the batch
-// anyway, and the tails once it is durable.
-func (t *topic) announce(b *writer.Batch) {
-	log := t.Log
-	b.AfterDurable(func() { t.feed.publish(log) })
-	for g := range t.hasCredit {
-		b.Soon(&g.timer)
-	}
-	clear(t.hasCredit)
-}
-
 // Place is where a message joined a log.
 type Place struct {
 	Topic  uint64
@@ -154,7 +139,7 @@ func (q *Queue) Deleted(place Place) bool {
 func (q *Queue) Append(b *writer.Batch, topicName string, entry Entry) Place {
 	t := q.ensureTopic(b, topicName)
 	entry.Offset, entry.bytesBefore = t.Next, t.bytesAdded
-	if len(t.groups) == 0 {
+	if t.groups.Len() == 0 {
 		t.unclaimed.add(entry.Offset)
 	}
 	t.Next++
@@ -164,7 +149,8 @@ func (q *Queue) Append(b *writer.Batch, topicName string, entry Entry) Place {
 	}
 	t.recent = append(t.recent, entry)
 	b.Put(t.key(entry.Offset), entry.appendTo(record.NewValue(48+len(entry.Key)+len(entry.Tag))))
-	t.changed(b)
+	t.save(b)
+	t.scheduleAnnouncement(b)
 	return Place{Topic: t.id, Offset: entry.Offset}
 }
 
@@ -183,7 +169,11 @@ func (q *Queue) Follow(b *writer.Batch, name string) (Log, *Feed, error) {
 		return Log{}, nil, err
 	}
 	t := q.ensureTopic(b, name)
-	return t.Log, &t.feed, nil
+	if t.feed == nil {
+		t.feed = new(Feed)
+		t.feed.publish(t.Log)
+	}
+	return t.Log, t.feed, nil
 }
 
 // PutTopic creates a topic or replaces its settings.
@@ -193,7 +183,7 @@ func (q *Queue) PutTopic(b *writer.Batch, name string, settings TopicSettings) (
 	}
 	t := q.ensureTopic(b, name)
 	t.TopicSettings = settings
-	t.changed(b)
+	t.save(b)
 	return t.describe(), nil
 }
 
@@ -204,16 +194,18 @@ func (q *Queue) DeleteTopic(b *writer.Batch, name string) (done bool, err error)
 	if err != nil {
 		return true, err
 	}
-	for _, g := range t.groups {
+	for t.groups.Len() > 0 {
 		if b.Full() {
 			return false, nil
 		}
+		_, g, _ := t.groups.Min()
 		g.delete(b)
 	}
 	delete(q.topics, name)
 	q.names.Delete(name)
 	t.Deleted = true
-	t.changed(b)
+	t.save(b)
+	b.Soon(&t.announcer)
 	t.reviewPinnedEntries(b)
 	b.Soon(&t.sweeper.Timer)
 	return true, nil
@@ -236,7 +228,7 @@ func (q *Queue) TopicNames(from string) iter.Seq[string] {
 func (t *topic) describe() api.Topic {
 	described := api.Topic{
 		Name: t.Name, Epoch: t.Epoch, First: t.First, Next: t.Next,
-		Messages: t.Next - t.First, Bytes: t.bytesAdded - t.bytesRemoved, Groups: len(t.groups),
+		Messages: t.Next - t.First, Bytes: t.bytesAdded - t.bytesRemoved, Groups: t.groups.Len(),
 		Unclaimed: t.unclaimed.count(),
 	}
 	if t.Retention != 0 {
@@ -245,7 +237,7 @@ func (t *topic) describe() api.Topic {
 	if t.MaxBytes != 0 {
 		described.MaxBytes = new(t.MaxBytes)
 	}
-	for _, g := range t.groups {
+	for _, g := range t.groups.Scan {
 		described.Lag = max(described.Lag, g.lag())
 	}
 	return described
