@@ -69,35 +69,31 @@ func (q *Queue) Groups(b *writer.Batch, addresses []Address) (described []api.Gr
 // WorstGroups describes up to most groups: those with the most dead letters, and
 // then the most lag. It ranks them from memory, so the rest cost no read and no description.
 func (q *Queue) WorstGroups(b *writer.Batch, most int) ([]api.Group, error) {
-	worse := func(g, h *group) int {
-		return cmp.Or(cmp.Compare(h.dead, g.dead), cmp.Compare(h.lag(), g.lag()), cmp.Compare(g.id, h.id))
+	type rank struct {
+		dead, lag int64
+		id        uint64
+		group     *group
 	}
-	var worst []*group
-	for _, t := range q.topics {
-		for _, g := range t.groups.Scan {
-			if len(worst) < most || worse(g, worst[most-1]) < 0 {
-				at, _ := slices.BinarySearchFunc(worst, g, worse)
-				worst = slices.Insert(worst[:min(len(worst), most-1)], at, g)
-			}
+	worse := func(a, b rank) int {
+		return cmp.Or(cmp.Compare(b.dead, a.dead), cmp.Compare(b.lag, a.lag), cmp.Compare(a.id, b.id))
+	}
+	var worst []rank
+	for _, g := range q.groups {
+		if r := (rank{g.dead, g.lag(), g.id, g}); len(worst) < most || worse(r, worst[most-1]) < 0 {
+			at, _ := slices.BinarySearchFunc(worst, r, worse)
+			worst = slices.Insert(worst[:min(len(worst), most-1)], at, r)
 		}
 	}
 	addresses := make([]Address, len(worst))
-	for i, g := range worst {
-		addresses[i] = Address{Topic: g.topic.Name, Group: g.name}
+	for i, r := range worst {
+		addresses[i] = Address{Topic: r.group.topic.Name, Group: r.group.name}
 	}
 	return q.Groups(b, addresses)
 }
 
 // Consuming reports whether any group has a member, or a message in flight.
 func (q *Queue) Consuming() bool {
-	for _, t := range q.topics {
-		for _, g := range t.groups.Scan {
-			if len(g.joined) > 0 || g.leased.Len() > 0 {
-				return true
-			}
-		}
-	}
-	return false
+	return slices.ContainsFunc(q.groups, func(g *group) bool { return len(g.joined) > 0 || g.leased.Len() > 0 })
 }
 
 // PreviewGroup describes the settings as PutGroup would leave them, and changes nothing.

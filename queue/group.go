@@ -29,6 +29,7 @@ type group struct {
 	name        string
 	id          uint64
 	topic       *topic
+	index       int // in Queue.groups
 	progressKey string
 
 	// These are stored with the settings, since they seldom change.
@@ -93,7 +94,7 @@ func (t *topic) addGroup(id uint64, name string, settings GroupSettings) *group 
 	}
 	g.timer.Fire = g.work
 	t.groups.Set(g.name, g)
-	t.queue.groupCount++
+	g.index, t.queue.groups = len(t.queue.groups), append(t.queue.groups, g)
 	return g
 }
 
@@ -259,7 +260,14 @@ func (g *group) delete(b *writer.Batch) {
 	g.topic.wakeSweeper(b)
 	delete(g.topic.hasCredit, g)
 	g.topic.queue.reader.dequeue(g)
-	g.topic.queue.groupCount--
+	g.topic.queue.removeGroup(g)
+}
+
+// removeGroup moves the last group into its place.
+func (q *Queue) removeGroup(g *group) {
+	last := len(q.groups) - 1
+	q.groups[g.index], q.groups[last].index = q.groups[last], g.index
+	q.groups = slices.Delete(q.groups, last, last+1)
 }
 
 // firstOwed leaves out redriven messages that the log has already passed.

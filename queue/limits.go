@@ -48,7 +48,7 @@ func (q *Queue) Unreserve(name string) {
 }
 
 func (q *Queue) checkRoomForGroup(address Address) error {
-	if q.groupCount >= q.Limits.Groups {
+	if len(q.groups) >= q.Limits.Groups {
 		return api.Invalidf("group", "%q would pass the limit of %d groups in a namespace: "+
 			"delete some, or follow the topic with a tail, which needs no group", address.Group, q.Limits.Groups)
 	}

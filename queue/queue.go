@@ -46,18 +46,18 @@ type Queue struct {
 	Judge  func(*Judgement)
 	config Config
 
-	topics     map[string]*topic
-	names      btree.Set[string] // of the topics, so that a page of them needs no sort
-	byID       map[uint64]*topic // includes deleted topics whose logs are still being removed
-	reserved   map[string]int    // topics that only undecided halves name, and how many do
-	groupCount int
-	reader     reader
-	wakeTurns  wakeTurns
-	garbage    garbage
-	lastID     uint64
-	salt       uint64 // binds receipts to the epoch
-	leases     uint32 // numbers the leases, starting anywhere so that a restart repeats none
-	draining   bool
+	topics    map[string]*topic
+	names     btree.Set[string] // of the topics, so that a page of them needs no sort
+	byID      map[uint64]*topic // includes deleted topics whose logs are still being removed
+	reserved  map[string]int    // topics that only undecided halves name, and how many do
+	groups    []*group          // of all topics, in no order
+	reader    reader
+	wakeTurns wakeTurns
+	garbage   garbage
+	lastID    uint64
+	salt      uint64 // binds receipts to the epoch
+	leases    uint32 // numbers the leases, starting anywhere so that a restart repeats none
+	draining  bool
 }
 
 // Load reads the topics and groups, and starts their timers.

@@ -21,12 +21,22 @@ import (
 const (
 	// EnvelopeBytes is about what a delivery adds to a stored message.
 	EnvelopeBytes = 128
-	// Buffers are pooled between these sizes. A smaller text must not hold a large
-	// buffer, since no budget counts it.
-	leastPooled, mostPooled = 16 << 10, 512 << 10
+	// A small text must not hold a large buffer, since no budget counts it.
+	mostSmall, mostPooled = 16 << 10, 512 << 10
 )
 
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
+var (
+	smallBuffers = sync.Pool{New: func() any { return new([]byte) }}
+	largeBuffers = sync.Pool{New: smallBuffers.New}
+)
+
+// poolFor returns the pool of buffers for texts of a size.
+func poolFor(size int) *sync.Pool {
+	if size <= mostSmall {
+		return &smallBuffers
+	}
+	return &largeBuffers
+}
 
 // EncodedMessages is JSON that carries messages. Release it once it has been sent.
 //
@@ -41,7 +51,7 @@ type EncodedMessages struct {
 func (e EncodedMessages) Release() {
 	if e.buffer != nil && cap(e.JSON) <= mostPooled {
 		*e.buffer = e.JSON[:0]
-		buffers.Put(e.buffer)
+		poolFor(cap(e.JSON)).Put(e.buffer)
 	}
 }
 
@@ -83,8 +93,8 @@ func encode(opening string, messages []queue.Message, receipts queue.Receipts) (
 	for i := range messages {
 		size += len(messages[i].Stored) + EnvelopeBytes
 	}
-	if size > leastPooled && size <= mostPooled/2 {
-		e.buffer = buffers.Get().(*[]byte)
+	if size <= mostPooled/2 {
+		e.buffer = poolFor(size).Get().(*[]byte)
 		e.JSON = *e.buffer
 	}
 	e.JSON = append(slices.Grow(e.JSON, len(opening)+size+64), opening...)
