@@ -63,7 +63,7 @@ type Queue struct {
 // Load reads the topics and groups, and starts their timers.
 func Load(b *writer.Batch, config Config) (*Queue, error) {
 	q := &Queue{
-		Limits:   Limits{Topics: api.MaxTopics, Groups: api.MaxGroups, Line: 1024, Wakes: wakesPerCore * runtime.GOMAXPROCS(0)},
+		Limits:   Limits{Topics: api.MaxTopics, Groups: api.MaxGroups, Line: 1024, Wakes: wakesPerCore * min(runtime.NumCPU(), runtime.GOMAXPROCS(0))},
 		config:   config,
 		reserved: map[string]int{},
 		topics:   map[string]*topic{},
