@@ -213,6 +213,6 @@ func (d *dispatch) finish() {
 	case d.outOfTurn:
 		d.reader.enqueue(b, d.group)
 	case d.hasCredit.Len() > 0 && !d.Paused:
-		d.topic.hasCredit[d.group] = struct{}{}
+		put(&d.topic.hasCredit, d.group, struct{}{})
 	}
 }

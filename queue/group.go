@@ -90,7 +90,7 @@ func (g *group) saveSettings(b *writer.Batch) {
 func (t *topic) addGroup(id uint64, name string, settings GroupSettings) *group {
 	g := &group{
 		GroupSettings: settings, name: strings.Clone(name), id: id, topic: t,
-		progressKey: record.Key(record.Progress, id), joined: map[*Member]struct{}{},
+		progressKey: record.Key(record.Progress, id),
 	}
 	g.timer.Fire = g.work
 	t.groups.Set(g.name, g)
@@ -251,7 +251,7 @@ func (g *group) delete(b *writer.Batch) {
 		g.topic.queue.garbage.add(b, g.deadPrefix())
 		g.topic.reviewPinnedEntries(b)
 	}
-	g.unsettled = newUnsettled(nil)
+	g.unsettled = unsettled{}
 	g.forgetVerdicts()
 	b.Delete(record.Key(record.Group, g.id))
 	b.Delete(g.progressKey)

@@ -72,7 +72,7 @@ func (q *Queue) Join(b *writer.Batch, address Address, member *Member) (Joined, 
 		return Joined{}, g.errPushed()
 	}
 	member.group, member.held = g, map[int64]*item{}
-	g.joined[member] = struct{}{}
+	put(&g.joined, member, struct{}{})
 	// A pull gets one delivery, so it first waits for the verdicts that may fill it.
 	if member.PullBytes == 0 || !g.lacksVerdicts() {
 		member.offerRoom()

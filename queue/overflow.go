@@ -53,7 +53,7 @@ func (g *group) overflow(b *writer.Batch, entry Entry) {
 	o := g.overflows[entry.Ordering]
 	if o == nil {
 		o = &overflow{ordering: entry.Ordering, floor: entry.Offset}
-		g.overflows[o.ordering] = o
+		put(&g.overflows, o.ordering, o)
 	}
 	if len(o.lastChunk) >= chunkBytes {
 		o.last, o.lastChunk = o.last+1, nil
@@ -178,7 +178,7 @@ func (g *group) loadOverflows(b *writer.Batch, unsettled []uint64) (held []int64
 		o := g.overflows[ordering]
 		if o == nil {
 			o = &overflow{ordering: ordering, first: number, floor: offsets[0]}
-			g.overflows[ordering] = o
+			put(&g.overflows, ordering, o)
 		}
 		o.last, o.lastChunk = number, slices.Clip(pair.Value)
 		for _, offset := range offsets {

@@ -32,7 +32,7 @@ func (g *group) startAt(b *writer.Batch, start int64) {
 	g.cursor, g.passFrom, g.rejections = start, start, rejections{}
 	g.forgetVerdicts()
 	g.generation, g.unsettledCount = g.topic.queue.newID(b), 0
-	g.unsettled = newUnsettled(bitmap.New(g.unsettledPrefix()))
+	g.unsettled = unsettled{offsets: bitmap.New(g.unsettledPrefix())}
 	g.advanced(b)
 	g.saveSettings(b)
 }

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/halfway/halfway/api"
@@ -100,6 +101,9 @@ func readGroupSettings(fields *record.Fields) (s GroupSettings) {
 	s.Tags = readTags(fields)
 	for range fields.Count(maxRetryDelays) {
 		s.RetryDelays = append(s.RetryDelays, time.Duration(fields.Int()))
+	}
+	if slices.Equal(s.RetryDelays, defaultSettings.RetryDelays) {
+		s.RetryDelays = defaultSettings.RetryDelays // most groups share this one copy
 	}
 	return s
 }

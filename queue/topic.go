@@ -61,7 +61,7 @@ func (q *Queue) addTopic(b *writer.Batch, t *topic) {
 	t.queue, t.recordKey = q, record.Key(record.Topic, t.id)
 	// A topic made anew counts from 1 again, so it is another history.
 	t.Epoch = q.config.Epoch + "-" + strconv.FormatUint(t.id, 10)
-	t.hasCredit, t.announced = map[*group]struct{}{}, t.Next
+	t.announced = t.Next
 	t.announcer.Fire, t.sweeper.Fire = t.announce, t.sweep
 	q.byID[t.id] = t
 	if !t.Deleted {

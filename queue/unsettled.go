@@ -59,8 +59,12 @@ type unsettled struct {
 	turnedAway writer.Heap[*item]
 }
 
-func newUnsettled(offsets *bitmap.Set) unsettled {
-	return unsettled{items: map[int64]*item{}, offsets: offsets, lines: map[uint64][]*item{}, overflows: map[uint64]*overflow{}}
+// put makes a map when it is first needed. Most groups among very many never need theirs.
+func put[K comparable, V any](into *map[K]V, key K, value V) {
+	if *into == nil {
+		*into = map[K]V{}
+	}
+	(*into)[key] = value
 }
 
 func (g *group) newItem(entry Entry) *item {
@@ -83,7 +87,7 @@ func (g *group) loadUnsettled(b *writer.Batch) error {
 	if len(offsets) != g.unsettledCount {
 		return record.Damaged("group %q should hold %d unsettled messages, and has %d", g.name, g.unsettledCount, len(offsets))
 	}
-	g.unsettled = newUnsettled(set)
+	g.unsettled = unsettled{offsets: set}
 	held, err := g.loadOverflows(b, offsets)
 	if err != nil {
 		return err
@@ -93,7 +97,7 @@ func (g *group) loadUnsettled(b *writer.Batch) error {
 		return err
 	}
 	for _, entry := range entries {
-		g.items[entry.Offset] = g.newItem(entry)
+		put(&g.items, entry.Offset, g.newItem(entry))
 	}
 	err = record.Each(b, g.attemptsPrefix(), func(pair store.Pair) error {
 		it, fields := g.items[int64(record.LastNumber(pair.Key))], record.Read(pair.Value)
@@ -127,7 +131,7 @@ func (g *group) owe(b *writer.Batch, offset int64) {
 // hold brings a message that the group owes into memory.
 func (g *group) hold(b *writer.Batch, entry Entry) {
 	it := g.newItem(entry)
-	g.items[entry.Offset] = it
+	put(&g.items, entry.Offset, it)
 	g.enqueue(b, it)
 }
 
@@ -138,7 +142,7 @@ func (g *group) enqueue(b *writer.Batch, it *item) {
 	case it.Ordering == 0:
 		g.activate(b, it)
 	case len(line) == 0:
-		g.lines[it.Ordering] = []*item{it}
+		put(&g.lines, it.Ordering, []*item{it})
 		g.startLine(b, it.Ordering)
 	case line[0].in == &g.leased || line[0].Offset < it.Offset:
 		place, _ := slices.BinarySearchFunc(line[1:], it, byOffset)

@@ -4,6 +4,7 @@
 package wire
 
 import (
+	"bytes"
 	"slices"
 	"strconv"
 	"sync"
@@ -21,6 +22,8 @@ import (
 const (
 	// EnvelopeBytes is about what a delivery adds to a stored message.
 	EnvelopeBytes = 128
+	// standingBytes is about what a group adds to a transaction's message.
+	standingBytes = 56
 	// A small text must not hold a large buffer, since no budget counts it.
 	mostSmall, mostPooled = 16 << 10, 512 << 10
 )
@@ -134,24 +137,26 @@ func Transaction(tx api.Transaction) (EncodedMessages, error) {
 	messages, size := tx.Messages, 0
 	tx.Messages = nil
 	for i := range messages {
-		size += len(messages[i].Body) + len(messages[i].BodyBase64)*4/3 + 2*EnvelopeBytes
+		size += len(messages[i].Body) + len(messages[i].BodyBase64)*4/3 + 2*EnvelopeBytes + len(messages[i].Groups)*standingBytes
 	}
-	out, err := json.Marshal(tx)
+	head, err := json.Marshal(tx)
 	if err != nil {
 		return EncodedMessages{}, err
 	}
-	out = append(slices.Grow(out[:len(out)-1], size), `,"messages":[`...)
+	out := bytes.NewBuffer(make([]byte, 0, len(head)+size))
+	out.Write(head[:len(head)-1])
+	out.WriteString(`,"messages":[`)
 	for i, message := range messages {
 		body := message.Body
 		message.Body, messages[i] = nil, api.TransactionMessage{}
-		fields, err := json.Marshal(message, json.Deterministic(true))
-		if err != nil {
+		if err := json.MarshalWrite(out, message, json.Deterministic(true)); err != nil {
 			return EncodedMessages{}, err
 		}
-		if out = append(out, fields[:len(fields)-1]...); body != nil {
-			out = append(append(out, `,"body":`...), body...)
+		if out.Truncate(out.Len() - 1); body != nil {
+			out.WriteString(`,"body":`)
+			out.Write(body)
 		}
-		out = append(out, "},"...)
+		out.WriteString("},")
 	}
-	return EncodedMessages{JSON: append(out[:len(out)-1], "]}"...)}, nil
+	return EncodedMessages{JSON: append(out.Bytes()[:out.Len()-1], "]}"...)}, nil
 }
