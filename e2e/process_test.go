@@ -49,7 +49,7 @@ func TestAGatewayLimitsItsGarbage(t *testing.T) {
 	g := gt.New(t)
 	g.Env = []string{"GOMEMLIMIT="}
 	g.Start()
-	assert.Contains(t, string(g.Do("GET", "/metrics", nil).Body), fmt.Sprintln("go_gc_gomemlimit_bytes", float64(280<<20)))
+	assert.Contains(t, string(g.Do("GET", "/metrics", nil).Body), fmt.Sprintln("go_gc_gomemlimit_bytes", float64(256<<20)))
 }
 
 func TestHelpAndVersion(t *testing.T) {
