@@ -14,6 +14,9 @@ import (
 // gateway under the 512 MiB that the docs promise, in a container or not.
 const softMemory = 256 << 20
 
+// Up to roomyMemory, garbage may be half of what is live. Past it, only an eighth, at a cost in speed.
+const roomyMemory = 384 << 20
+
 // gcPercent is twice Go's default. Little is live beside what passes through, so collections would be frequent.
 const gcPercent = 200
 
@@ -40,6 +43,7 @@ func followLiveMemory(ceiling int64) {
 	bytes := func(i int) int64 { return int64(samples[i].Value.Uint64()) }
 	// The limit also covers stacks and the runtime's own records, which would otherwise use up the room for garbage.
 	live, overhead := bytes(0), bytes(1)-bytes(2)-bytes(3)-bytes(4)
-	debug.SetMemoryLimit(min(max(softMemory, live+live/8+overhead), ceiling))
+	wanted := max(softMemory, min(live+live/2+overhead, roomyMemory), live+live/8+overhead)
+	debug.SetMemoryLimit(min(wanted, ceiling))
 	runtime.AddCleanup(new([32]byte), followLiveMemory, ceiling)
 }
