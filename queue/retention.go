@@ -95,7 +95,8 @@ func (t *topic) sweep(b *writer.Batch) {
 // differs between topics, so that those that have much to remove do not all do it at once.
 func (t *topic) sweepGap(between int64) int64 {
 	longest := int64(sweepEvery - time.Duration(t.id%16)*sweepAgain)
-	return max(min(between, longest/sweepWorth)*sweepWorth, int64(sweepAgain))
+	// A clock that was set back makes between negative, and by years would overflow the product.
+	return max(min(between, longest/sweepWorth), int64(sweepAgain)/sweepWorth) * sweepWorth
 }
 
 // sleep puts the next sweep off until the oldest entry expires, so that idle

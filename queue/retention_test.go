@@ -2,10 +2,14 @@ package queue_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"github.com/halfway/halfway/queue"
 	"github.com/halfway/halfway/store/memstore"
+	"github.com/halfway/halfway/store/writer"
 )
 
 func TestABacklogOutlivesAFirstGroupThatPassesOverIt(t *testing.T) {
@@ -91,7 +95,10 @@ func TestAPreviewCountsWhatWouldGoAndChangesNothing(t *testing.T) {
 }
 
 func TestRetentionGoesOnOnceTheLastGroupLetsGo(t *testing.T) {
-	for _, lettingGo := range []string{"pull slow \n ack slow 1-3", "seek slow latest", "delete slow", `group slow {"tags":["b"]}`} {
+	for _, lettingGo := range []string{
+		"pull slow \n ack slow 1-3", "seek slow latest", "delete slow", `group slow {"tags":["b"]}`,
+		"pull slow \n wait 2s \n bury slow 1-3", "restart \n wait 5s \n delete slow", `group slow {"tags":["b"],"paused":true}`,
+	} {
 		tell(t, `
 			group quick
 			group slow
@@ -115,5 +122,20 @@ func TestRetentionReadsLittleMoreThanItRemoves(t *testing.T) {
 		}
 		s.tell("wait 2m \n topic -> messages=0 unclaimed=0")
 		assert.Less(t, disk.read(&disk.total), 4*1500)
+	})
+}
+
+func TestRetentionGoesOnAfterAMessageFromAClockThatWasYearsBehind(t *testing.T) {
+	withStory(t, memstore.New(), func(s *story) {
+		s.tell(`
+			topic {"retention":"1m"}
+			publish a
+			wait 2m`)
+		require.NoError(t, s.do(func(b *writer.Batch) error {
+			s.queue.Append(b, topic, queue.Entry{JoinedAt: b.Ago(15 * 365 * 24 * time.Hour)})
+			s.queue.Append(b, topic, queue.Entry{JoinedAt: b.Ago(10 * time.Second)})
+			return nil
+		}))
+		s.tell("wait 2m \n topic -> messages=0 unclaimed=0")
 	})
 }
