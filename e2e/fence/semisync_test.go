@@ -4,6 +4,7 @@ package fence_test
 
 import (
 	"database/sql"
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -27,7 +28,14 @@ func TestNothingIsDecidedAheadOfMariaDBsStandby(t *testing.T) {
 func testSemiSync(t *testing.T, pair *mysqltest.Pair) {
 	source := pair.Primary.NewDatabase(t)
 	name := source[strings.LastIndex(source, "/"):]
-	s := openShop(t, database{"mysql", source, "mysql://root@" + pair.Hosts + name}, "--check-max=1", "--on-exhausted=rollback")
+	// The gateway's login has only the rights that docs/fence.md gives it.
+	table, err := os.ReadFile("../../client/fence/fencesql/mysql.sql")
+	require.NoError(t, err)
+	qualified := strings.NewReplacer("halfway_fence", name[1:]+".halfway_fence")
+	pair.Primary.Exec(qualified.Replace(string(table)))
+	pair.Primary.Exec("CREATE USER halfway@'127.0.0.1' IDENTIFIED BY '" + password + "'")
+	pair.Primary.Exec(qualified.Replace("GRANT SELECT, INSERT, UPDATE, DELETE ON halfway_fence TO halfway@'127.0.0.1'"))
+	s := openShop(t, database{"mysql", source, "mysql://halfway:" + password + "@" + pair.Hosts + name}, "--check-max=1", "--on-exhausted=rollback")
 	s.place("first")
 	delivered := []string{"first"}
 
