@@ -204,7 +204,10 @@ func (w *world) receive(m *member, deliveries []api.Delivery, err error) {
 	for _, got := range deliveries {
 		w.log("  %v gets %s at %d, attempt %d", m.address, got.ID, got.Offset, got.Attempt)
 		d := g.owed[got.Offset]
-		w.expect(d != nil && !g.deleted, "%v got %s, which it does not owe", m.address, got.ID)
+		if d == nil || g.deleted {
+			w.t.Fatalf("%v got %s, which it does not owe", m.address, got.ID)
+			return
+		}
 		w.expectMessage(d.message, got)
 		obstacle := g.obstacle(d, m)
 		w.expect(obstacle == "", "%v got %s, though %s", m.address, got.ID, obstacle)

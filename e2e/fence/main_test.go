@@ -58,6 +58,7 @@ func TestPostgreSQL(t *testing.T) {
 		"a commit after the restore":  testStraggler,
 		"a half under a lock":         testRowIsYoungerThanItsHalf,
 		"a backup past retention":     testOldBackup,
+		"a refused row in a backlog":  testRefusedRowInABacklog,
 		"a namespace's own":           testNamespace,
 		"a takeover":                  func(t *testing.T, db database) { testTakeover(t, db, server.NewDatabase(t)) },
 	}, direct)

@@ -112,6 +112,24 @@ func testRefusedRows(t *testing.T, db database) {
 	require.Zero(t, exit)
 }
 
+// The relay reads a page ahead, so a refusal must also hold back rows that it has already read.
+func testRefusedRowInABacklog(t *testing.T, db database) {
+	s := openShop(t, db)
+	s.Kill()
+	before, behind, after := gatewaytest.Names("before", 1500), gatewaytest.Names("behind", 1200), gatewaytest.Names("after", 1000)
+	s.carryAll(before, keyed("b"))
+	s.exec(s.db, carryText("typo", `{"topic":"orders","orderingKey":"a","bdy":1}`))
+	s.carryAll(behind, keyed("a"))
+	s.carryAll(after, keyed("b"))
+	s.Start()
+	want := slices.Concat(before, after)
+	require.Equal(t, want, s.awaitLog(len(want)))
+
+	s.exec(s.db, `UPDATE halfway_fence SET half = '{"topic":"orders","orderingKey":"a","body":1}' WHERE tx_id = 'typo'`)
+	want = slices.Concat(want, []string{"typo"}, behind)
+	require.Equal(t, want, s.awaitLog(len(want)))
+}
+
 // runBeside starts "gateway fence", and returns what ends it.
 func (s *shop) runBeside(token string) (kill func()) {
 	command := exec.CommandContext(s.t.Context(), gatewaytest.Binary(s.t), "fence", "--url", s.URL, "--token", token, "--database", s.url)

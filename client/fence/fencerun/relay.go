@@ -36,7 +36,7 @@ type Relay struct {
 	rows int
 	round
 
-	// In a backlog the database settles one page while the gateway takes the next.
+	// In a backlog, while the gateway takes one page, the database settles the one before and reads the one after.
 	settling []int64 // by seq
 	settled  errgroup.Group
 }
@@ -48,6 +48,8 @@ type round struct {
 	held     map[string]string // by topic/orderingKey, the refused row that it waits behind
 	refused  int
 	refusals []api.FenceRefusal
+	// ahead is the next page, if it has been read. It lacks the refused rows, so it ends with the round.
+	ahead []fencesql.Carried
 }
 
 // NewRelay returns a relay for one goroutine.
@@ -71,10 +73,21 @@ func (r *Relay) Step(ctx context.Context) (found, more bool, err error) {
 		r.round = round{through: math.MinInt64, held: map[string]string{}}
 	}
 	started := time.Now()
-	rows, more, err := r.fence.Tables.NextCarried(bounded, r.through, r.settling)
+	// Rows may have committed since a page was read ahead, so there may be more after it.
+	rows, more := r.ahead, true
+	if r.ahead = nil; len(rows) == 0 {
+		rows, more, err = r.fence.Tables.NextCarried(bounded, r.through, r.settling)
+	}
 	p := page{Relay: r, newRefusals: map[string][]string{}}
 	if err == nil {
-		err = errors.Join(p.publish(bounded, rows), p.saveRefusals(bounded))
+		var reading errgroup.Group
+		if through, skip := r.through, appendSeqs(slices.Clone(r.settling), rows); more {
+			reading.Go(func() (err error) {
+				r.ahead, _, err = r.fence.Tables.NextCarried(bounded, through, skip)
+				return err
+			})
+		}
+		err = errors.Join(p.publish(bounded, rows), p.saveRefusals(bounded), reading.Wait())
 	}
 	if err = errors.Join(err, r.awaitSettled()); len(p.published) > 0 {
 		r.settle(ctx, p.published)
@@ -97,13 +110,21 @@ func (r *Relay) Step(ctx context.Context) (found, more bool, err error) {
 func (r *Relay) settle(ctx context.Context, rows []fencesql.Carried) {
 	ids := make([]string, len(rows))
 	for i, row := range rows {
-		ids[i], r.settling = row.TxID, append(r.settling, row.Seq)
+		ids[i] = row.TxID
 	}
+	r.settling = appendSeqs(r.settling, rows)
 	r.settled.Go(func() error {
 		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
 		return r.fence.Tables.Settle(ctx, ids)
 	})
+}
+
+func appendSeqs(seqs []int64, rows []fencesql.Carried) []int64 {
+	for _, row := range rows {
+		seqs = append(seqs, row.Seq)
+	}
+	return seqs
 }
 
 func (r *Relay) awaitSettled() error {

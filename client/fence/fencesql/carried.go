@@ -3,6 +3,7 @@ package fencesql
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -83,16 +84,12 @@ func (t *Tables) NextCarried(ctx context.Context, refusedThrough int64, skip []i
 			return nil, false, err
 		}
 	}
-	skipped := []byte("-1")
-	for _, seq := range skip {
-		skipped = strconv.AppendInt(append(skipped, ','), seq, 10)
-	}
 	// Most halves are small. A large one is read by itself, so that a page of them cannot fill the memory.
 	rows, err = readDurable(ctx, t, func(row *Carried) []any {
 		return []any{&row.TxID, &row.Outcome, &row.Seq, &row.Refusal, &row.Bytes, &row.Half}
 	},
 		"SELECT tx_id, lower(outcome), seq, coalesce(refusal, ''), {halfBytes}, CASE WHEN {halfBytes} <= ? THEN {half} END FROM {fence}"+
-			" WHERE {carried} AND lower(outcome) <> 'rollback' AND (refusal IS NULL OR seq > ?) AND seq + 0 NOT IN ("+string(skipped)+") ORDER BY seq LIMIT ?",
+			" WHERE {carried} AND lower(outcome) <> 'rollback' AND (refusal IS NULL OR seq > ?) AND "+seqNotAmong(skip)+" ORDER BY seq LIMIT ?",
 		pageBytes/PageRows, refusedThrough, PageRows)
 	if err != nil {
 		return nil, false, err
@@ -115,6 +112,28 @@ func (t *Tables) NextCarried(ctx context.Context, refusedThrough int64, skip []i
 		rows[slices.IndexFunc(rows, func(row Carried) bool { return row.TxID == half.TxID })].Half = half.Half
 	}
 	return rows, more, err
+}
+
+// seqNotAmong is a condition. A backlog's numbers are mostly consecutive, and a range is far quicker to parse than
+// a list. The + 0 keeps the planner from using the condition, in place of the order, to choose an index.
+func seqNotAmong(seqs []int64) string {
+	const shortestRange = 50
+	var ranges, listed []byte
+	for seqs = slices.Sorted(slices.Values(seqs)); len(seqs) > 0; {
+		run := 1
+		for run < len(seqs) && seqs[run] == seqs[run-1]+1 {
+			run++
+		}
+		if run >= shortestRange {
+			ranges = fmt.Appendf(ranges, "seq + 0 NOT BETWEEN %d AND %d AND ", seqs[0], seqs[run-1])
+		} else {
+			for _, seq := range seqs[:run] {
+				listed = strconv.AppendInt(append(listed, ','), seq, 10)
+			}
+		}
+		seqs = seqs[run:]
+	}
+	return fmt.Sprintf("%sseq + 0 NOT IN (-1%s)", ranges, listed)
 }
 
 // Refuse notes why carried rows cannot be published.
