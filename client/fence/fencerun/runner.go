@@ -14,7 +14,7 @@ import (
 const (
 	// DefaultKeep is how long rows are kept.
 	DefaultKeep = 7 * 24 * time.Hour
-	// Connections is how many a Runner uses at most: one for each of its jobs, and a second for the relay, which borrows a third in a backlog.
+	// Connections is how many a Runner uses at most: one for each of its jobs, and a second for the relay, which borrows more in a backlog.
 	Connections = 5
 
 	// pollPeriod is how often an idle relay looks for rows, and how soon a failed job tries again.

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/halfway/halfway/api"
 )
 
@@ -143,7 +145,16 @@ func (t *Tables) Refuse(ctx context.Context, txIDs []string, reason string) erro
 
 // Settle notes that the gateway has these rows' halves. They are carried no longer, but keep their halves.
 func (t *Tables) Settle(ctx context.Context, txIDs []string) error {
-	return t.update(ctx, txIDs, "settled_at = {now}, refusal = NULL")
+	// PostgreSQL writes each whole row anew, which is the slowest step of a backlog. So two connections share a page.
+	share := max(1, len(txIDs))
+	if t.dialect == Postgres {
+		share = PageRows / 2
+	}
+	var updates errgroup.Group
+	for some := range slices.Chunk(txIDs, share) {
+		updates.Go(func() error { return t.update(ctx, some, "settled_at = {now}, refusal = NULL") })
+	}
+	return updates.Wait()
 }
 
 // Unsettle undoes Settle, for rows whose halves the gateway has lost.
