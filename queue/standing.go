@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/halfway/halfway/api"
@@ -44,6 +45,23 @@ func (q *Queue) Standings(b *writer.Batch, place Place, tag string) ([]api.Stand
 		standings = append(standings, standing)
 	}
 	return standings, nil
+}
+
+// CheckHistory decodes, once each, the records of passes and verdicts that a topic's standings come from.
+func (q *Queue) CheckHistory(from store.Reader, topicName string) error {
+	t, err := q.findTopic(topicName)
+	if err != nil || t.histories == nil {
+		return err
+	}
+	passes := record.Each(from, t.histories.passes.prefix, func(pair store.Pair) error {
+		_, err := decodePass(pair)
+		return err
+	})
+	return cmp.Or(passes, record.Each(from, t.histories.rejections.prefix, func(pair store.Pair) error {
+		_, fields := readHistoryHead(pair)
+		fields.Bytes()
+		return fields.Close("a filter's verdicts", pair.Key)
+	}))
 }
 
 func (p pass) took(offset int64, tag string) bool { return p.has(offset) && p.tags.Takes(tag) }

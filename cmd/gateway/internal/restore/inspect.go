@@ -66,7 +66,7 @@ func eachNamespace(whole store.Store, visit func(store.Store) error) error {
 
 // inspect follows every reference between a store's records, and changes none.
 // Checksums show a record that was altered; this shows one that is gone. Progress
-// is called for each message and transaction.
+// is called for each body, message and transaction.
 func inspect(ctx context.Context, whole store.Store, progress func()) (Contents, error) {
 	var contents Contents
 	err := eachNamespace(whole, func(namespace store.Store) error {
@@ -74,11 +74,15 @@ func inspect(ctx context.Context, whole store.Store, progress func()) (Contents,
 			return err
 		}
 		contents.Namespaces++
-		i := &inspection{ctx: ctx, store: namespace, contents: &contents, progress: progress}
+		bodies, err := readableBodies(ctx, namespace, progress)
+		if err != nil {
+			return err
+		}
+		i := &inspection{ctx: ctx, store: namespace, bodies: bodies, contents: &contents, progress: progress}
 		// One command does it all, so that no timer moves anything meanwhile.
-		w := writer.Start(discardWrites{namespace}, nil)
+		w := writer.Start(cacheIndex(discardWrites{namespace}), nil)
 		var failure error
-		err := w.Do(writer.Command{Run: func(batch *writer.Batch) bool {
+		err = w.Do(writer.Command{Run: func(batch *writer.Batch) bool {
 			defer batch.StopTimers()
 			failure = i.run(batch)
 			return true
@@ -91,6 +95,7 @@ func inspect(ctx context.Context, whole store.Store, progress func()) (Contents,
 type inspection struct {
 	ctx      context.Context
 	store    store.Reader
+	bodies   bodySet // those already read
 	contents *Contents
 	progress func()
 	batch    *writer.Batch
@@ -128,7 +133,7 @@ func (i *inspection) run(batch *writer.Batch) (err error) {
 		return err
 	}
 	for topic := range i.ledger.Queue.TopicNames("") {
-		if err := errors.Join(i.log(topic), i.deadLetters(topic)); err != nil {
+		if err := errors.Join(i.log(topic), i.deadLetters(topic), i.note(i.ledger.Queue.CheckHistory(i.batch, topic))); err != nil {
 			return err
 		}
 	}
@@ -160,7 +165,9 @@ func (i *inspection) log(topic string) error {
 }
 
 func (i *inspection) body(message queue.Ref, of string, args ...any) error {
-	i.progress()
+	if i.progress(); i.bodies.has(message) {
+		return i.ctx.Err()
+	}
 	body, err := record.Get(i.store, txn.BodyKey(message))
 	if body == nil && err == nil {
 		i.damaged("the body of "+of+" is missing", args...)
@@ -201,6 +208,7 @@ func (i *inspection) eachTransaction() error {
 	for end := uint64(math.MaxUint64); ; {
 		var ids []string
 		err := txn.StoredNames(i.store, 1, end, pageSize, func(names lookup.Names) { ids, end = append(ids, names.ID), names.Number })
+		i.fetch(ids)
 		for n := 0; n < len(ids) && err == nil; n++ {
 			i.transactions++
 			err = i.note(i.transaction(ids[n]))
@@ -211,13 +219,29 @@ func (i *inspection) eachTransaction() error {
 	}
 }
 
+// fetch reads a page of transactions together, in place of the last page.
+func (i *inspection) fetch(ids []string) {
+	i.batch.Forget()
+	for range 2 { // the index, and then the records that it names
+		for _, id := range ids {
+			i.ledger.Want(i.batch, id)
+		}
+		i.batch.Fetch()
+	}
+}
+
 func (i *inspection) transaction(id string) error {
 	i.progress()
-	defer i.batch.Forget()
-	tx, err := i.ledger.Describe(i.batch, id, "")
-	if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Code == api.CodeTxNotFound {
+	found, err := i.ledger.Summaries(i.batch, []string{id}, "")
+	if err == nil && len(found) == 0 {
 		return record.Damaged("transaction %q cannot be found by its id", id)
-	} else if err != nil {
+	}
+	var tx txn.Described
+	if err == nil {
+		// Its producer's view leaves out the standing in every group. CheckHistory has read what those come from.
+		tx, err = i.ledger.Describe(i.batch, id, found[0].Producer)
+	}
+	if err != nil {
 		return fmt.Errorf("transaction %q: %w", id, err)
 	}
 	if tx.State == api.StatePending || tx.State == api.StateParked {

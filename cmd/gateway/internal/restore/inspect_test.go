@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/broker"
+	"github.com/halfway/halfway/queue"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/backup"
 	"github.com/halfway/halfway/store/memstore"
@@ -76,6 +79,85 @@ func TestInspectNamesARecordThatIsGone(t *testing.T) {
 			}
 		}
 		require.Positive(t, tried, prefix)
+	}
+}
+
+// countedStore counts the reads outside snapshots, and the keys of one kind that they ask for.
+type countedStore struct {
+	store.Store
+	reads, indexPages atomic.Int64
+}
+
+func (s *countedStore) Get(keys ...string) ([][]byte, error) {
+	s.reads.Add(1)
+	for _, key := range keys {
+		if strings.HasPrefix(key, record.LookupPage) {
+			s.indexPages.Add(1)
+		}
+	}
+	return s.Store.Get(keys...)
+}
+
+func (s *countedStore) Scan(from, to string, limit int) ([]store.Pair, error) {
+	s.reads.Add(1)
+	return s.Store.Scan(from, to, limit)
+}
+
+// busy has so many messages in one topic, and a group that a seek has left with a stored pass over them.
+func busy(t *testing.T, messages int) store.Store {
+	whole, billing := memstore.New(), queue.Address{Topic: "orders", Group: "billing"}
+	core, err := broker.Open(whole, broker.Config{})
+	require.NoError(t, err)
+	_, err = core.PutGroup(billing, api.GroupSettings{})
+	require.NoError(t, err)
+	for range messages / 100 {
+		var publishes []broker.Operation
+		for range 100 {
+			publishes = append(publishes, broker.HalfOperation(&api.Half{Topic: "orders", Body: json.RawMessage("1")}, true))
+		}
+		_, err := core.Submit(publishes...)
+		require.NoError(t, err)
+	}
+	pulled, err := core.Pull(t.Context(), billing, 10, time.Minute)
+	require.NoError(t, err)
+	pulled.Release()
+	_, err = core.Seek(billing, "latest")
+	require.NoError(t, err)
+	require.NoError(t, core.Close())
+	return whole
+}
+
+func TestInspectReadsByThePage(t *testing.T) {
+	const messages = 5000
+	counted := &countedStore{Store: busy(t, messages)}
+	contents, err := inspect(t.Context(), counted, func() {})
+	require.NoError(t, err)
+	require.Equal(t, Contents{Namespaces: 1, Topics: 1, Messages: messages, Transactions: messages}, contents)
+	require.Less(t, counted.reads.Load(), int64(messages/20))
+}
+
+func TestAPageOfTheIndexIsReadOnce(t *testing.T) {
+	page, absent := record.Key(record.LookupPage, 1), record.Key(record.LookupPage, 2)
+	counted := &countedStore{Store: holding(t, []store.Pair{{Key: page, Value: []byte("page")}, {Key: "t", Value: []byte("tx")}})}
+	cache := cacheIndex(counted)
+	for range 2 {
+		values, err := cache.Get(page, "t", absent, page)
+		require.NoError(t, err)
+		require.Equal(t, [][]byte{[]byte("page"), []byte("tx"), nil, []byte("page")}, values)
+	}
+	require.EqualValues(t, 2, counted.indexPages.Load())
+}
+
+func TestInspectNamesAGroupsHistoryThatIsUnreadable(t *testing.T) {
+	for prefix, named := range map[string]string{record.Pass: "a group's history", record.Rejected: "verdicts"} {
+		whole := busy(t, 100)
+		topics, err := whole.Scan(record.Topic, store.PrefixEnd(record.Topic), 1)
+		require.NoError(t, err)
+		key := record.Key(prefix, record.LastNumber(topics[0].Key), 50, 1)
+		require.NoError(t, whole.Apply([]store.Write{{Key: key, Value: []byte{0xff}}}))
+		_, err = inspect(t.Context(), whole, func() {})
+		require.ErrorIs(t, err, store.ErrCorrupt)
+		require.ErrorContains(t, err, named)
 	}
 }
 
