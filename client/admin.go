@@ -5,6 +5,7 @@ import (
 	"iter"
 	"net/http"
 	"net/url"
+	"strconv"
 
 	"github.com/halfway/halfway/api"
 )
@@ -14,19 +15,22 @@ func (c *Client) Me(ctx context.Context) (api.Caller, error) {
 	return request[api.Caller](ctx, c, http.MethodGet, route{path: "/me"}, nil)
 }
 
+// fullPages saves round trips in a list of small items.
+func fullPages() url.Values { return queryOf("limit", strconv.Itoa(api.MaxPageItems)) }
+
 // Producers lists the producers by name. An error ends it.
 func (c *Client) Producers(ctx context.Context) iter.Seq2[api.Producer, error] {
-	return list[api.Producer](ctx, c, route{path: "/producers"}, url.Values{})
+	return list[api.Producer](ctx, c, route{path: "/producers"}, fullPages())
 }
 
 // Topics lists the topics by name. An error ends it.
 func (c *Client) Topics(ctx context.Context) iter.Seq2[api.Topic, error] {
-	return list[api.Topic](ctx, c, route{path: "/topics"}, url.Values{})
+	return list[api.Topic](ctx, c, route{path: "/topics"}, fullPages())
 }
 
 // Groups lists the groups of every topic. An error ends it.
 func (c *Client) Groups(ctx context.Context) iter.Seq2[api.Group, error] {
-	return list[api.Group](ctx, c, route{path: "/groups"}, url.Values{})
+	return list[api.Group](ctx, c, route{path: "/groups"}, fullPages())
 }
 
 // PatchProducer changes only the settings that the patch names. A nil value brings back the default.

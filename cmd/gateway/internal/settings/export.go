@@ -1,10 +1,13 @@
 package settings
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"math"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -16,7 +19,7 @@ import (
 
 // Export writes every producer, topic and group, as Read takes them.
 func Export(ctx context.Context, gateway *client.Client, out io.Writer) error {
-	producers, topics := fields{}, map[string]fields{}
+	producers, topics := map[string]fields{}, map[string]fields{}
 	for producer, err := range gateway.Producers(ctx) {
 		settings, err := exported[api.ProducerSettings](producer, err)
 		if err != nil {
@@ -47,14 +50,32 @@ func Export(ctx context.Context, gateway *client.Client, out io.Writer) error {
 			topic[groupsField].(fields)[group.Name] = settings
 		}
 	}
-	var document yaml.Node
-	if err := document.Encode(fields{"producers": producers, "topics": topics}); err != nil {
+	var document bytes.Buffer
+	if err := errors.Join(writeSection(&document, "producers", producers), writeSection(&document, "topics", topics)); err != nil {
 		return err
 	}
-	listsOnOneLine(&document)
-	encoder := yaml.NewEncoder(out)
-	encoder.SetIndent(2)
-	return errors.Join(encoder.Encode(&document), encoder.Close())
+	_, err := document.WriteTo(out)
+	return err
+}
+
+// writeSection encodes each resource apart, in order of name. An encoder keeps
+// all that it has written, at many times the size, so one for the whole is slow.
+func writeSection(document *bytes.Buffer, title string, resources map[string]fields) error {
+	if len(resources) == 0 {
+		document.WriteString(title + ": {}\n")
+		return nil
+	}
+	document.WriteString(title + ":\n")
+	for _, name := range slices.Sorted(maps.Keys(resources)) {
+		var text bytes.Buffer
+		encoder := yaml.NewEncoder(&text)
+		encoder.SetIndent(2)
+		if err := errors.Join(encoder.Encode(fields{title: fields{name: resources[name]}}), encoder.Close()); err != nil {
+			return err
+		}
+		document.Write(bytes.TrimPrefix(text.Bytes(), []byte(title+":\n")))
+	}
+	return nil
 }
 
 // exported is the settings of an item of a list. The API has already hidden secrets and headers' values.
@@ -71,19 +92,37 @@ func exported[Settings any](shown any, err error) (fields, error) {
 			settings[name] = int64(number) // or a size would be written as 1e+09
 		}
 	}
-	return settings, rewrite(settings, func(t text) (string, error) {
+	err = rewrite(settings, func(t text) (string, error) {
 		if t.url {
 			t.value = access.HideQuery(t.value)
 		}
 		return strings.ReplaceAll(t.value, "${", "$${"), nil
 	})
+	listsOnOneLine(settings)
+	return settings, err
 }
 
-func listsOnOneLine(node *yaml.Node) {
-	if node.Kind == yaml.SequenceNode {
-		node.Style = yaml.FlowStyle
+// oneLine is a list that is written as [a, b].
+type oneLine []any
+
+func (list oneLine) MarshalYAML() (any, error) {
+	node := &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
+	for _, item := range list {
+		text, isText := item.(string)
+		if !isText {
+			return []any(list), nil
+		}
+		element := new(yaml.Node)
+		element.SetString(text)
+		node.Content = append(node.Content, element)
 	}
-	for _, child := range node.Content {
-		listsOnOneLine(child)
+	return node, nil
+}
+
+func listsOnOneLine(settings fields) {
+	for name, value := range settings {
+		if list, isList := value.([]any); isList {
+			settings[name] = oneLine(list)
+		}
 	}
 }
