@@ -218,6 +218,27 @@ func (e State) Valid() bool {
 	}
 }
 
+// Defines values for Trouble.
+const (
+	TroubleDead    Trouble = "dead"
+	TroubleDown    Trouble = "down"
+	TroubleLagging Trouble = "lagging"
+)
+
+// Valid indicates whether the value is a known member of the Trouble enum.
+func (e Trouble) Valid() bool {
+	switch e {
+	case TroubleDead:
+		return true
+	case TroubleDown:
+		return true
+	case TroubleLagging:
+		return true
+	default:
+		return false
+	}
+}
+
 // Batch Example: {"operations":[{"half":{"body":{"sku":"A1"},"topic":"orders","txId":"attempt-1"}},{"resolve":{"decision":"commit","txId":"attempt-1"}}]}
 type Batch struct {
 	Operations []Operation `json:"operations"`
@@ -658,6 +679,9 @@ type GroupList struct {
 
 	// NextCursor Pass as `cursor` for the next page. Absent on the last.
 	NextCursor string `json:"nextCursor,omitempty,omitzero"`
+
+	// Total Only with `trouble`. How many groups are in it, listed or not.
+	Total *int `json:"total,omitempty"`
 }
 
 // GroupSettings The other fields of `Group` are ignored.
@@ -1411,6 +1435,11 @@ type TransactionMessage struct {
 	Topic   string `json:"topic"`
 }
 
+// Trouble - `dead`: it has dead letters. The worst has the most.
+// - `down`: it owes messages, and its push URL is down. The worst has the most `lag`.
+// - `lagging`: it is `blocked`, or has owed a message for over a minute. The worst has the most `lag`.
+type Trouble string
+
 // Unjudged defines model for Unjudged.
 type Unjudged struct {
 	Offset int64  `json:"offset"`
@@ -1487,6 +1516,9 @@ type ListAllGroupsParams struct {
 
 	// Cursor The last page's `nextCursor`.
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+
+	// Trouble Only the worst groups in this trouble, with the `total` of them all. There is one page, so it takes no `cursor`.
+	Trouble *Trouble `form:"trouble,omitempty" json:"trouble,omitempty"`
 }
 
 // ListProducersParams defines parameters for ListProducers.

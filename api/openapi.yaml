@@ -940,9 +940,14 @@ paths:
       parameters:
         - {$ref: '#/components/parameters/Limit'}
         - {$ref: '#/components/parameters/Cursor'}
+        - name: trouble
+          in: query
+          description: Only the worst groups in this trouble, with the `total` of them all. There is one page, so it takes no `cursor`.
+          schema: {$ref: '#/components/schemas/Trouble'}
+          x-go-type-skip-optional-pointer: false
       responses:
         '200':
-          description: By topic, then name.
+          description: By topic, then name. With `trouble`, the worst first.
           content:
             application/json:
               schema: {$ref: '#/components/schemas/GroupList'}
@@ -2988,6 +2993,13 @@ components:
         status: {type: integer}
         error: {type: string}
         durationMs: {type: integer, format: int64}
+    Trouble:
+      type: string
+      description: |
+        - `dead`: it has dead letters. The worst has the most.
+        - `down`: it owes messages, and its push URL is down. The worst has the most `lag`.
+        - `lagging`: it is `blocked`, or has owed a message for over a minute. The worst has the most `lag`.
+      enum: [dead, down, lagging]
     GroupList:
       type: object
       required: [items]
@@ -2998,6 +3010,10 @@ components:
         nextCursor:
           type: string
           description: Pass as `cursor` for the next page. Absent on the last.
+        total:
+          type: integer
+          description: Only with `trouble`. How many groups are in it, listed or not.
+          x-go-type-skip-optional-pointer: false
     Pull:
       type: object
       additionalProperties: false

@@ -116,6 +116,19 @@ func (b *Broker) WorstGroups(most int) ([]api.Group, error) {
 	return query(b, nil, func(batch *writer.Batch) ([]api.Group, error) { return b.ledger.Queue.WorstGroups(batch, most) })
 }
 
+// TroubledGroups counts the groups that are in one kind of trouble, and describes a page of the worst.
+func (b *Broker) TroubledGroups(trouble api.Trouble, page Page) (api.GroupList, error) {
+	if !trouble.Valid() {
+		return api.GroupList{}, api.Invalidf("trouble", `is %.40q: give "dead", "down" or "lagging"`, trouble)
+	}
+	if page.Cursor != "" {
+		return api.GroupList{}, api.Invalidf("cursor", "does not go with trouble, which has one page: raise limit to see more")
+	}
+	search := queue.TroubleSearch{Trouble: trouble, Most: page.Limit}
+	err := b.steps(func(batch *writer.Batch) (bool, error) { return b.ledger.Queue.FindTroubled(batch, &search) })
+	return search.Result, err
+}
+
 // separator joins a topic and a group in a cursor. It sorts before every character of a name.
 const separator = ","
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -89,6 +90,46 @@ func TestOnlyTheWorstGroupsAreDescribed(t *testing.T) {
 			names = append(names, group.Name)
 		}
 		assert.Equal(t, []string{"group-7", "group-29", "group-28"}, names)
+	})
+}
+
+func TestTroubledGroupsAreCountedAndTheWorstListed(t *testing.T) {
+	withRig(t, broker.Config{}, func(t *testing.T, r *rig) {
+		troubled := func(trouble api.Trouble) string {
+			list := must(r.TroubledGroups(trouble, broker.Page{Limit: 2}))
+			told := fmt.Sprint(*list.Total)
+			for _, group := range list.Items {
+				told += " " + group.Name
+			}
+			return told
+		}
+		put := func(name, from string) {
+			must(r.PutGroup(queue.Address{Topic: billing.Topic, Group: name}, api.GroupSettings{From: &from}))
+		}
+		r.publishMany(1, "")
+		put(billing.Group, "100")
+		r.settle(api.ConsumerFrame{Type: "nack", Dead: true}, must(r.pull(1))...)
+		for i := range 2100 { // more than one step of the search
+			put(fmt.Sprint("group-", i), "90")
+		}
+		put("a-second", "20")
+		put("z-first", "10")
+		put("caught-up", "latest")
+		assert.Equal(t, "0", troubled(api.TroubleLagging), "nothing has waited for a minute")
+		r.wait(61 * time.Second)
+
+		require.NoError(t, r.Close())
+		disk := &countedStore{Store: r.disk}
+		r.Broker = must(broker.Open(disk, r.config))
+		r.wait(0)
+		disk.reads.Store(0)
+		assert.Equal(t, "2102 z-first a-second", troubled(api.TroubleLagging))
+		assert.Equal(t, "1 "+billing.Group, troubled(api.TroubleDead))
+		assert.Equal(t, "0", troubled(api.TroubleDown))
+		assert.LessOrEqual(t, disk.reads.Load(), int64(3))
+
+		assert.ErrorContains(t, errorOf(r.TroubledGroups("slow", broker.Page{Limit: 1})), "trouble")
+		assert.ErrorContains(t, errorOf(r.TroubledGroups(api.TroubleDead, broker.Page{Limit: 1, Cursor: "a,b"})), "cursor")
 	})
 }
 

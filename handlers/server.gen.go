@@ -284,6 +284,13 @@ func (w *ServerInterfaceWrapper) ListAllGroups(ctx echo.Context) error {
 		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter cursor: %s", err))
 	}
 
+	// ------------- Optional query parameter "trouble" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "trouble", ctx.QueryParams(), &params.Trouble, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter trouble: %s", err))
+	}
+
 	// Invoke the callback with all the unmarshaled arguments
 	err = w.Handler.ListAllGroups(ctx, params)
 	return err

@@ -82,7 +82,12 @@ func (s *server) DeleteTopic(c echo.Context, topic string) error {
 }
 
 func (s *server) ListAllGroups(c echo.Context, params api.ListAllGroupsParams) error {
-	return answerPage(c, params.Limit, params.Cursor, showGroups(c, brokerOf(c).AllGroups))
+	return answerPage(c, params.Limit, params.Cursor, showGroups(c, func(page broker.Page) (api.GroupList, error) {
+		if params.Trouble != nil {
+			return brokerOf(c).TroubledGroups(*params.Trouble, page)
+		}
+		return brokerOf(c).AllGroups(page)
+	}))
 }
 
 func (s *server) ListGroups(c echo.Context, topic string, params api.ListGroupsParams) error {

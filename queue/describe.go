@@ -5,6 +5,7 @@ import (
 	"errors"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/store"
@@ -50,45 +51,72 @@ func (q *Queue) Group(b *writer.Batch, address Address) (api.Group, error) {
 }
 
 // Groups describes many groups, with one read of the store.
-func (q *Queue) Groups(b *writer.Batch, addresses []Address) (described []api.Group, err error) {
-	for _, address := range addresses {
-		if g, err := q.findGroup(address); err == nil {
-			if owed := g.firstOwed(); owed < g.topic.firstInMemory() {
-				b.Want(g.topic.key(owed))
-			}
+func (q *Queue) Groups(b *writer.Batch, addresses []Address) (_ []api.Group, err error) {
+	groups := make([]*group, len(addresses))
+	for i, address := range addresses {
+		if groups[i], err = q.findGroup(address); err != nil {
+			return nil, err
+		}
+	}
+	return describeAll(b, groups)
+}
+
+func describeAll(b *writer.Batch, groups []*group) (described []api.Group, err error) {
+	fetchOwed(b, groups)
+	described = make([]api.Group, len(groups))
+	for i := 0; i < len(groups) && err == nil; i++ {
+		described[i], err = groups[i].describe(b)
+	}
+	return described, err
+}
+
+// fetchOwed reads at once the entries that oldestOwed will need.
+func fetchOwed(b *writer.Batch, groups []*group) {
+	for _, g := range groups {
+		if owed := g.firstOwed(); owed < g.topic.firstInMemory() {
+			b.Want(g.topic.key(owed))
 		}
 	}
 	b.Fetch()
-	described = make([]api.Group, len(addresses))
-	for i := 0; i < len(addresses) && err == nil; i++ {
-		described[i], err = q.Group(b, addresses[i])
-	}
-	return described, err
 }
 
 // WorstGroups describes up to most groups: those with the most dead letters, and
 // then the most lag. It ranks them from memory, so the rest cost no read and no description.
 func (q *Queue) WorstGroups(b *writer.Batch, most int) ([]api.Group, error) {
-	type rank struct {
-		dead, lag int64
-		id        uint64
-		group     *group
-	}
-	worse := func(a, b rank) int {
-		return cmp.Or(cmp.Compare(b.dead, a.dead), cmp.Compare(b.lag, a.lag), cmp.Compare(a.id, b.id))
-	}
-	var worst []rank
+	var worst ranking
 	for _, g := range q.groups {
-		if r := (rank{g.dead, g.lag(), g.id, g}); len(worst) < most || worse(r, worst[most-1]) < 0 {
-			at, _ := slices.BinarySearchFunc(worst, r, worse)
-			worst = slices.Insert(worst[:min(len(worst), most-1)], at, r)
+		worst.offer(rank{g.dead, g.lag(), g}, most)
+	}
+	return describeAll(b, worst.groups())
+}
+
+type rank struct {
+	dead, lag int64
+	group     *group
+}
+
+func worseFirst(a, b rank) int {
+	return cmp.Or(cmp.Compare(b.dead, a.dead), cmp.Compare(b.lag, a.lag), cmp.Compare(a.group.id, b.group.id))
+}
+
+// ranking holds the worst of the groups that it was offered, in order.
+type ranking []rank
+
+func (worst *ranking) offer(r rank, most int) {
+	if held := *worst; len(held) < most || worseFirst(r, held[most-1]) < 0 {
+		at, _ := slices.BinarySearchFunc(held, r, worseFirst)
+		*worst = slices.Insert(held[:min(len(held), most-1)], at, r)
+	}
+}
+
+// groups leaves out any that was deleted after it was offered.
+func (worst *ranking) groups() (groups []*group) {
+	for _, r := range *worst {
+		if !r.group.topic.Deleted && !r.group.deleted() {
+			groups = append(groups, r.group)
 		}
 	}
-	addresses := make([]Address, len(worst))
-	for i, r := range worst {
-		addresses[i] = Address{Topic: r.group.topic.Name, Group: r.group.name}
-	}
-	return q.Groups(b, addresses)
+	return groups
 }
 
 // Consuming reports whether any group has a member, or a message in flight.
@@ -125,27 +153,32 @@ func (s *GroupSettings) describeSettings(address Address) api.Group {
 	return described
 }
 
-func (g *group) describe(b *writer.Batch) (api.Group, error) {
+func (g *group) describe(b *writer.Batch) (_ api.Group, err error) {
 	described := g.describeSettings(Address{Topic: g.topic.Name, Group: g.name})
 	described.StartedAt, described.Next, described.Lag = g.startedAt, g.cursor, g.lag()
 	described.InFlight, described.Retrying, described.Dead = g.leased.Len(), g.retrying.Len()+g.turnedAway.Len(), g.dead
 	described.Blocked, described.Members, described.PushStatus = g.blocked(), len(g.joined), g.pusher.describe(b)
+	described.OldestUnackedAt, described.PinnedBytes, err = g.oldestOwed(b)
+	return described, err
+}
+
+// oldestOwed says when the oldest message that the group owes joined the log, and how much of the log the group keeps.
+func (g *group) oldestOwed(b *writer.Batch) (joinedAt time.Time, pinnedBytes int64, _ error) {
 	if owed := g.firstOwed(); owed < g.topic.Next {
 		entry, err := g.topic.entryAt(b, owed)
 		switch {
 		case err == nil:
-			described.OldestUnackedAt = writer.Time(entry.JoinedAt)
-			described.PinnedBytes = g.topic.bytesAdded - entry.bytesBefore
+			joinedAt, pinnedBytes = writer.Time(entry.JoinedAt), g.topic.bytesAdded-entry.bytesBefore
 		case errors.Is(err, store.ErrCorrupt): // its members are told; the operator needs the rest to mend it
-			described.PinnedBytes = g.topic.bytesAdded - g.topic.bytesRemoved
+			pinnedBytes = g.topic.bytesAdded - g.topic.bytesRemoved
 		default:
-			return described, err
+			return joinedAt, 0, err
 		}
 	}
 	if least, found := g.offsets.Least(0); found && int64(least) < g.topic.First { // redriven, and older than the log
-		described.OldestUnackedAt = writer.Time(g.items[int64(least)].JoinedAt)
+		joinedAt = writer.Time(g.items[int64(least)].JoinedAt)
 	}
-	return described, nil
+	return joinedAt, pinnedBytes, nil
 }
 
 // LargestTopic describes the topic whose log holds the most bytes, and names the

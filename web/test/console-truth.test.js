@@ -66,11 +66,27 @@ test("a late decision is left alone, and a rollback can be overturned on purpose
   assert.equal((await gateway.call("GET", "/topics/orders")).messages, 3);
 });
 
-test("the overview is not all clear about groups that it has not read", async (t) => {
+test("the overview is not all clear about producers that it has not read", async (t) => {
   const page = await visit(t, await startSite(t), "/#/me");
-  await page.route("**/groups?*", (route) => route.fulfill({ json: { items: [], nextCursor: "more" } }));
+  await page.route("**/producers?*", (route) => route.fulfill({ json: { items: [], nextCursor: "more" } }));
   await page.open("/");
   await page.see("Not everything was looked at", page.card("Needs attention"));
+});
+
+test("the overview shows the worst groups and counts the rest, without fetching them", async (t) => {
+  const gateway = await startSite(t);
+  for (let dead = 1; dead <= 7; dead++) {
+    await gateway.call("PUT", `/topics/topic-${dead}/groups/billing`, {});
+    await bury(gateway, `/topics/topic-${dead}/groups/billing`, dead);
+  }
+  const page = await visit(t, gateway, "/#/me");
+  const lists = [];
+  page.on("response", (response) => response.url().includes("/groups?") && lists.push(response.json()));
+  await page.open("/");
+  await page.see("7 dead letters in topic-7 / billing", page.card("Needs attention"));
+  await page.see("3 more failing groups", page.card("Needs attention"));
+  page.removeAllListeners("response");
+  assert.equal(Math.max(...(await Promise.all(lists)).map(({ items }) => items.length)), 4);
 });
 
 test("an action that did nothing says so, and one that did names who took it", async (t) => {

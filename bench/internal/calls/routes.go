@@ -96,6 +96,7 @@ var routeCalls = []call{
 	route("GET /topics/{topic}/messages?from={offset}", "", 0, owed).then(answers("{body}")),
 
 	route("GET /groups", "", 0),
+	route("GET /groups?trouble=lagging&limit=4", "", readsAll),
 	route("GET /topics/{topic}/groups", "", 0),
 	route("GET "+ofGroup, "", 0),
 	route("PUT "+ofGroup, `{"maxAttempts":3}`, byAdmin, spare),

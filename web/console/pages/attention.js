@@ -1,11 +1,12 @@
 // The rules for what needs a person.
 import { ago, bytes, number, plural } from "../format.js";
-import { href, route } from "../session.js";
+import { get, href, route } from "../session.js";
 import { fenceConcerns } from "./fence.js";
 
 /**
  * @import { API } from "../session.js"
  * @typedef {{ tone: "bad" | "warn", title: string, text: string, address?: string }} Concern
+ * @typedef {Record<API["Trouble"], API["GroupList"]>} Troubled
  */
 
 const LAGGING_AFTER = 60_000;
@@ -26,19 +27,27 @@ export const lagIsExact = ({ tags, filter, lag, inFlight, retrying }) =>
 /** @param {API["Group"]} group */
 export const owed = (group) => `${lagIsExact(group) ? "" : "at most "}${plural(group.lag, "message")}`;
 
+/** The gateway picks the worst groups, so that a poll stays small however many there are. @returns {Promise<Troubled>} */
+export async function loadTroubled() {
+  const [dead, down, lagging] = await Promise.all(
+    ["dead", "down", "lagging"].map((trouble) => get("/groups", { trouble, limit: MOST_OF_A_KIND })),
+  );
+  return { dead, down, lagging };
+}
+
 /**
  * The worst come first.
- * @param {API["Stats"]} stats @param {API["ProducerList"]} producerList @param {API["GroupList"]} groupList
+ * @param {API["Stats"]} stats @param {API["ProducerList"]} producerList @param {Troubled} troubled
  * @param {API["Cluster"]} [cluster]
  * @returns {Concern[]}
  */
 export function concerns(
   { disk, full, conflicts, parked, held, oldestHoldingAt, oldestUndecidedAt, fences = {} },
   producerList,
-  groupList,
+  { dead, down, lagging },
   cluster,
 ) {
-  const [producers, groups] = [producerList.items, groupList.items];
+  const producers = producerList.items;
   const toProducer = (/** @type {API["Producer"]} */ { name }) => href(route`/producers/${name}`);
   const toGroup = (/** @type {API["Group"]} */ { topic, name }) => href(route`/topics/${topic}/groups/${name}`);
   const unowned = cluster?.namespaces.filter(({ owner }) => !owner) ?? [];
@@ -99,7 +108,7 @@ export function concerns(
       }),
     ),
     ...first(
-      groups.filter(({ pushStatus, lag }) => pushStatus?.down && lag > 0),
+      down.items,
       "failing push URL",
       "/groups",
       (group) => ({
@@ -108,9 +117,10 @@ export function concerns(
         text: group.pushStatus?.recentCalls[0]?.error ?? "",
         address: toGroup(group),
       }),
+      down.total,
     ),
     ...first(
-      groups.filter(({ dead }) => dead > 0).sort((a, b) => b.dead - a.dead),
+      dead.items,
       "failing group",
       "/groups",
       (group) => ({
@@ -119,9 +129,10 @@ export function concerns(
         text: "The group gave up on them. Mend the cause, then redrive.",
         address: toGroup(group),
       }),
+      dead.total,
     ),
     ...first(
-      groups.filter(isLagging).sort((a, b) => b.lag - a.lag),
+      lagging.items,
       "lagging group",
       "/groups",
       (group) => ({
@@ -130,6 +141,7 @@ export function concerns(
         text: `${whyBehind(group)}${group.oldestUnackedAt ? ` The oldest arrived ${ago(group.oldestUnackedAt)}.` : ""}`,
         address: toGroup(group),
       }),
+      lagging.total,
     ),
     ...first(
       producers.filter(
@@ -144,10 +156,10 @@ export function concerns(
         address: toProducer(producer),
       }),
     ),
-    !!(producerList.nextCursor ?? groupList.nextCursor) && {
+    !!producerList.nextCursor && {
       tone: "warn",
       title: "Not everything was looked at",
-      text: `This list covers only the first ${plural(groups.length, "group")} and ${plural(producers.length, "producer")}. /metrics has the worst of the rest.`,
+      text: `This list covers only the first ${plural(producers.length, "producer")}. /metrics has the worst of the rest.`,
     },
   ];
   return found.filter((concern) => !!concern).sort((a, b) => a.tone.localeCompare(b.tone));
@@ -161,11 +173,24 @@ function whyBehind({ paused, blocked, members, retrying, push }) {
   return retrying > 0 ? `${number(retrying)} await a retry.` : "Its consumers are not keeping up.";
 }
 
-/** @template T @param {T[]} items @param {string} kind @param {string} path @param {(item: T) => Concern} describe @returns {Concern[]} */
-function first(items, kind, path, describe) {
+/**
+ * @template T
+ * @param {T[]} items @param {string} kind @param {string} path @param {(item: T) => Concern} describe
+ * @param {number} [total] How many there are, if `items` is only the first of them.
+ * @returns {Concern[]}
+ */
+function first(items, kind, path, describe, total = items.length) {
   const listed = items.slice(0, MOST_OF_A_KIND).map(describe);
-  const rest = items.length - listed.length;
+  const rest = total - listed.length;
   return rest > 0
-    ? [...listed, { tone: listed[0].tone, title: plural(rest, `more ${kind}`), text: "See the whole list.", address: href(path) }]
+    ? [
+        ...listed,
+        {
+          tone: listed[0]?.tone ?? "warn",
+          title: plural(rest, `more ${kind}`),
+          text: "See the whole list.",
+          address: href(path),
+        },
+      ]
     : listed;
 }

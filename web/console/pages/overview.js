@@ -5,7 +5,7 @@ import { CHART_SPAN, COUNTERS, rates } from "../pulse.js";
 import { me } from "../rights.js";
 import { get, getAll, href } from "../session.js";
 import { h } from "../view.js";
-import { concerns } from "./attention.js";
+import { concerns, loadTroubled } from "./attention.js";
 import { mayPlay } from "./playground.js";
 
 /**
@@ -24,7 +24,7 @@ async function loadCluster() {
 
 /** @param {Page} page @param {Loaded<API["Stats"] | undefined>} stats */
 export function overviewPage(page, stats) {
-  const lists = page.load(() => Promise.all([getAll("/producers"), getAll("/groups")]), 5000);
+  const lists = page.load(() => Promise.all([getAll("/producers"), loadTroubled(), get("/groups", { limit: 1 })]), 5000);
   const cluster = page.load(loadCluster, 5000);
   return () => [
     header({ title: "Overview", lead: "Traffic as it happens, and anything that needs a person." }),
@@ -35,13 +35,13 @@ export function overviewPage(page, stats) {
           "div.charts",
           COUNTERS.map((counter) => chart(counter, now[counter])),
         ),
-        now.halves + now.pending + now.parked === 0 && lists.value?.[1].items.length === 0 && mayPlay() && welcome(),
+        now.halves + now.pending + now.parked === 0 && lists.value?.[2].items.length === 0 && mayPlay() && welcome(),
         h(
           "div.columns",
           card(
             "Needs attention",
-            shown(lists, ([producers, groups]) =>
-              attention(concerns(now, producers, groups, cluster.value), !(stats.error ?? lists.error ?? cluster.error)),
+            shown(lists, ([producers, troubled]) =>
+              attention(concerns(now, producers, troubled, cluster.value), !(stats.error ?? lists.error ?? cluster.error)),
             ),
           ),
           card("This gateway", summary(now)),
