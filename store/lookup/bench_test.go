@@ -3,8 +3,10 @@
 package lookup_test
 
 import (
+	"cmp"
 	"log/slog"
 	"runtime"
+	"slices"
 	"strconv"
 	"syscall"
 	"testing"
@@ -57,11 +59,8 @@ func newHistory(t testing.TB, records uint64) *history {
 			}
 		})
 	}
-	for before := -1; before != h.reads; { // until the last merge has ended
-		h.do(t, func(*writer.Batch) { before = h.reads })
-		for range 100 {
-			h.do(t, func(*writer.Batch) {})
-		}
+	for range 1000 { // batches in which the last merge can end
+		h.do(t, func(*writer.Batch) {})
 	}
 	return h
 }
@@ -74,46 +73,49 @@ func cpuTime(t testing.TB) float64 {
 }
 
 // BenchmarkNewID times what the writer does for an id that is not stored: Want, and then Find.
+// It also shows what the index cost to build, and how often a filter lets such an id through.
 func BenchmarkNewID(b *testing.B) {
+	const inBatch = 128
+	ids := make([]string, 1<<20)
+	for i := range ids {
+		ids[i] = "new-" + strconv.Itoa(i)
+	}
 	for _, millions := range []uint64{2, 20} {
 		b.Run(strconv.FormatUint(millions, 10)+"M", func(b *testing.B) {
+			records, began := float64(millions*1e6), cpuTime(b)
 			h := newHistory(b, millions*1e6)
+			building := cpuTime(b) - began
 			runs, err := h.disk.Scan(record.LookupRun, store.PrefixEnd(record.LookupRun), 1000)
 			require.NoError(b, err)
-			ids := make([]string, 1<<20)
-			for i := range ids {
-				ids[i] = "new-" + strconv.Itoa(i)
-			}
 			runtime.GC()
-			for _, inCommand := range []int{1, 128} {
-				b.Run(strconv.Itoa(inCommand)+"-at-once", func(b *testing.B) {
-					began := cpuTime(b)
-					h.do(b, func(batch *writer.Batch) {
-						for done := 0; done < b.N && err == nil; done += inCommand {
-							err = h.lookUp(batch, ids[done%len(ids):][:inCommand])
+
+			sought, fetches := 0, 0
+			began = cpuTime(b)
+			for b.Loop() {
+				h.do(b, func(batch *writer.Batch) {
+					for chunk := range slices.Chunk(ids, inBatch) {
+						for _, id := range chunk {
+							h.index.Want(batch, id)
 						}
-					})
-					require.NoError(b, err)
-					b.ReportMetric((cpuTime(b)-began)/float64(b.N), "cpu-ns/op")
-					b.ReportMetric(float64(len(runs)), "runs")
-					b.ReportMetric(float64(h.reads)/float64(millions*1e6), "reads/record")
+						if batch.Fetch() {
+							fetches++
+						}
+						for _, id := range chunk {
+							_, failed := h.index.Find(batch, id)
+							err = cmp.Or(err, failed)
+						}
+						batch.Forget()
+					}
 				})
+				sought += len(ids)
 			}
+			require.NoError(b, err)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric((cpuTime(b)-began)/float64(sought), "cpu-ns/id")
+			b.ReportMetric(float64(fetches)/float64(sought), "fetches/id")
+			b.ReportMetric(float64(len(runs)), "runs")
+			b.ReportMetric(building/records, "build-cpu-ns/record")
+			b.ReportMetric(float64(h.reads)/records, "build-reads/record")
 		})
 	}
-}
-
-func (h *history) lookUp(b *writer.Batch, ids []string) error {
-	for _, id := range ids {
-		h.index.Want(b, id)
-	}
-	if b.Fetch() {
-		defer b.Forget()
-	}
-	for _, id := range ids {
-		if _, err := h.index.Find(b, id); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -9,7 +9,6 @@ package lookup
 
 import (
 	"cmp"
-	"errors"
 	"log/slog"
 	"slices"
 
@@ -43,6 +42,7 @@ type Index struct {
 	recent []*recent // the numbers after those of the runs; new ones go to the last
 	next   uint64    // no record has this number yet, or a later one
 	lastID uint64
+	absent absentIDs
 
 	timer      writer.Timer
 	flush      *build // of the oldest recent names
@@ -90,6 +90,7 @@ func open(b *writer.Batch, source Source, next uint64, log *slog.Logger) (x *Ind
 // Add takes a new record, whose number is greater than all before it.
 func (x *Index) Add(b *writer.Batch, names Names) {
 	newest := x.recent[len(x.recent)-1]
+	x.absent.remove(xxhash.Sum64String(names.ID))
 	newest.add(b.Now(), names)
 	if x.next = names.Number + 1; newest.weight >= recentWeight {
 		x.recent = append(x.recent, newRecent(x.next))
@@ -106,6 +107,12 @@ func (x *Index) Remove(b *writer.Batch, names Names) {
 			building.live -= names.weight()
 		}
 	}
+	for _, newer := range slices.Backward(x.recent) {
+		if newer.first <= names.Number {
+			newer.live -= names.weight()
+			return
+		}
+	}
 	at, found := slices.BinarySearchFunc(x.runs, names.Number, func(r *run, number uint64) int {
 		if number < r.first {
 			return 1
@@ -115,42 +122,8 @@ func (x *Index) Remove(b *writer.Batch, names Names) {
 	if found {
 		r := x.runs[at]
 		r.live -= names.weight()
-		if r.save(b); r.mostlyGone() {
+		if r.save(b); r.needsRebuild() {
 			b.SetBy(&x.timer, b.Now()+int64(recentFor))
 		}
 	}
-}
-
-// Want has the batch fetch what Find will read, and returns the candidates that are already known.
-func (x *Index) Want(b *writer.Batch, id string) []uint64 {
-	candidates, _ := x.find(b, id, func(key string) ([]byte, error) { return b.Want(key), nil }) // Find meets any error again
-	return candidates
-}
-
-// Find returns the numbers of the records that may have an id. No other record has it.
-func (x *Index) Find(b *writer.Batch, id string) ([]uint64, error) {
-	return x.find(b, id, func(key string) ([]byte, error) { return record.Get(b, key) })
-}
-
-func (x *Index) find(b *writer.Batch, id string, get func(key string) ([]byte, error)) (candidates []uint64, err error) {
-	hash := xxhash.Sum64String(id)
-	for _, names := range x.recent {
-		candidates = names.withID(candidates, hash)
-	}
-	for _, r := range x.runs {
-		var page []byte
-		mayHave, err := r.mayHaveID(b, hash)
-		if mayHave {
-			page, err = get(r.key(idPages, r.pageOf(hash)))
-		}
-		if errors.Is(err, store.ErrCorrupt) {
-			r.damaged = true // it can be built again from the records
-			b.Later(&x.timer)
-		}
-		if err != nil {
-			return nil, err
-		}
-		candidates = r.matches(candidates, page, hash)
-	}
-	return candidates, nil
 }

@@ -25,6 +25,21 @@ type world struct {
 	writer  *writer.Writer
 	index   *lookup.Index
 	records []*lookup.Names // by number; nil once removed
+	reads   int             // of records, by the index
+	damaged string          // a key that cannot be read
+}
+
+// faultyDisk is the world's disk as its writer sees it.
+type faultyDisk struct {
+	*memstore.Store
+	damaged string
+}
+
+func (d faultyDisk) Get(keys ...string) ([][]byte, error) {
+	if slices.Contains(keys, d.damaged) {
+		return nil, store.ErrCorrupt
+	}
+	return d.Store.Get(keys...)
 }
 
 func inWorld(t *testing.T, test func(w *world)) {
@@ -40,7 +55,7 @@ func (w *world) source(_ store.Reader, first, end uint64, limit int, visit func(
 	for number := end; number > first && limit > 0; number-- {
 		if names := w.records[number-1]; names != nil {
 			visit(*names)
-			limit--
+			limit, w.reads = limit-1, w.reads+1
 		}
 	}
 	return nil
@@ -51,7 +66,7 @@ func (w *world) do(step func(*writer.Batch)) {
 }
 
 func (w *world) start() {
-	w.writer = writer.Start(w.disk, nil)
+	w.writer = writer.Start(faultyDisk{w.disk, w.damaged}, nil)
 	w.do(func(b *writer.Batch) {
 		var err error
 		w.index, err = lookup.Load(b, w.source, uint64(len(w.records)), slog.New(slog.DiscardHandler))
@@ -209,6 +224,84 @@ func TestAnIDThatIsUsedAgainIsFoundAtItsNewRecord(t *testing.T) {
 		})
 		w.check(1, "all")
 		w.restart()
+		w.check(1, "all")
+	})
+}
+
+func TestAnIDThatWasAbsentIsFoundOnceItIsAdded(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.do(func(b *writer.Batch) {
+			for number := 1; number <= 1000; number++ {
+				require.Empty(t, w.index.Want(b, namesOf(number).ID))
+			}
+		})
+		w.add(1000)
+		time.Sleep(time.Minute)
+		w.do(func(b *writer.Batch) {
+			for _, names := range w.records[1:] {
+				require.Empty(t, w.index.Want(b, names.ID), "its page has not been fetched")
+			}
+		})
+		w.check(1, "all")
+	})
+}
+
+func TestRunsAreWrittenAndJoinedWithoutReadingRecords(t *testing.T) {
+	inWorld(t, func(w *world) {
+		const flushes = 60
+		for range flushes {
+			w.add(2500)
+			w.remove(func(number int) bool { return number%10 == 0 })
+			time.Sleep(5 * time.Second)
+		}
+		runs, _ := w.stored(record.LookupRun)
+		require.Less(t, runs, flushes/5)
+		w.do(func(*writer.Batch) { require.Zero(t, w.reads) })
+		_, bytes := w.stored(record.LookupPage)
+		require.Less(t, bytes/len(w.records), 8+8+3, "an id, a key on average, and the filter")
+		w.restart()
+		w.check(7, "all")
+
+		w.remove(func(int) bool { return true })
+		time.Sleep(time.Minute)
+		pages, _ := w.stored(record.LookupPage)
+		require.Zero(t, pages)
+	})
+}
+
+func TestARunTakesIDsThatWereUsedManyTimes(t *testing.T) {
+	inWorld(t, func(w *world) {
+		for range 200 {
+			w.add(400)
+			w.do(func(b *writer.Batch) {
+				for n := range 100 {
+					names := lookup.Names{Number: uint64(len(w.records)), ID: fmt.Sprint("again-", n)}
+					w.records = append(w.records, nil)
+					w.index.Add(b, names)
+					w.index.Remove(b, names)
+				}
+			})
+		}
+		time.Sleep(time.Minute)
+		covered, err := record.GetNumber(w.disk, record.LookupEndKey)
+		require.NoError(t, err)
+		require.EqualValues(t, len(w.records), covered)
+		w.check(7, "all")
+	})
+}
+
+func TestAJoinThatMeetsADamagedPageReadsTheRecords(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.add(1000)
+		time.Sleep(time.Minute)
+		pages, err := w.disk.Scan(record.LookupPage, store.PrefixEnd(record.LookupPage), 1)
+		require.NoError(t, err)
+		w.damaged = pages[0].Key
+		w.restart()
+		for range 10 {
+			w.add(1000)
+			time.Sleep(time.Minute)
+		}
 		w.check(1, "all")
 	})
 }

@@ -19,6 +19,7 @@ type recent struct {
 	first  uint64
 	since  int64
 	weight int64
+	live   int64 // the weight of the records that are left
 
 	ids      map[uint64]uint64 // from hash to number
 	replaced []posting         // those that a later id with the same hash pushed out
@@ -33,7 +34,7 @@ func (r *recent) add(now int64, names Names) {
 	if r.weight == 0 {
 		r.since = now
 	}
-	r.weight += names.weight()
+	r.weight, r.live = r.weight+names.weight(), r.live+names.weight()
 	hash := xxhash.Sum64String(names.ID)
 	if earlier, taken := r.ids[hash]; taken {
 		r.replaced = append(r.replaced, posting{hash, earlier})

@@ -1,26 +1,23 @@
 package lookup
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/binary"
+	"iter"
+	"math"
+	"math/bits"
 	"slices"
-
-	"github.com/FastFilter/xorfilter"
 
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/record"
 	"github.com/halfway/halfway/store/writer"
 )
 
-// The high half of a name's hash picks a page. An entry there is the low half,
-// and then the record's distance from the run's first number.
+// The high half of a name's hash picks a page. An entry there is the hash, with its lowest bits replaced by the
+// record's distance from the run's first number. A longer run keeps less of the hash, so it can be made from shorter ones.
 const (
 	entryBytes  = 8
 	pageEntries = 2048 // on average
-	// One filter covers the ids of filterPages pages. Filters stay in memory, at under 3 bytes
-	// an id, so that a new id needs no read: each calls 1 in 65,000 absent ids present.
-	filterPages = 16
 	// largestRun keeps a page within the store's limit on a value, even if every entry falls in it.
 	largestRun = store.MaxValueBytes / entryBytes
 )
@@ -32,31 +29,31 @@ const (
 	idFilters
 )
 
-type filter = xorfilter.BinaryFuse[uint16]
-
 // run indexes the records with first <= number < end.
 type run struct {
 	id         uint64
 	first, end uint64
 	pages      int
+	ids        int   // how many it has
 	built      int64 // the weight of its records when it was built
 	live       int64 // and of those that are left
 	complete   bool
 
-	filters []*filter // nil until the first look-up
+	filter  // empty until the first look-up
 	damaged bool
 	savedIn uint64 // the number of the last batch that saved it
 }
 
 func (r *run) Encode() []byte {
-	return record.NewValue(32).Uint(r.first).Uint(r.end).Count(r.pages).Int(r.built).Int(r.live).Bool(r.complete)
+	return record.NewValue(32).Uint(r.first).Uint(r.end).Count(r.pages).Count(r.ids).Int(r.built).Int(r.live).Bool(r.complete)
 }
 
 func readRuns(from store.Reader) (runs []*run, err error) {
 	err = record.Each(from, record.LookupRun, func(pair store.Pair) error {
 		fields := record.Read(pair.Value)
 		runs = append(runs, &run{
-			id: record.LastNumber(pair.Key), first: fields.Uint(), end: fields.Uint(), pages: fields.Count(largestRun),
+			id: record.LastNumber(pair.Key), first: fields.Uint(), end: fields.Uint(),
+			pages: fields.Count(largestRun), ids: fields.Count(math.MaxInt32),
 			built: fields.Int(), live: fields.Int(), complete: fields.Bool(),
 		})
 		return fields.Close("a run of the index", pair.Key)
@@ -78,7 +75,7 @@ func (r *run) delete(b *writer.Batch) {
 	for page := range r.pages {
 		b.Delete(r.key(idPages, page))
 		b.Delete(r.key(keyPages, page))
-		if page%filterPages == 0 {
+		if page%partPages == 0 {
 			b.Delete(r.key(idFilters, page))
 		}
 	}
@@ -88,63 +85,38 @@ func (r *run) key(kind, page int) string {
 	return record.Key(record.LookupPage, r.id, uint64(kind)<<32|uint64(page))
 }
 
-func (r *run) pageOf(hash uint64) int { return int((hash >> 32) * uint64(r.pages) >> 32) }
+// share says which of count equal ranges a hash is in.
+func share(hash uint64, count int) int { return int((hash >> 32) * uint64(count) >> 32) }
 
-func (r *run) mostlyGone() bool { return r.live <= r.built/8 }
+func (r *run) pageOf(hash uint64) int { return share(hash, r.pages) }
 
-func (r *run) appendEntry(page []byte, hash, number uint64) []byte {
-	return binary.LittleEndian.AppendUint64(page, hash<<32|(number-r.first))
+func (r *run) needsRebuild() bool { return r.damaged || r.live <= r.built/8 }
+
+// distanceMask covers the bits of an entry that hold the distance, which are at most 32.
+func (r *run) distanceMask() uint64 { return 1<<bits.Len64(r.end-r.first) - 1 }
+
+// keptOf is what an entry keeps of a hash.
+func (r *run) keptOf(hash uint64) uint64 { return hash &^ r.distanceMask() }
+
+// entries yields what a page keeps of each hash, and the number of its record.
+func (r *run) entries(page []byte) iter.Seq2[uint64, uint64] {
+	return func(yield func(hash, number uint64) bool) {
+		mask := r.distanceMask()
+		for rest := page; len(rest) >= entryBytes; rest = rest[entryBytes:] {
+			if entry := binary.LittleEndian.Uint64(rest); !yield(entry&^mask, r.first+entry&mask) {
+				return
+			}
+		}
+	}
 }
 
-// matches appends the numbers that a page has for a hash, the newest first.
+// matches appends the numbers that a page has for a hash. Those of a key come newest first.
 func (r *run) matches(numbers []uint64, page []byte, hash uint64) []uint64 {
-	for ; len(page) >= entryBytes; page = page[entryBytes:] {
-		if entry := binary.LittleEndian.Uint64(page); uint32(entry>>32) == uint32(hash) {
-			numbers = append(numbers, r.first+uint64(uint32(entry)))
+	sought := r.keptOf(hash)
+	for kept, number := range r.entries(page) {
+		if kept == sought {
+			numbers = append(numbers, number)
 		}
 	}
 	return numbers
-}
-
-func (r *run) mayHaveID(from store.Reader, hash uint64) (bool, error) {
-	if r.filters == nil {
-		if err := r.loadFilters(from); err != nil {
-			return false, err
-		}
-	}
-	ids := r.filters[r.pageOf(hash)/filterPages]
-	return ids != nil && ids.Contains(uint64(uint32(hash))), nil
-}
-
-func (r *run) loadFilters(from store.Reader) error {
-	var filters []*filter
-	for page := 0; page < r.pages; page += filterPages {
-		var loaded *filter
-		stored, err := record.Get(from, r.key(idFilters, page))
-		if stored != nil {
-			if loaded, err = xorfilter.LoadBinaryFuse[uint16](bytes.NewReader(stored)); err != nil {
-				err = record.Damaged("a filter of the index (key %q) is unreadable", r.key(idFilters, page))
-			}
-		}
-		if err != nil {
-			return err
-		}
-		filters = append(filters, loaded)
-	}
-	r.filters = filters
-	return nil
-}
-
-// newFilter returns nil for pages with no entry.
-func newFilter(pages [][]byte) (*filter, error) {
-	var hashes []uint64
-	for _, page := range pages {
-		for ; len(page) > 0; page = page[entryBytes:] {
-			hashes = append(hashes, binary.LittleEndian.Uint64(page)>>32)
-		}
-	}
-	if len(hashes) == 0 {
-		return nil, nil
-	}
-	return xorfilter.NewBinaryFuse[uint16](hashes)
 }

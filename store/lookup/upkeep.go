@@ -1,19 +1,23 @@
 package lookup
 
 import (
+	"errors"
 	"log/slog"
 	"math"
 	"slices"
 	"time"
 
+	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/record"
 	"github.com/halfway/halfway/store/writer"
 )
 
 const (
 	// The newest runs are joined once the oldest of them is at most 1/joinFactor of them all. So
-	// there are few runs to ask, and a record is read again only when its run grows that many times.
-	joinFactor      = 5
+	// there are few runs to ask, and an entry is written again only when its run grows that many times.
+	joinFactor = 7
+	// Runs that together reach fullRun need only double, since there is no room for them to grow more.
+	fullRun         = largestRun * 3 / 4
 	retryAfterFault = 30 * time.Second
 )
 
@@ -50,7 +54,7 @@ func (x *Index) flushStep(b *writer.Batch) (worked bool, err error) {
 		return false, nil
 	}
 	if x.flush == nil {
-		x.flush = x.newBuild(x.recent[0].first, x.recent[1].first, x.recent[0].weight, nil)
+		x.flush = x.newFlush(x.recent[0], x.recent[1].first)
 	}
 	done, err := x.flush.step(b, x.source)
 	if done {
@@ -67,18 +71,30 @@ func (x *Index) mergeStep(b *writer.Batch) (worked bool, err error) {
 		if len(runs) == 0 {
 			return false, nil
 		}
-		x.merge = x.newBuild(runs[0].first, runs[len(runs)-1].end, liveIn(runs), runs)
+		x.merge = x.newMerge(runs)
 	}
 	done, err := x.merge.step(b, x.source)
 	if done {
 		x.install(b, x.merge)
 	} else if err != nil {
-		x.merge.delete(b)
+		if x.merge.delete(b); x.merge.copying {
+			x.noteDamage(b, err, x.merge.replaces...)
+		}
 	}
 	if done || err != nil {
 		x.merge = nil
 	}
 	return err == nil, err
+}
+
+// noteDamage has runs built again from the records, if reading them met damage.
+func (x *Index) noteDamage(b *writer.Batch, err error, runs ...*run) {
+	if errors.Is(err, store.ErrCorrupt) {
+		for _, r := range runs {
+			r.damaged = true
+		}
+		b.Later(&x.timer)
+	}
 }
 
 func (x *Index) install(b *writer.Batch, built *build) {
@@ -98,7 +114,7 @@ func (x *Index) install(b *writer.Batch, built *build) {
 
 // runsToRebuild picks neighbours that should become one run, if there are any.
 func (x *Index) runsToRebuild() []*run {
-	if at := slices.IndexFunc(x.runs, func(r *run) bool { return r.damaged || r.mostlyGone() }); at >= 0 {
+	if at := slices.IndexFunc(x.runs, (*run).needsRebuild); at >= 0 {
 		// A dead letter or a long retention keeps a few records of an old run alive. Such
 		// small runs would pile up, so those just before this one are joined to it.
 		first := at
@@ -109,7 +125,8 @@ func (x *Index) runsToRebuild() []*run {
 	}
 	var best []*run
 	for first := len(x.runs) - 2; first >= 0 && fitInOne(x.runs[first:]); first-- {
-		if x.runs[first].live*joinFactor <= liveIn(x.runs[first:]) {
+		oldest, all := x.runs[first].live, liveIn(x.runs[first:])
+		if oldest*joinFactor <= all || all >= fullRun && oldest*2 <= all {
 			best = x.runs[first:]
 		}
 	}
@@ -147,6 +164,7 @@ func Rebuild(b *writer.Batch, source Source, next uint64) (step func(*writer.Bat
 				return true, nil
 			}
 			end := min(next, covered+numbersInRun)
+			// With no live weight, the flush reads the records.
 			x.recent, covered = []*recent{{first: covered, weight: int64(end - covered)}, {first: end}}, end
 		}
 		_, err := x.flushStep(b)
