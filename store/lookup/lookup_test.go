@@ -275,7 +275,7 @@ func TestARunTakesIDsThatWereUsedManyTimes(t *testing.T) {
 			w.add(400)
 			w.do(func(b *writer.Batch) {
 				for n := range 100 {
-					names := lookup.Names{Number: uint64(len(w.records)), ID: fmt.Sprint("again-", n%20)}
+					names := lookup.Names{Number: uint64(len(w.records)), ID: fmt.Sprint("again-", n%50)}
 					w.records = append(w.records, nil)
 					w.index.Add(b, names)
 					w.index.Remove(b, names)
