@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/halfway/halfway/store"
@@ -24,8 +25,6 @@ const (
 	// by growthBytes of zeros at once, and a finished one is kept to be written over.
 	growthBytes = 512 << 10
 	spareName   = "spare"
-	// keptBufferBytes is the largest buffer that stays allocated between batches.
-	keptBufferBytes = 4 << 20
 )
 
 // numberedName is the name of a segment's journal, and of its directory.
@@ -43,27 +42,28 @@ type journal struct {
 	name      string
 	file      *os.File
 	end, size int64
-	buffer    []byte
 }
 
-func (j *journal) append(batch engine.Batch) error {
-	entry := binary.BigEndian.AppendUint64(j.buffer[:0], batch.Number)
+// append builds the entry at the end of buffer, and returns that with the entry's copy of the data.
+func (j *journal) append(buffer []byte, batch engine.Batch) (grown, data []byte, err error) {
+	start, size := len(buffer), entryHeaderBytes+len(batch.Changes)+len(batch.Data)+store.SealBytes
+	buffer = binary.BigEndian.AppendUint64(slices.Grow(buffer, size), batch.Number)
 	for _, number := range [...]int{int(batch.Block), len(batch.Changes), len(batch.Data)} {
-		entry = binary.BigEndian.AppendUint32(entry, uint32(number))
+		buffer = binary.BigEndian.AppendUint32(buffer, uint32(number))
 	}
-	entry = store.Seal(append(append(entry, batch.Changes...), batch.Data...), 0, j.name)
-	at := j.end
-	if j.end += int64(len(entry)); j.end > j.size {
-		if len(entry) < growthBytes/4 {
+	buffer = append(append(buffer, batch.Changes...), batch.Data...)
+	data = buffer[len(buffer)-len(batch.Data):]
+	buffer = store.Seal(buffer, start, j.name)
+	entry, at := buffer[start:], j.end
+	if j.end += int64(size); j.end > j.size {
+		if size < growthBytes/4 {
 			entry = append(entry, make([]byte, growthBytes)...)
 		}
 		j.size = at + int64(len(entry))
 	}
-	if j.last = batch.Number; cap(entry) <= keptBufferBytes {
-		j.buffer = entry
-	}
-	_, err := j.file.WriteAt(entry, at)
-	return err
+	j.last = batch.Number
+	_, err = j.file.WriteAt(entry, at)
+	return buffer, data, err
 }
 
 // parseEntry reads the entry that starts data, if a sound one does. It shares data's memory.

@@ -136,10 +136,8 @@ func (v *volume) rebuild(journal soundJournal) error {
 		return err
 	}
 	rebuilt, err := v.segments.create(journal.segment)
-	for i := 0; i < len(batches) && err == nil; i++ {
-		if len(batches[i].Data) > 0 {
-			err = rebuilt.put(batches[i].Block, batches[i].Data)()
-		}
+	if err == nil {
+		err = rebuilt.put(batches)
 	}
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -52,23 +53,24 @@ func chunkKey(block, chunk uint32) []byte {
 	return binary.BigEndian.AppendUint64(make([]byte, 0, 8), uint64(block)<<32|uint64(chunk))
 }
 
-// put starts to write a block, and returns what waits for that. Data must not change until then.
-func (s *segment) put(block uint32, data []byte) (wait func() error) {
-	s.blocks = append(s.blocks, engine.Extent{Address: engine.Address{Segment: s.number, Block: block}, Length: uint32(len(data))})
-	txn := s.db.NewTransactionAt(version, true)
-	done := make(chan error, 1)
-	var err error
-	for chunk := 0; chunk*chunkBytes < len(data) && err == nil; chunk++ {
-		err = txn.Set(chunkKey(block, uint32(chunk)), data[chunk*chunkBytes:min(len(data), (chunk+1)*chunkBytes)])
+// put writes the data of some batches.
+func (s *segment) put(batches []engine.Batch) error {
+	writes := s.db.NewWriteBatchAt(version)
+	defer writes.Cancel()
+	for _, batch := range batches {
+		if len(batch.Data) == 0 {
+			continue
+		}
+		s.blocks = append(s.blocks, engine.Extent{Address: batch.Address, Length: uint32(len(batch.Data))})
+		number := uint32(0)
+		for chunk := range slices.Chunk(batch.Data, chunkBytes) {
+			if err := writes.Set(chunkKey(batch.Block, number), chunk); err != nil {
+				return badgerError(err)
+			}
+			number++
+		}
 	}
-	if err == nil {
-		err = txn.CommitAt(version, func(err error) { done <- err })
-	}
-	if err != nil {
-		txn.Discard()
-		done <- err
-	}
-	return func() error { return <-done }
+	return badgerError(writes.Flush())
 }
 
 // visit shows each piece of an extent, in order. It needs mutex held, and db open.

@@ -48,17 +48,6 @@ func (ss *segments) create(number uint32) (*segment, error) {
 	return s, nil
 }
 
-func (ss *segments) read(extents []engine.Extent) ([][]byte, error) {
-	read := make([][]byte, len(extents))
-	for i, extent := range extents {
-		read[i] = make([]byte, 0, extent.Length)
-		if err := ss.visit(extent, func(piece []byte) { read[i] = append(read[i], piece...) }); err != nil {
-			return nil, err
-		}
-	}
-	return read, nil
-}
-
 func (ss *segments) visit(extent engine.Extent, piece func([]byte)) error {
 	for {
 		s, err := ss.find(extent.Segment)

@@ -35,6 +35,16 @@ func (s *Store) crash() {
 	_ = s.Close()
 }
 
+func (s *Store) feedBadger() {
+	fed := make(chan struct{})
+	s.volume.feeder.flush()
+	s.volume.later(func() error {
+		close(fed)
+		return nil
+	})
+	<-fed
+}
+
 func fill(t *testing.T, s *Store, model storetest.Model, batches, size int) {
 	for range batches {
 		model.Apply(t, s, store.Write{Key: fmt.Sprintf("key/%05d", len(model)), Value: storetest.Value(len(model), size)})
@@ -72,10 +82,34 @@ func TestAnUnfinishedSegmentIsBuiltAgainWhateverIsLeftOfIt(t *testing.T) {
 		s := mustOpen(t, dir)
 		model.Check(t, s)
 		fill(t, s, model, 3, 5000)
+		s.feedBadger()
 		s.crash()
-		spoil(s.volume.writing.dir)
+		spoil(s.volume.feeder.writing.dir)
 	}
 	model.Check(t, mustOpen(t, dir))
+}
+
+func TestBatchesAreAnsweredReadAndRecoveredWhileBadgerStalls(t *testing.T) {
+	dir, model := t.TempDir(), storetest.Model{}
+	s := mustOpen(t, dir)
+	s.volume.feeder.jobs.add(func() error {
+		<-s.volume.alive.Done()
+		return nil
+	})
+	fill(t, s, model, 8, 100_000) // several segments
+	model.Check(t, s)
+	require.Empty(t, s.volume.segments.beingWritten())
+	s.crash()
+	model.Check(t, mustOpen(t, dir))
+}
+
+func TestBlocksLeaveMemoryOnceBadgerHasThem(t *testing.T) {
+	s, model := mustOpen(t, t.TempDir()), storetest.Model{}
+	fill(t, s, model, 8, 100_000)
+	s.Abandon() // so that no checkpoint adds any
+	s.feedBadger()
+	require.Empty(t, s.volume.feeder.blocks)
+	require.True(t, s.volume.feeder.room.TryAcquire(mostWaitingBytes))
 }
 
 func TestACleanStopLeavesAllInBadgerAndFewFilesOpen(t *testing.T) {

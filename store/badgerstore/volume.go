@@ -7,23 +7,19 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/durable"
 	"github.com/halfway/halfway/store/engine"
 )
 
-const (
-	// mostWaitingJobs bounds the segments that wait to be sealed. Past it, writers wait for the disk.
-	mostWaitingJobs = 2
-	// syncEveryBytes is how much of the open segment may be unsynced. See syncEarly.
-	syncEveryBytes = 3 << 20
-)
+// mostWaitingJobs bounds the segments that wait to be sealed. Past it, writers wait for the disk.
+const mostWaitingJobs = 2
 
-// volume is an engine.Volume. A batch goes to the journal and to the open
-// segment's Badger database at once, and only the journal is synced. The journal
-// is kept until that database has been closed, synced and read back. So Badger never
-// has to recover from a crash: its unfinished databases are built again.
+// volume is an engine.Volume. A batch is synced to the journal, and then fed to the
+// open segment's Badger database. The journal is kept until that database has been closed,
+// synced and read back. So Badger never has to recover from a crash: its unfinished databases are built again.
 type volume struct {
 	dir      string
 	log      *slog.Logger
@@ -33,12 +29,9 @@ type volume struct {
 
 	recovered []engine.Batch
 	journal   *journal // of the open segment, or nil
-	unsynced  int      // bytes given to Badger since it was last synced
-	writing   *segment // nil until that segment has data
+	feeder    *feeder
 
-	// jobs seal and remove in the background, in the order in which they were asked for.
-	jobs      chan func() error
-	jobsEnded chan struct{}
+	jobs      *jobQueue    // they sync, seal and remove
 	usedBytes atomic.Int64 // by the sealed segments
 
 	alive   context.Context // its cause is the first failure
@@ -65,8 +58,13 @@ func openVolume(dir string, log *slog.Logger) (*volume, error) {
 		v.end(err)
 		return v, err
 	}
-	v.jobs, v.jobsEnded = make(chan func() error, mostWaitingJobs), make(chan struct{})
-	go v.runJobs(sealed)
+	v.jobs = startJobs(v.alive, v.fail, mostWaitingJobs)
+	v.jobs.add(func() error {
+		v.countSealed(sealed)
+		return nil
+	})
+	v.feeder = newFeeder(v)
+	go v.syncWitness()
 	return v, nil
 }
 
@@ -98,50 +96,59 @@ func (v *volume) append(batch engine.Batch) (err error) {
 		return err
 	}
 	if v.journal == nil || v.journal.segment != batch.Segment {
-		v.finishSegment()
+		if err := v.finishSegment(); err != nil {
+			return err
+		}
 		if v.journal, err = v.journals.create(batch.Segment); err != nil {
 			return err
 		}
 	}
-	inBadger := func() error { return nil }
-	if len(batch.Data) > 0 {
-		if v.writing == nil {
-			if v.writing, err = v.segments.create(batch.Segment); err != nil {
-				return err
-			}
-		}
-		inBadger = v.writing.put(batch.Block, batch.Data)
-		v.syncEarly(len(batch.Data))
-	}
-	if err := cmp.Or(v.journal.append(batch), inBadger()); err != nil {
+	if err := v.feeder.append(v.journal, batch); err != nil {
 		return err
 	}
 	return v.witness.note(batch.Number)
 }
 
-// syncEarly has the open segment go to the disk a little at a time. All at once,
-// when it is sealed, it would hold up the journal's syncs for a tenth of a second.
-func (v *volume) syncEarly(bytes int) {
-	if v.unsynced += bytes; v.unsynced >= syncEveryBytes && len(v.jobs) == 0 {
-		db := v.writing.db
-		v.later(func() error { return badgerError(db.Sync()) })
-		v.unsynced = 0
+func (v *volume) syncWitness() {
+	for seconds := time.Tick(time.Second); ; v.jobs.add(v.witness.sync) {
+		select {
+		case <-seconds:
+		case <-v.alive.Done():
+			return
+		}
 	}
 }
 
-// finishSegment has the open segment sealed.
-func (v *volume) finishSegment() {
-	journal, writing := v.journal, v.writing
-	if v.journal, v.writing = nil, nil; journal == nil {
-		return
-	}
-	v.later(func() error {
-		if err := cmp.Or(journal.file.Close(), v.seal(writing)); err != nil {
-			return err
-		}
-		v.journals.finished = append(v.journals.finished, journal.span)
+// later runs a job once Badger has the bundles that are queued, and after the jobs before it.
+func (v *volume) later(job func() error) {
+	v.feeder.jobs.add(func() error {
+		v.jobs.add(job)
 		return nil
 	})
+}
+
+// finishSegment has the open segment sealed.
+func (v *volume) finishSegment() error {
+	journal := v.journal
+	if v.journal = nil; journal == nil {
+		return nil
+	}
+	if err := journal.file.Close(); err != nil {
+		return err
+	}
+	v.feeder.flush()
+	v.feeder.jobs.add(func() error {
+		written := v.feeder.takeSegment()
+		v.jobs.add(func() error {
+			if err := v.seal(written); err != nil {
+				return err
+			}
+			v.journals.finished = append(v.journals.finished, journal.span)
+			return nil
+		})
+		return nil
+	})
+	return nil
 }
 
 func (v *volume) seal(writing *segment) error {
@@ -156,7 +163,20 @@ func (v *volume) seal(writing *segment) error {
 }
 
 // Read implements engine.Volume.
-func (v *volume) Read(extents []engine.Extent) ([][]byte, error) { return v.segments.read(extents) }
+func (v *volume) Read(extents []engine.Extent) ([][]byte, error) {
+	read := make([][]byte, len(extents))
+	for i, extent := range extents {
+		read[i] = make([]byte, 0, extent.Length)
+		keep := func(piece []byte) { read[i] = append(read[i], piece...) }
+		if v.feeder.visit(extent, keep) {
+			continue
+		}
+		if err := v.segments.visit(extent, keep); err != nil {
+			return nil, err
+		}
+	}
+	return read, nil
+}
 
 // Release implements engine.Volume. The journals go first, since the next start
 // would build a removed segment again from its journal.
@@ -198,16 +218,17 @@ func (v *volume) close() (err error) {
 			if last != nil {
 				err = last.file.Truncate(last.end)
 			}
-			v.finishSegment()
+			err = cmp.Or(err, v.finishSegment())
 			v.later(v.journals.removeSpare)
-			close(v.jobs)
-			<-v.jobsEnded
+			v.feeder.jobs.finish()
+			v.jobs.finish()
 			err = cmp.Or(err, context.Cause(v.alive))
 		}
 		// After a failure the files stay as a crash would leave them.
 		v.end(store.ErrClosed)
 		if v.jobs != nil {
-			<-v.jobsEnded
+			<-v.feeder.jobs.ended
+			<-v.jobs.ended
 		}
 		if v.journal != nil {
 			_ = v.journal.file.Close()
