@@ -18,7 +18,7 @@ type garbage struct {
 }
 
 func (g *garbage) load(b *writer.Batch, log *slog.Logger) error {
-	g.timer.Fire, g.log = g.collect, log
+	g.timer, g.log = writer.Timer{Fire: g.collect, Chore: true}, log
 	return record.Each(b, record.Garbage, func(pair store.Pair) error {
 		g.prefixes = append(g.prefixes, pair.Key[len(record.Garbage):])
 		b.Later(&g.timer)

@@ -62,7 +62,7 @@ func (q *Queue) addTopic(b *writer.Batch, t *topic) {
 	// A topic made anew counts from 1 again, so it is another history.
 	t.Epoch = q.config.Epoch + "-" + strconv.FormatUint(t.id, 10)
 	t.announced = t.Next
-	t.announcer.Fire, t.sweeper.Fire = t.announce, t.sweep
+	t.announcer.Fire, t.sweeper.Timer = t.announce, writer.Timer{Fire: t.sweep, Chore: true}
 	q.byID[t.id] = t
 	if !t.Deleted {
 		q.topics[t.Name] = t

@@ -23,6 +23,7 @@ func (l *Ledger) startDueIndexes(b *writer.Batch) {
 		want: wantExpired, do: l.expire,
 	}
 	l.delays.start(b)
+	l.expiries.timer.Chore = true
 	l.expiries.start(b)
 }
 

@@ -7,7 +7,7 @@ import (
 )
 
 // checkpointBlockBytes bounds how long a checkpoint keeps writers from the volume.
-const checkpointBlockBytes = 1 << 20
+const checkpointBlockBytes = 256 << 10
 
 // checkpoint merges the changes in memory into the tree, and moves what still
 // lives in the victims, which are segments, to the newest one. Writers go on meanwhile.

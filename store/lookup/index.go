@@ -72,7 +72,7 @@ func Load(b *writer.Batch, source Source, next uint64, log *slog.Logger) (*Index
 
 func open(b *writer.Batch, source Source, next uint64, log *slog.Logger) (x *Index, covered uint64, err error) {
 	x = &Index{source: source, log: log, next: next}
-	x.timer.Fire = x.work
+	x.timer = writer.Timer{Fire: x.work, Chore: true}
 	runs, err := readRuns(b)
 	for _, r := range runs {
 		if x.lastID = max(x.lastID, r.id); r.complete {

@@ -20,17 +20,18 @@ type Encoder interface{ Encode() []byte }
 type Batch struct {
 	store  store.Reader
 	clock  *clock
-	timers *Heap[*Timer]
+	timers *schedule
 
-	number        uint64
-	previous      *Batch // syncing, or nil
-	writes        writeTable
-	encoders      map[int]Encoder
-	fetched       writeTable
-	wanted        []string
-	bytes         int
-	room          int
-	commandWrites int // the writes that commands made, once the timers have started
+	number      uint64
+	previous    *Batch // syncing, or nil
+	writes      writeTable
+	encoders    map[int]Encoder
+	fetched     writeTable
+	wanted      []string
+	bytes       int
+	room        int
+	timerWrites int // how many of the writes were made by timers
+	keepUpTo    int // see KeepUp
 
 	callbacks    []func()
 	finished     []*Command
@@ -167,6 +168,8 @@ func (b *Batch) Scan(from, to string, limit int) ([]store.Pair, error) {
 	return pairs[:min(limit, len(pairs))], nil
 }
 
+func (b *Batch) commandWrites() int { return len(b.writes.list) - b.timerWrites }
+
 // sealAt is when the batch should go to the store, if nothing more joins it.
 func (b *Batch) sealAt() int64 {
 	switch {
@@ -193,5 +196,5 @@ func (b *Batch) reset() {
 	b.writes.reset()
 	clear(b.encoders)
 	b.Forget()
-	b.bytes, b.callbacks, b.finished, b.lingersUntil = 0, nil, nil, 0
+	b.bytes, b.timerWrites, b.callbacks, b.finished, b.lingersUntil = 0, 0, nil, nil, 0
 }

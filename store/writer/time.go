@@ -13,7 +13,22 @@ const Never = math.MaxInt64
 type Timer struct {
 	Slot
 	Fire func(*Batch)
+	// Chore means that no caller waits for it. It then fires just after a batch is
+	// sealed, so that its work overlaps that batch's sync and does not delay it.
+	Chore bool
 }
+
+// schedule is the timers that are on.
+type schedule struct{ urgent, chores Heap[*Timer] }
+
+func (s *schedule) heapOf(timer *Timer) *Heap[*Timer] {
+	if timer.Chore {
+		return &s.chores
+	}
+	return &s.urgent
+}
+
+func (s *schedule) next() int64 { return min(s.urgent.Next(), s.chores.Next()) }
 
 // clock gives two times, in Unix nanoseconds. Deadlines use the steady one,
 // which a jump of the wall clock does not move. What users see uses the wall.
@@ -51,9 +66,9 @@ func (b *Batch) Ago(age time.Duration) int64 { return min(b.clock.now, b.clock.w
 // Set makes the timer fire at a steady time, or turns it off with Never.
 func (b *Batch) Set(timer *Timer, at int64) {
 	if at == Never {
-		b.timers.Remove(timer)
+		b.timers.heapOf(timer).Remove(timer)
 	} else if !timer.Queued() || timer.At != at {
-		b.timers.Set(timer, at)
+		b.timers.heapOf(timer).Set(timer, at)
 	}
 }
 
@@ -71,10 +86,10 @@ func (b *Batch) Soon(timer *Timer) { b.Set(timer, 0) }
 func (b *Batch) Later(timer *Timer) { b.SetBy(timer, b.Now()+1) }
 
 // KeepUp is Later for work that commands create, which would pile up if it got only one
-// step in each batch. The timer fires again in this batch until the timers have made three
-// times as many writes as the commands.
+// step in each batch. The timer fires again at once, until the timers have made three
+// times as many writes as the latest commands.
 func (b *Batch) KeepUp(timer *Timer) {
-	if len(b.writes.list) < 4*b.commandWrites {
+	if len(b.writes.list) < b.keepUpTo {
 		b.SetBy(timer, b.Now())
 	} else {
 		b.Later(timer)
@@ -91,7 +106,9 @@ func Time(stamp int64) time.Time {
 
 // StopTimers turns every timer off.
 func (b *Batch) StopTimers() {
-	for b.timers.Len() > 0 {
-		b.timers.Pop()
+	for _, heap := range []*Heap[*Timer]{&b.timers.urgent, &b.timers.chores} {
+		for heap.Len() > 0 {
+			heap.Pop()
+		}
 	}
 }

@@ -58,8 +58,8 @@ type Writer struct {
 	stopped chan struct{}
 
 	clock   clock
-	timers  Heap[*Timer]
-	behind  bool // the timers filled the last batch, so commands get less of the next
+	timers  schedule
+	behind  bool // the timers ran out of room, so commands get less of this batch
 	backlog []*Command
 	filling *Batch
 	spare   *Batch // nil while it syncs, as filling.previous
@@ -153,8 +153,10 @@ func (w *Writer) fill() {
 				w.runTimers()
 			}
 			if sealAt := w.filling.sealAt(); sealAt <= w.clock.now || sealAt != Never && (closing || len(w.backlog) > 0) {
-				w.handOver()
-			} else if wakeAt = min(sealAt, w.timers.Next()); closing && len(w.backlog) == 0 {
+				if w.handOver(); !closing {
+					w.runChores(w.filling.previous.commandWrites())
+				}
+			} else if wakeAt = min(sealAt, w.timers.next()); closing && len(w.backlog) == 0 {
 				return
 			}
 		}
@@ -192,13 +194,14 @@ func (w *Writer) collect() (closing bool) {
 	return w.closing
 }
 
-// runCommands fills at most a third of a batch. Another third is for the timers, so that
-// deliveries go on under load. The last third is for a step that starts just below its limit.
+// runCommands adds at most a third of a batch, and stops at its half. Timers may go on to two thirds,
+// so that deliveries go on under load. The last third is for a step that starts just below its limit.
 func (w *Writer) runCommands() {
-	batch := w.filling
-	if batch.room = w.store.MaxWrites() / 3; w.behind {
-		batch.room /= 4
+	batch, share := w.filling, w.store.MaxWrites()/3
+	if w.behind {
+		share /= 4
 	}
+	batch.room = min(batch.timerWrites+share, w.store.MaxWrites()/2)
 	if batch.Full() {
 		return
 	}
@@ -228,14 +231,31 @@ func (w *Writer) runCommands() {
 	w.backlog = w.backlog[:left]
 }
 
+// runTimers comes just before a batch is sealed. Chores join in if nothing is waiting for that.
 func (w *Writer) runTimers() {
 	batch := w.filling
-	batch.room, batch.bytes = w.store.MaxWrites()*2/3, 0
-	batch.commandWrites = len(batch.writes.list)
-	for w.timers.Due(w.clock.now) && !batch.Full() {
-		w.timers.Pop().Fire(batch)
+	if w.behind = false; batch.sealAt() > w.clock.now {
+		w.runChores(batch.commandWrites())
 	}
-	w.behind = batch.Full()
+	w.fire(&w.timers.urgent, w.store.MaxWrites()*2/3, batch.commandWrites())
+}
+
+// runChores leaves room for commands, which come after it.
+func (w *Writer) runChores(commandWrites int) {
+	w.fire(&w.timers.chores, w.store.MaxWrites()/3, commandWrites)
+}
+
+func (w *Writer) fire(timers *Heap[*Timer], room, commandWrites int) {
+	if !timers.Due(w.clock.now) {
+		return
+	}
+	batch, before := w.filling, len(w.filling.writes.list)
+	batch.room, batch.bytes, batch.keepUpTo = room, 0, before+3*commandWrites
+	for timers.Due(w.clock.now) && !batch.Full() {
+		timers.Pop().Fire(batch)
+	}
+	batch.timerWrites += len(batch.writes.list) - before
+	w.behind = w.behind || batch.Full()
 }
 
 func (w *Writer) handOver() {

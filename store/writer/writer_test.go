@@ -257,6 +257,45 @@ func TestTimersFireInOrderAndOnTime(t *testing.T) {
 	})
 }
 
+func TestAChoreWorksWhileABatchSyncsAndJoinsTheNext(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		fired := make(chan struct{}, 1)
+		done := r.run(func(b *writer.Batch) {
+			b.Put("command", []byte("x"))
+			b.Soon(&writer.Timer{Fire: func(b *writer.Batch) { b.Put("timer", []byte("x")) }})
+			b.Soon(&writer.Timer{Chore: true, Fire: func(b *writer.Batch) {
+				b.Put("chore", []byte("x"))
+				fired <- struct{}{}
+			}})
+		})
+		require.Len(t, fired, 1)
+		require.Equal(t, []string{"command", "timer"}, r.finish(nil))
+		require.NoError(t, <-done)
+		require.Equal(t, []string{"chore"}, r.finish(nil))
+	})
+}
+
+func TestAnEndlessChoreStarvesNoCommandAndFitsEveryBatch(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		made, chore := 0, &writer.Timer{Chore: true}
+		chore.Fire = func(b *writer.Batch) {
+			for range 500 {
+				made++
+				b.Put(fmt.Sprint(made), []byte("x"))
+			}
+			b.Soon(chore)
+		}
+		r.run(func(b *writer.Batch) { b.Soon(chore) })
+		for i := range 5 {
+			key := fmt.Sprint("command ", i)
+			r.put(key)
+			both := r.finish(nil)
+			require.LessOrEqual(t, len(both), r.disk.MaxWrites())
+			require.Contains(t, append(both, r.finish(nil)...), key)
+		}
+	})
+}
+
 func TestAFailedWriteFailsEverythingAfterIt(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		tell := func(b *writer.Batch) { b.AfterDurable(func() { t.Error("a callback ran") }) }
