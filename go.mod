@@ -31,6 +31,7 @@ require (
 	github.com/tidwall/btree v1.8.2
 	github.com/tidwall/gjson v1.21.0
 	github.com/vearutop/statigz v1.4.0
+	github.com/zeebo/xxh3 v1.2.1
 	go.yaml.in/yaml/v4 v4.0.0
 	golang.org/x/net v0.65.0
 	golang.org/x/sync v0.25.0

@@ -2,10 +2,12 @@ package txn
 
 import (
 	"crypto/rand"
-	"crypto/sha256"
+	"hash"
+	"sync"
 	"time"
 
 	"github.com/oklog/ulid/v2"
+	"github.com/zeebo/xxh3"
 
 	"github.com/halfway/halfway/api"
 	"github.com/halfway/halfway/queue"
@@ -75,23 +77,34 @@ func (h *Half) add(message *api.Message, trace api.Trace) {
 	h.Bodies, h.parts = append(h.Bodies, body), append(h.parts, p)
 }
 
-// seal encodes the manifest and computes the digest. The digest leaves out what the gateway
-// added, such as the request's trace, or a repeat from another trace would look different.
+// seal encodes the manifest and computes the digest.
 func (h *Half) seal() {
 	h.manifest = encodeManifest(h.parts)
+	hasher := hashers.Get().(*xxh3.Hasher)
+	defer hashers.Put(hasher)
+	hasher.Reset()
+	h.writeAsSent(hasher)
+	h.digest = hasher.Sum128().Bytes()
+}
+
+// A digest is compared only with that of the same producer's half of the same id.
+// So nobody gains by a collision, and a quick hash will do.
+var hashers = sync.Pool{New: func() any { return xxh3.New() }}
+
+// writeAsSent leaves out what the gateway added, such as the request's
+// trace, or a repeat from another trace would look different.
+func (h *Half) writeAsSent(to hash.Hash) {
 	sent := record.NewValue(96)
 	for _, p := range h.parts {
 		p = p.asSent()
 		sent = p.appendTo(sent)
 	}
-	hash := sha256.New()
-	hash.Write(sent)
+	to.Write(sent)
 	for i, body := range h.Bodies {
 		traced := h.parts[i].trace
-		hash.Write(body[:traced.start])
-		hash.Write(body[traced.start+traced.size:])
+		to.Write(body[:traced.start])
+		to.Write(body[traced.start+traced.size:])
 	}
-	h.digest = digest(hash.Sum(nil))
 }
 
 func (p part) asSent() part {

@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"crypto/sha256"
 	"slices"
 
 	"github.com/halfway/halfway/api"
@@ -31,7 +32,9 @@ type comparison struct {
 // Compare judges a half against the earlier transaction's stored messages, of
 // which any that is gone is nil. The half can then be given to Accept again.
 func (h *Half) Compare(earlier *Earlier, stored [][]byte) {
-	h.compared = &comparison{with: earlier.digest}
+	if h.compared = (&comparison{with: earlier.digest}); h.digestInFormat1() == earlier.digest {
+		return
+	}
 	for i := 0; i < len(stored) && !h.compared.differs; i++ {
 		if stored[i] == nil {
 			h.compared.missing = true
@@ -39,6 +42,13 @@ func (h *Half) Compare(earlier *Earlier, stored [][]byte) {
 			h.compared.differs = !strictjson.Equal(earlier.parts[i].trace.cutFrom(stored[i]), h.parts[i].trace.cutFrom(h.Bodies[i]))
 		}
 	}
+}
+
+// digestInFormat1 is what a migrated transaction has. Its bodies may be gone, so it could not be given a new one.
+func (h *Half) digestInFormat1() digest {
+	hasher := sha256.New()
+	h.writeAsSent(hasher)
+	return digest(hasher.Sum(nil))
 }
 
 // checkRepeat returns neither value if the half repeats the transaction.
