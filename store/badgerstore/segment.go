@@ -21,13 +21,18 @@ const (
 	chunkBytes = 32 << 10
 	// version is that of every key: none is written twice.
 	version = 1
+	// firstValueLog holds all of a segment's values, unless its last batch is very large.
+	firstValueLog = "000001.vlog"
 )
 
 // segment is one Badger database. Its keys are a block's number and a chunk's.
 type segment struct {
 	number uint32
 	dir    string
-	blocks []engine.Extent // what was put, while it is being written
+
+	// These are for a segment that is being written.
+	blocks   []engine.Extent // what was put
+	valueLog mapping
 
 	mutex      sync.RWMutex // held for reading by whatever uses db
 	db         *badger.DB   // nil until the first read
@@ -70,7 +75,11 @@ func (s *segment) put(batches []engine.Batch) error {
 			number++
 		}
 	}
-	return badgerError(writes.Flush())
+	if err := writes.Flush(); err != nil {
+		return badgerError(err)
+	}
+	s.valueLog.release()
+	return nil
 }
 
 // visit shows each piece of an extent, in order. It needs mutex held, and db open.

@@ -42,6 +42,7 @@ func (ss *segments) create(number uint32) (*segment, error) {
 	if s.db, err = badger.OpenManaged(badgerOptions(s.dir).WithLogger(errorLog(ss.fail))); err != nil {
 		return nil, badgerError(err)
 	}
+	s.valueLog = findMapping(filepath.Join(s.dir, firstValueLog))
 	ss.mutex.Lock()
 	defer ss.mutex.Unlock()
 	ss.writing[number] = s
