@@ -96,17 +96,17 @@ func (w *Writer) newBatch() *Batch {
 // Submit queues a command. Commands from one goroutine start in order.
 func (w *Writer) Submit(command *Command) {
 	w.mutex.Lock()
-	closing := w.closing
+	closing, wake := w.closing, false
 	if !closing {
 		w.inbox = append(w.inbox, command)
-		w.delay.submitted()
+		wake = w.delay.submitted()
 	}
 	w.mutex.Unlock()
 	if closing {
 		command.Done(ErrStopped)
-		return
+	} else if wake {
+		w.signal()
 	}
-	w.signal()
 }
 
 // Do submits a command, and waits until it is durable.

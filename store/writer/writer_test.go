@@ -350,6 +350,17 @@ func TestABatchWaitsBrieflyForManyCallersAndNeverForAFew(t *testing.T) {
 		require.Equal(t, 1, syncing())
 		arrive(39)
 		answer()
+		answer()
+		arrive(1)
+		require.Equal(t, 1, syncing(), "one burst is not waited for")
+		for range 2 { // the callers keep coming
+			arrive(39)
+			answer()
+			arrive(1)
+			answer()
+		}
+		arrive(39)
+		answer()
 		require.Equal(t, 39, syncing(), "nearly all of the callers have sent again")
 		answer()
 		arrive(34)
