@@ -8,23 +8,21 @@ import (
 	"github.com/halfway/halfway/handlers"
 )
 
-// Passing a request on costs more than serving it. So while a caller has several halves or
-// decisions on their way to the owner, its further ones wait, and go together in one /batch.
+// Passing a request on costs more than serving it. So while a caller has a half or a
+// decision on its way to the owner, its further ones wait, and go together in one /batch.
 // A lone request goes at once, as it is.
 const (
-	placesInLane = 2
+	// With more places the batches are smaller, and each costs the owner a commit in its database.
+	placesInLane = 1
 	mostMerged   = 128
 	// A request can keep its place for long, as when its body stalls. After
 	// longestWait the lane gets another place, so that the rest are not held up.
 	longestWait = 50 * time.Millisecond
 )
 
-// laneKey is what merged requests have in common. Decisions go apart from
-// halves, since an owner under pressure sheds batches of halves.
-type laneKey struct {
-	authorization, host string
-	decisions           bool
-}
+// laneKey is what merged requests have in common. If an owner under pressure sheds
+// a batch for its halves, the decisions in it go again alone, and are not shed.
+type laneKey struct{ authorization, host string }
 
 // lane exists while any of its requests is on the way.
 type lane struct {
@@ -56,7 +54,7 @@ func (m *merger) forward(w http.ResponseWriter, r *http.Request) error {
 	if !mergeable {
 		return m.pass(w, r)
 	}
-	key := laneKey{r.Header.Get("Authorization"), r.Host, single.txID != ""}
+	key := laneKey{r.Header.Get("Authorization"), r.Host}
 	call := &mergedCall{}
 	if m.isBusy(key) {
 		call.operation, call.done = single.operation(r), make(chan struct{})

@@ -83,21 +83,21 @@ func withMerger(t *testing.T, test func(r *mergeRig)) {
 	})
 }
 
-// fillLane leaves two requests with the owner, which has answered a third.
-func (r *mergeRig) fillLane(method, path string) (first, second passed) {
+// fillLane leaves one request with the owner, which has answered another.
+func (r *mergeRig) fillLane(method, path string) passed {
 	var taken []passed
 	for range placesInLane + 1 { // all go alone: the owner has not yet taken their token
 		r.send(method, path, "{}")
 		taken = append(taken, r.expect(method+" "+path+" {}"))
 	}
-	taken[2].reply(200, "")
-	return taken[0], taken[1]
+	taken[1].reply(200, "")
+	return taken[0]
 }
 
 func TestHalvesThatMustWaitGoInOneBatch(t *testing.T) {
 	const parent = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 	withMerger(t, func(r *mergeRig) {
-		first, second := r.fillLane("POST", "/half")
+		first := r.fillLane("POST", "/half")
 		stored := r.send("POST", "/half", `{"topic": "a", "body": 1.0}`)
 		refused := r.send("POST", "/publish", `{"topic":"b"}`, "traceparent", parent)
 		for _, body := range []string{`{"body":1}},{"half":{}`, "\ufeff{}", "[]"} {
@@ -112,7 +112,6 @@ func TestHalvesThatMustWaitGoInOneBatch(t *testing.T) {
 			`{"publish":{"traceparent":"` + parent + `","tracestate":"","topic":"b"}}]}`)
 		require.Equal(t, "Bearer shop", batch.token)
 		batch.reply(200, `{"results":[{"status":201,"transaction":{"txId":"x"}},{"status":400,"problem":{"status":400,"code":"invalid_field"}}]}`)
-		second.reply(201, "")
 
 		status, body, err := stored()
 		require.NoError(t, err)
@@ -127,11 +126,10 @@ func TestHalvesThatMustWaitGoInOneBatch(t *testing.T) {
 
 func TestAMergedCallsProblemIsPassedOnAsTheOwnersAnswer(t *testing.T) {
 	withMerger(t, func(r *mergeRig) {
-		first, second := r.fillLane("POST", "/half")
+		first := r.fillLane("POST", "/half")
 		shed := r.send("POST", "/half", `{"body":1}`)
 		first.reply(201, "")
 		r.expect(`POST /batch {"operations":[{"half":{"body":1}}]}`).reply(200, `{"results":[{"status":429,"problem":{"code":"overloaded"}}]}`)
-		second.reply(201, "")
 		status, _, err := shed()
 		require.NoError(t, err, "an error would be counted again, and cost the connection its trust")
 		require.Equal(t, 429, status)
@@ -141,7 +139,7 @@ func TestAMergedCallsProblemIsPassedOnAsTheOwnersAnswer(t *testing.T) {
 
 func TestStalledRequestsDoNotHoldUpTheirLane(t *testing.T) {
 	withMerger(t, func(r *mergeRig) {
-		first, second := r.fillLane("POST", "/half")
+		first := r.fillLane("POST", "/half")
 		for range 2 {
 			stored := r.send("POST", "/half", `{"body":1}`)
 			require.Empty(t, r.owner)
@@ -152,19 +150,17 @@ func TestStalledRequestsDoNotHoldUpTheirLane(t *testing.T) {
 			require.Equal(t, 201, status)
 		}
 		first.reply(201, "")
-		second.reply(201, "")
 	})
 }
 
 func TestASilentOwnerKeepsNeitherACallerWhoLeftNorABatch(t *testing.T) {
 	withMerger(t, func(r *mergeRig) {
-		first, second := r.fillLane("POST", "/half")
+		first := r.fillLane("POST", "/half")
 		stays := r.send("POST", "/half", `{"body":1}`)
 		var hangUp context.CancelFunc
 		r.callers, hangUp = context.WithCancel(r.callers)
 		leaves := r.send("POST", "/half", `{"body":2}`)
 		first.reply(201, "")
-		second.reply(201, "")
 		r.expect(`POST /batch {"operations":[{"half":{"body":1}},{"half":{"body":2}}]}`)
 
 		started := time.Now()
@@ -181,26 +177,41 @@ func TestASilentOwnerKeepsNeitherACallerWhoLeftNorABatch(t *testing.T) {
 
 func TestTheCallsOfARefusedBatchGoAlone(t *testing.T) {
 	withMerger(t, func(r *mergeRig) {
-		first, second := r.fillLane("PUT", "/tx/a")
+		first := r.fillLane("PUT", "/tx/a")
 		decided := r.send("PUT", "/tx/b", "commit")
 		first.reply(200, "")
 		r.expect(`POST /batch {"operations":[{"resolve":{"txId":"b","decision":"commit"}}]}`).reply(400, "")
 		r.expect("PUT /tx/b commit").reply(200, "own answer")
-		second.reply(200, "")
 		_, body, err := decided()
 		require.NoError(t, err)
 		require.Equal(t, "own answer", body)
 	})
 }
 
+func TestADecisionSharesABatchWithHalvesAndIsNotShedWithThem(t *testing.T) {
+	withMerger(t, func(r *mergeRig) {
+		first := r.fillLane("POST", "/half")
+		r.send("POST", "/half", `{"body":1}`)
+		decided := r.send("PUT", "/tx/b", "commit")
+		first.reply(201, "")
+		r.expect(`POST /batch {"operations":[{"half":{"body":1}},{"resolve":{"txId":"b","decision":"commit"}}]}`).reply(429, "")
+		for range 2 {
+			alone := <-r.owner
+			alone.reply(map[string]int{`POST /half {"body":1}`: 429, "PUT /tx/b commit": 200}[alone.line], "")
+		}
+		status, _, err := decided()
+		require.NoError(t, err)
+		require.Equal(t, 200, status)
+	})
+}
+
 func TestABatchWithAnUnknownOutcomeIsNotSentAgain(t *testing.T) {
 	for status, answer := range map[int]string{200: `{"results":[{"sta`, 502: "<html>", 503: `{"status":503,"code":"unavailable"}`} {
 		withMerger(t, func(r *mergeRig) {
-			first, second := r.fillLane("POST", "/publish")
+			first := r.fillLane("POST", "/publish")
 			published := r.send("POST", "/publish", `{"body":1}`)
 			first.reply(201, "")
 			r.expect(`POST /batch {"operations":[{"publish":{"body":1}}]}`).reply(status, answer)
-			second.reply(201, "")
 			_, _, err := published()
 			problem := new(api.Problem)
 			require.ErrorAs(t, err, &problem)
