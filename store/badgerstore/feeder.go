@@ -17,6 +17,7 @@ const (
 	// Writers wait once Badger is this far behind the journal.
 	mostWaitingBytes   = 8 << 20
 	mostWaitingBundles = 16
+	spareBundles       = 4
 )
 
 // feeder copies batches from the journal's buffers to Badger, in the background. Badger
@@ -29,6 +30,8 @@ type feeder struct {
 
 	mutex     sync.Mutex // guards gathering
 	gathering *bundle
+	// spare is not a sync.Pool, which would drop them. Clearing a new one took a virtual machine up to 30 ms.
+	spare chan *bundle
 
 	blocksMutex sync.RWMutex
 	blocks      map[engine.Address][]byte // those that Badger does not have yet
@@ -43,13 +46,17 @@ type bundle struct {
 	timer   *time.Timer
 }
 
-var bundles = sync.Pool{New: func() any { return &bundle{entries: make([]byte, 0, 2*bundleBytes)} }}
+func newBundle() *bundle { return &bundle{entries: make([]byte, 0, 2*bundleBytes)} }
 
 func newFeeder(v *volume) *feeder {
-	return &feeder{
+	f := &feeder{
 		volume: v, jobs: startJobs(v.alive, v.fail, mostWaitingBundles),
-		room: semaphore.NewWeighted(mostWaitingBytes), blocks: map[engine.Address][]byte{},
+		room: semaphore.NewWeighted(mostWaitingBytes), spare: make(chan *bundle, spareBundles), blocks: map[engine.Address][]byte{},
 	}
+	for range spareBundles {
+		f.spare <- newBundle()
+	}
+	return f
 }
 
 // append makes a batch durable in the journal, and readable.
@@ -57,7 +64,11 @@ func (f *feeder) append(to *journal, batch engine.Batch) error {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	if f.gathering == nil {
-		f.gathering = bundles.Get().(*bundle)
+		select {
+		case f.gathering = <-f.spare:
+		default:
+			f.gathering = newBundle()
+		}
 		f.gathering.timer = time.AfterFunc(bundleAge, f.flush)
 	}
 	b := f.gathering
@@ -122,7 +133,10 @@ func (f *feeder) put(b *bundle) (err error) {
 	if cap(b.entries) <= 3*max(len(b.entries), bundleBytes) { // a buffer that one large batch grew is let go
 		clear(b.batches)
 		b.entries, b.batches = b.entries[:0], b.batches[:0]
-		bundles.Put(b)
+		select {
+		case f.spare <- b:
+		default:
+		}
 	}
 	return nil
 }
