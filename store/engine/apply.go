@@ -30,9 +30,10 @@ type head struct {
 	// reserved means that a checkpoint holds an address in this segment, which must stay open for it.
 	reserved bool
 
-	written     map[uint32]int64 // the bytes of data in each segment that its usage does not count yet
-	activeBytes int              // what the active changes take
-	buffer      []byte
+	written         map[uint32]int64 // the bytes of data in each segment that its usage does not count yet
+	activeBytes     int              // what the active changes take
+	checkpointWrote int              // what the latest checkpoint appended
+	buffer          []byte
 }
 
 // newSegment ends the current segment, unless nothing is in it.
@@ -141,7 +142,7 @@ func (e *Engine) commit(group []*request) error {
 		return err
 	}
 	err := e.remember(record.ReadShared(log[start:]))
-	if e.head.activeBytes >= e.CheckpointBytes {
+	if e.head.activeBytes >= e.checkpointDue() {
 		e.wake()
 	}
 	return e.failLocked(err)
@@ -169,8 +170,10 @@ func (e *Engine) remember(writes record.Fields) error {
 	defer e.mutex.Unlock()
 	for writes.More() {
 		line := readEntry(&writes)
-		e.active.Set(line.key, line.value)
-		e.head.activeBytes += line.size() + entryOverhead
+		if _, replaced := e.active.Set(line.key, line.value); !replaced {
+			e.head.activeBytes += entryOverhead
+		}
+		e.head.activeBytes += line.size()
 	}
 	return writes.Close("a batch of the log", "")
 }

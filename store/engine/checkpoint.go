@@ -42,13 +42,19 @@ func (e *Engine) checkpoint(victims []uint32) error {
 	return e.release()
 }
 
+// checkpointDue is how many bytes of changes start a checkpoint. Changes that are spread over many
+// topics touch a page each, so after such a checkpoint the next one gathers more. It needs appending held.
+func (e *Engine) checkpointDue() int {
+	return min(max(e.CheckpointBytes, 4*e.head.checkpointWrote), (mostCheckpointsBehind-1)*e.CheckpointBytes)
+}
+
 // freeze hands the active changes to a checkpoint. Later writes start with the
 // batch replayFrom, and go to the segment open or a later one.
 func (e *Engine) freeze() (merging *changes, replayFrom uint64, open uint32) {
 	e.appending.Lock()
 	defer e.appending.Unlock()
 	e.countWritten()
-	e.head.activeBytes = 0
+	e.head.activeBytes, e.head.checkpointWrote = 0, 0
 	e.hasRoom.Broadcast()
 
 	e.mutex.Lock()
@@ -118,6 +124,7 @@ func (w *checkpointWriter) flush(log record.Value) error {
 	e.appending.Lock()
 	defer e.appending.Unlock()
 	e.head.reserved = false
+	e.head.checkpointWrote += len(w.data)
 	full := w.block
 	w.block = block{data: full.data[:0]}
 	return e.append(full, log)

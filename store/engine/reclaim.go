@@ -66,7 +66,7 @@ func (e *Engine) maintain() error {
 			e.wake()
 		}
 	}
-	victims := e.chooseVictims()
+	victims := e.chooseVictims(changed)
 	if !changed && len(victims) == 0 {
 		e.buffers = mergeBuffers{}
 		return e.release()
@@ -86,7 +86,7 @@ func (e *Engine) maintain() error {
 }
 
 // chooseVictims picks the segments that free the most for the least copying, up to one segment's worth of it.
-func (e *Engine) chooseVictims() (victims []uint32) {
+func (e *Engine) chooseVictims(busy bool) (victims []uint32) {
 	type candidate struct {
 		number        uint32
 		live, garbage int64
@@ -107,6 +107,9 @@ func (e *Engine) chooseVictims() (victims []uint32) {
 	}
 	slices.SortFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.liveShare, b.liveShare) })
 	allowed, copying := live/garbageShare+int64(e.SegmentBytes/8), int64(0)
+	if busy { // a small store that is busy would otherwise keep copying what is about to expire
+		allowed = max(allowed, int64(e.SegmentBytes))
+	}
 	for _, c := range candidates[:min(len(candidates), mostVictims)] {
 		worthIt := garbage > allowed || c.liveShare*almostEmpty < 1
 		if copying += c.live; !worthIt || len(victims) > 0 && copying > int64(e.SegmentBytes) {
