@@ -17,7 +17,7 @@ const (
 	sweepEvery = time.Second
 	// A busy topic is swept once about sweepWorth entries have expired, and at most every
 	// sweepAgain, so that requests do not wait behind a second's worth.
-	sweepAgain = 20 * time.Millisecond
+	sweepAgain = 4 * time.Millisecond
 	sweepWorth = 32
 	sweepStep  = 512
 	// retryAfterFault keeps a damaged record from flooding the log.
@@ -94,7 +94,7 @@ func (t *topic) sweep(b *writer.Batch) {
 // sweepGap is the time to the next sweep, if entries expire this far apart. The longest gap
 // differs between topics, so that those that have much to remove do not all do it at once.
 func (t *topic) sweepGap(between int64) int64 {
-	longest := int64(sweepEvery - time.Duration(t.id%16)*sweepAgain)
+	longest := int64(sweepEvery - time.Duration(t.id%64)*sweepAgain)
 	// A clock that was set back makes between negative, and by years would overflow the product.
 	return max(min(between, longest/sweepWorth), int64(sweepAgain)/sweepWorth) * sweepWorth
 }

@@ -37,16 +37,21 @@ func (l *Ledger) Release(b *writer.Batch, message queue.Ref) error {
 	if err != nil {
 		return err
 	}
-	l.discard(b, tx, message.Index)
-	if !tx.conflict && !tx.stored() && tx.endedAt() <= l.expiredUpTo(b) {
+	if l.markRemoved(b, tx, message.Index); !tx.conflict && !tx.stored() && tx.endedAt() <= l.expiredUpTo(b) {
 		return l.purge(b, tx)
 	}
+	tx.deleteBody(b, message.Index)
 	l.saveAfterDiscard(b, tx)
 	return nil
 }
 
 func (l *Ledger) discard(b *writer.Batch, tx *Tx, index int) {
-	if l.markRemoved(b, tx, index); !tx.conflict {
+	l.markRemoved(b, tx, index)
+	tx.deleteBody(b, index)
+}
+
+func (tx *Tx) deleteBody(b *writer.Batch, index int) {
+	if !tx.conflict {
 		b.Delete(BodyKey(tx.ref(index)))
 	}
 }

@@ -16,6 +16,8 @@ const (
 	mostCheckpointsBehind = 3
 	// groupBytes bounds the writes that share a sync, unless one writer alone brings more.
 	groupBytes = 8 << 20
+	// aheadBytes is the log from which a batch is worth a copy of the changes. See rememberAhead.
+	aheadBytes = 16 << 10
 	// keptBufferBytes is the largest buffer that stays allocated between batches.
 	keptBufferBytes = 4 << 20
 )
@@ -138,10 +140,15 @@ func (e *Engine) commit(group []*request) error {
 			log = line.appendTo(log)
 		}
 	}
+	writes := record.ReadShared(log[start:])
+	remember := func() error { return e.remember(writes) }
+	if len(log) >= aheadBytes {
+		remember = e.rememberAhead(writes)
+	}
 	if err := e.append(long, log); err != nil {
 		return err
 	}
-	err := e.remember(record.ReadShared(log[start:]))
+	err := remember()
 	if e.head.activeBytes >= e.checkpointDue() {
 		e.wake()
 	}
@@ -168,12 +175,42 @@ func (e *Engine) append(data block, log record.Value) error {
 func (e *Engine) remember(writes record.Fields) error {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
+	bytes, err := addChanges(e.active, writes)
+	e.head.activeBytes += bytes
+	return err
+}
+
+// rememberAhead starts on a copy of the changes, so that the work overlaps the batch's sync
+// and keeps no reader waiting. Readers see the copy once show is called. Appending must be held until then.
+func (e *Engine) rememberAhead(writes record.Fields) (show func() error) {
+	e.mutex.Lock()
+	next := e.active.Copy()
+	e.mutex.Unlock()
+	var bytes int
+	added := make(chan error, 1)
+	go func() {
+		var err error
+		bytes, err = addChanges(next, writes)
+		added <- err
+	}()
+	return func() error {
+		err := <-added
+		e.mutex.Lock()
+		defer e.mutex.Unlock()
+		e.active = next
+		e.head.activeBytes += bytes
+		return err
+	}
+}
+
+// addChanges returns how much more memory the changes take.
+func addChanges(to *changes, writes record.Fields) (bytes int, err error) {
 	for writes.More() {
 		line := readEntry(&writes)
-		if _, replaced := e.active.Set(line.key, line.value); !replaced {
-			e.head.activeBytes += entryOverhead
+		if _, replaced := to.Set(line.key, line.value); !replaced {
+			bytes += entryOverhead
 		}
-		e.head.activeBytes += line.size()
+		bytes += line.size()
 	}
-	return writes.Close("a batch of the log", "")
+	return bytes, writes.Close("a batch of the log", "")
 }
