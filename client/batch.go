@@ -39,8 +39,8 @@ type operation struct {
 	verdict *api.Resolve // for kindResolve
 	queued  time.Time
 
-	done   chan struct{} // closed once the fields below are set
-	answer api.Transaction
+	done   chan struct{}    // closed once the fields below are set
+	answer *api.Transaction // nil with an error
 	err    error
 	resend bool // its whole batch was refused, perhaps because of another operation, so it goes again alone
 }
@@ -53,8 +53,9 @@ type batcher struct {
 	decisions, halves []*operation
 }
 
-// write repeats an operation until it is answered.
-func (c *Client) write(ctx context.Context, kind string, json []byte, verdict *api.Resolve) (answer api.Transaction, err error) {
+// write repeats an operation until it is answered. Answers travel as pointers, since
+// a thousand waiting goroutines with copies on their stacks overflow the processor's cache.
+func (c *Client) write(ctx context.Context, kind string, json []byte, verdict *api.Resolve) (answer *api.Transaction, err error) {
 	err = c.retry(ctx, func() (err error) {
 		answer, err = c.batcher.submit(&operation{ctx: ctx, kind: kind, json: json, verdict: verdict})
 		return err
@@ -62,7 +63,7 @@ func (c *Client) write(ctx context.Context, kind string, json []byte, verdict *a
 	return answer, err
 }
 
-func (b *batcher) submit(op *operation) (api.Transaction, error) {
+func (b *batcher) submit(op *operation) (*api.Transaction, error) {
 	b.mutex.Lock()
 	if b.inFlight < maxInFlight {
 		b.inFlight++
@@ -81,7 +82,7 @@ func (b *batcher) submit(op *operation) (api.Transaction, error) {
 	select {
 	case <-op.done:
 	case <-op.ctx.Done():
-		return api.Transaction{}, op.ctx.Err()
+		return nil, op.ctx.Err()
 	}
 	if op.resend {
 		b.sendAlone(op)
@@ -146,8 +147,12 @@ func (b *batcher) sendAlone(op *operation) {
 		method, path = http.MethodPut, "/tx/"+op.verdict.TxID
 		body, _ = wire.Verdict("", op.verdict) // it has been encoded once already
 	}
-	op.err = b.client.attempt(op.ctx, true, method, path, body, &op.answer)
-	if op.err == nil && !op.answer.State.Valid() {
+	answer := new(api.Transaction)
+	switch op.err = b.client.attempt(op.ctx, true, method, path, body, answer); {
+	case op.err != nil:
+	case answer.State.Valid():
+		op.answer = answer
+	default:
 		op.err = errNoTransaction()
 	}
 }
@@ -170,7 +175,7 @@ func (b *batcher) send(batch []*operation) {
 		case answer.Results[i].Problem != nil:
 			op.err = markIfTransient(answer.Results[i].Problem, resultRetryAfter)
 		case answer.Results[i].Transaction != nil:
-			op.answer = *answer.Results[i].Transaction
+			op.answer = answer.Results[i].Transaction
 		default:
 			op.err = errNoTransaction()
 		}

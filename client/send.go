@@ -46,8 +46,12 @@ func Abort(err error) error {
 // too: the transaction comes back pending, with no error. If the producer has no
 // check URL, or the gateway refuses the commit, the error is [ErrUnconfirmed].
 func (c *Client) Send(ctx context.Context, half api.Half, local func(ctx context.Context, txID string) error) (api.Transaction, error) {
-	c.complete(&half)
-	stored, err := c.Half(ctx, half)
+	latest, err := c.send(ctx, &half, local)
+	return *latest, err
+}
+
+func (c *Client) send(ctx context.Context, half *api.Half, local func(ctx context.Context, txID string) error) (*api.Transaction, error) {
+	stored, err := c.store(ctx, kindHalf, half)
 	if err != nil {
 		return stored, err
 	}
@@ -70,7 +74,7 @@ func (c *Client) Send(ctx context.Context, half api.Half, local func(ctx context
 	}
 	decided, err := c.conclude(ctx, api.Resolve{TxID: stored.TxID, Decision: api.DecisionCommit})
 	if Code(err) == api.CodeTxNotFound { // the gateway has been restored from a backup
-		decided, err = c.Publish(context.WithoutCancel(ctx), half)
+		decided, err = c.store(context.WithoutCancel(ctx), kindPublish, half)
 	} else if unreached(err) && stored.Warning != api.WarningNoCheckURL {
 		c.config.Logger.Warn("halfway: a commit is left for the check", "txId", stored.TxID, "error", err)
 		return stored, nil
@@ -86,25 +90,27 @@ func unreached(err error) bool {
 }
 
 // conclude sends a decision even if the caller has lost interest.
-func (c *Client) conclude(ctx context.Context, verdict api.Resolve) (api.Transaction, error) {
-	decided, err := c.Resolve(ctx, verdict)
+func (c *Client) conclude(ctx context.Context, verdict api.Resolve) (*api.Transaction, error) {
+	decided, err := c.resolve(ctx, &verdict)
 	if err == nil || ctx.Err() == nil {
 		return decided, err
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastChance)
 	defer cancel()
-	return c.Resolve(ctx, verdict)
+	return c.resolve(ctx, &verdict)
 }
 
 // Half stores a half, for a later [Client.Resolve]. It generates the txId if
 // there is none, and returns it even with an error.
 func (c *Client) Half(ctx context.Context, half api.Half) (api.Transaction, error) {
-	return c.store(ctx, kindHalf, &half)
+	stored, err := c.store(ctx, kindHalf, &half)
+	return *stored, err
 }
 
 // Publish is [Client.Half] and a commit in one, for messages with no local transaction.
 func (c *Client) Publish(ctx context.Context, half api.Half) (api.Transaction, error) {
-	return c.store(ctx, kindPublish, &half)
+	stored, err := c.store(ctx, kindPublish, &half)
+	return *stored, err
 }
 
 func (c *Client) complete(half *api.Half) {
@@ -116,11 +122,15 @@ func (c *Client) complete(half *api.Half) {
 	}
 }
 
-func (c *Client) store(ctx context.Context, kind string, half *api.Half) (stored api.Transaction, err error) {
+// store returns a transaction even with an error, for its txId.
+func (c *Client) store(ctx context.Context, kind string, half *api.Half) (stored *api.Transaction, err error) {
 	c.complete(half)
 	json, err := wire.Half(half)
 	if err == nil {
 		stored, err = c.write(ctx, kind, json, nil)
+	}
+	if err != nil {
+		stored = new(api.Transaction)
 	}
 	stored.TxID = *half.TxID
 	return stored, err
@@ -128,12 +138,20 @@ func (c *Client) store(ctx context.Context, kind string, half *api.Half) (stored
 
 // Resolve commits or rolls back. An unknown decision changes nothing, and returns the current state.
 func (c *Client) Resolve(ctx context.Context, verdict api.Resolve) (api.Transaction, error) {
-	if err := api.CheckTxID("txId", verdict.TxID); err != nil {
-		return api.Transaction{}, err
-	}
-	json, err := wire.Verdict(verdict.TxID, &verdict)
+	decided, err := c.resolve(ctx, &verdict)
 	if err != nil {
 		return api.Transaction{}, err
 	}
-	return c.write(ctx, kindResolve, json, &verdict)
+	return *decided, nil
+}
+
+func (c *Client) resolve(ctx context.Context, verdict *api.Resolve) (*api.Transaction, error) {
+	if err := api.CheckTxID("txId", verdict.TxID); err != nil {
+		return nil, err
+	}
+	json, err := wire.Verdict(verdict.TxID, verdict)
+	if err != nil {
+		return nil, err
+	}
+	return c.write(ctx, kindResolve, json, verdict)
 }
