@@ -110,7 +110,9 @@ type place struct {
 func (p place) held() bool    { return p.heldAt != 0 }
 func (p place) delayed() bool { return p.Offset == 0 && !p.removed && !p.held() }
 
-func (tx *Tx) parts() (parts []part) {
+func (tx *Tx) parts() []part { return tx.appendParts(make([]part, 0, 1)) } // inlined, so one part needs no allocation
+
+func (tx *Tx) appendParts(parts []part) []part {
 	for fields := record.ReadString(tx.manifest); fields.More(); {
 		parts = append(parts, readPart(&fields))
 	}

@@ -85,7 +85,7 @@ func (tx *Tx) save(b *writer.Batch) {
 }
 
 func decodeTx(key string, value []byte) (*Tx, error) {
-	tx, fields := &Tx{ending: unended, seq: ^record.LastNumber(key)}, record.Read(value)
+	tx, fields := &Tx{ending: unended, seq: ^record.LastNumber(key)}, record.ReadString(string(value)) // one copy serves all of its strings
 	tx.id, tx.producer, tx.manifest = fields.Text(), fields.Text(), fields.Text()
 	copy(tx.digest[:], fields.Bytes())
 	count := countParts(tx.manifest)

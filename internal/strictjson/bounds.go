@@ -10,10 +10,15 @@ import (
 	"github.com/halfway/halfway/api"
 )
 
-// boundFrom is the size of request from which counts are checked while
+// boundFrom is the number of entries from which counts are checked while
 // decoding. An array of empty objects takes fifty times its text in memory, so
 // a large one must be refused before it is built.
-const boundFrom = 128 << 10
+const boundFrom = 40_000
+
+// hasFewEntries counts the commas inside strings too, which errs on the safe side.
+func hasFewEntries(text []byte) bool {
+	return len(text) < boundFrom || bytes.Count(text, []byte(",")) < boundFrom
+}
 
 var boundedArrays = json.JoinUnmarshalers(
 	arrayOfAtMost[api.Operation](api.MaxOperations),

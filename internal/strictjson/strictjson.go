@@ -84,7 +84,7 @@ func decode(what string, text []byte, into any, unknown json.Options) error {
 		return explainNoObject(what, text, into)
 	}
 	// Most requests are small and spelled as in the spec, and get by with the quick options.
-	if len(text) < boundFrom && !bytes.Contains(text, []byte(`"headers"`)) {
+	if hasFewEntries(text) && !bytes.Contains(text, []byte(`"headers"`)) {
 		if json.Unmarshal(text, into, rejectUnknown) == nil {
 			return nil
 		}

@@ -25,7 +25,7 @@ type Batch struct {
 	number      uint64
 	previous    *Batch // syncing, or nil
 	writes      writeTable
-	encoders    map[int]Encoder
+	encoders    []Encoder // beside each write; nil for most
 	fetched     writeTable
 	wanted      []string
 	bytes       int
@@ -47,15 +47,23 @@ func (b *Batch) Full() bool { return len(b.writes.list) >= b.room || b.bytes >= 
 
 // Put sets a key.
 func (b *Batch) Put(key string, value []byte) {
-	position := b.writes.place(key)
+	position := b.place(key, nil)
 	b.bytes += len(value) - len(b.writes.list[position].Value)
 	b.writes.list[position].Value = value
-	delete(b.encoders, position)
+}
+
+func (b *Batch) place(key string, record Encoder) (position int) {
+	if position = b.writes.place(key); position == len(b.encoders) {
+		b.encoders = append(b.encoders, record)
+	} else {
+		b.encoders[position] = record
+	}
+	return position
 }
 
 // PutLatest sets a key to what the record holds when the batch is sealed. Such
 // a key is not read back through a Batch.
-func (b *Batch) PutLatest(key string, record Encoder) { b.encoders[b.writes.place(key)] = record }
+func (b *Batch) PutLatest(key string, record Encoder) { b.place(key, record) }
 
 // Delete removes a key.
 func (b *Batch) Delete(key string) { b.Put(key, nil) }
@@ -186,7 +194,9 @@ func (b *Batch) sealAt() int64 {
 
 func (b *Batch) seal() {
 	for position, record := range b.encoders {
-		b.writes.list[position].Value = record.Encode()
+		if record != nil {
+			b.writes.list[position].Value = record.Encode()
+		}
 	}
 }
 
@@ -195,6 +205,7 @@ func (b *Batch) seal() {
 func (b *Batch) reset() {
 	b.writes.reset()
 	clear(b.encoders)
+	b.encoders = b.encoders[:0]
 	b.Forget()
 	b.bytes, b.timerWrites, b.callbacks, b.finished, b.lingersUntil = 0, 0, nil, nil, 0
 }

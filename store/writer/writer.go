@@ -90,7 +90,7 @@ func Start(to store.Store, observe Observer) *Writer {
 }
 
 func (w *Writer) newBatch() *Batch {
-	return &Batch{store: w.store, clock: &w.clock, timers: &w.timers, encoders: map[int]Encoder{}}
+	return &Batch{store: w.store, clock: &w.clock, timers: &w.timers}
 }
 
 // Submit queues a command. Commands from one goroutine start in order.
