@@ -56,7 +56,7 @@ func (m *merge) tree(root pointer, changes []entry) (pointer, error) {
 		if height > 0 && len(entries) == 1 {
 			return entries[0].at, nil
 		}
-		entries, err = m.writePages(nil, height, entries)
+		entries, err = m.writePages(nil, height, entries, 0)
 	}
 	return pointer{}, err
 }
@@ -76,7 +76,7 @@ func (m *merge) page(out []entry, p *page, changes []entry) ([]entry, error) {
 	}
 	children, err := m.childrenToRewrite(p, shares)
 	// Neighbours that both change are split anew together, which also joins those that have shrunk.
-	run := m.runs[p.height][:0]
+	run, changed := m.runs[p.height][:0], 0
 	defer func() { m.runs[p.height] = run }()
 	for i := 0; i < len(children) && err == nil; i++ {
 		if children[i] == nil {
@@ -84,9 +84,10 @@ func (m *merge) page(out []entry, p *page, changes []entry) ([]entry, error) {
 			continue
 		}
 		m.count(p.entries[i].at, -1)
+		changed += min(len(shares[i]), 1)
 		if run, err = m.page(run, children[i], shares[i]); err == nil && (i+1 == len(children) || children[i+1] == nil) {
-			out, err = m.writePages(out, p.height-1, run)
-			run = run[:0]
+			out, err = m.writePages(out, p.height-1, run, changed)
+			run, changed = run[:0], 0
 		}
 	}
 	return out, err
@@ -196,14 +197,18 @@ func (m *merge) moveValues(entries []entry) error {
 }
 
 // writePages splits entries into pages of equal size, and appends the entries that lead to those.
-func (m *merge) writePages(out []entry, height int, entries []entry) ([]entry, error) {
-	left := 0
+// Changed counts the old pages among them that had a change.
+func (m *merge) writePages(out []entry, height int, entries []entry, changed int) ([]entry, error) {
+	left, most := 0, pageBytes
 	for i := range entries {
 		left += entries[i].size()
 	}
+	if height == 0 && left < changed*2*pageBytes {
+		most = smallLeafBytes
+	}
 	for len(entries) > 0 {
 		parent := entry{key: entries[0].key}
-		count, size, goal := 0, 0, left/(left/pageBytes+1)
+		count, size, goal := 0, 0, left/(left/most+1)
 		for ; count < len(entries) && size < goal; count++ {
 			line := &entries[count]
 			size += line.size()

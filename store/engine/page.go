@@ -7,10 +7,11 @@ import (
 )
 
 const (
-	// pageBytes is small because every busy topic has the page at each end of its
-	// log written again by each checkpoint.
-	pageBytes   = 4 << 10
-	tallestPage = 31 // far more than any tree reaches
+	pageBytes = 4 << 10
+	// smallLeafBytes is for where keys change a few at a time. With many busy
+	// topics, each checkpoint writes the leaf at every end of their logs again.
+	smallLeafBytes = 1 << 10
+	tallestPage    = 31 // far more than any tree reaches
 )
 
 // page is a node of the tree. Its entries are in key order, and it has at least one.
