@@ -1,12 +1,13 @@
 package engine
 
 import (
+	"bytes"
 	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 )
 
-const cachedPages = 1024
+const cachedPages = 3072
 
 // Cache holds recently read pages. The engines of one process share it, so that
 // memory does not grow with their number.
@@ -20,7 +21,7 @@ type cacheKey struct {
 	pointer
 }
 
-// NewCache makes an empty cache of about 10 MiB.
+// NewCache makes an empty cache of at most about 14 MiB.
 func NewCache() *Cache {
 	pages, _ := lru.New[cacheKey, *page](cachedPages) // it fails only for a size below one
 	return &Cache{pages: pages}
@@ -41,7 +42,10 @@ func (e *Engine) pages(pointers ...pointer) ([]*page, error) {
 			continue
 		}
 		// The copy keeps one cached page from holding the memory of all that were read with it.
-		if pages[i], err = decodePage(append([]byte(nil), stored[0]...)); err == nil {
+		if len(missing) > 1 {
+			stored[0] = bytes.Clone(stored[0])
+		}
+		if pages[i], err = decodePage(stored[0]); err == nil {
 			e.Cache.pages.Add(cacheKey{e.cacheOwner, pointers[i]}, pages[i])
 		}
 		stored = stored[1:]

@@ -21,6 +21,7 @@ type merge struct {
 // mergeBuffers stay allocated while the engine is busy. Checkpoints would otherwise be the largest source of garbage.
 type mergeBuffers struct {
 	changes []entry
+	oldLeaf []entry
 	runs    [tallestPage + 1][]entry // by the height of the branch that is gathering them
 	encoded record.Value
 	block   []byte
@@ -29,6 +30,7 @@ type mergeBuffers struct {
 // forget clears the entries, which would keep old batches in memory.
 func (b *mergeBuffers) forget() {
 	clear(b.changes)
+	clear(b.oldLeaf[:cap(b.oldLeaf)])
 	for _, run := range b.runs {
 		clear(run[:cap(run)])
 	}
@@ -64,26 +66,28 @@ func (m *merge) tree(root pointer, changes []entry) (pointer, error) {
 // page appends the entries that a page has once the changes are made. They may be too many for one page.
 func (m *merge) page(out []entry, p *page, changes []entry) ([]entry, error) {
 	if p.height == 0 {
-		return m.leaf(out, p.entries, changes)
+		m.oldLeaf = p.appendEntries(m.oldLeaf[:0], 0, p.len())
+		return m.leaf(out, m.oldLeaf, changes)
 	}
-	shares := make([][]entry, len(p.entries))
+	branches := p.appendEntries(nil, 0, p.len())
+	shares := make([][]entry, len(branches))
 	for len(changes) > 0 {
 		child, count := p.childFor(changes[0].key), len(changes)
-		if child+1 < len(p.entries) {
-			count = sort.Search(count, func(i int) bool { return changes[i].key >= p.entries[child+1].key })
+		if child+1 < len(branches) {
+			count = sort.Search(count, func(i int) bool { return changes[i].key >= branches[child+1].key })
 		}
 		shares[child], changes = changes[:count], changes[count:]
 	}
-	children, err := m.childrenToRewrite(p, shares)
+	children, err := m.childrenToRewrite(branches, shares)
 	// Neighbours that both change are split anew together, which also joins those that have shrunk.
 	run, changed := m.runs[p.height][:0], 0
 	defer func() { m.runs[p.height] = run }()
 	for i := 0; i < len(children) && err == nil; i++ {
 		if children[i] == nil {
-			out = append(out, p.entries[i])
+			out = append(out, branches[i])
 			continue
 		}
-		m.count(p.entries[i].at, -1)
+		m.count(branches[i].at, -1)
 		changed += min(len(shares[i]), 1)
 		if run, err = m.page(run, children[i], shares[i]); err == nil && (i+1 == len(children) || children[i+1] == nil) {
 			out, err = m.writePages(out, p.height-1, run, changed)
@@ -94,11 +98,11 @@ func (m *merge) page(out []entry, p *page, changes []entry) ([]entry, error) {
 }
 
 // childrenToRewrite reads the children that have changes or may lead into a victim. The others are nil.
-func (m *merge) childrenToRewrite(p *page, shares [][]entry) ([]*page, error) {
+func (m *merge) childrenToRewrite(branches []entry, shares [][]entry) ([]*page, error) {
 	var indexes []int
 	var pointers []pointer
-	for i := range p.entries {
-		if child := &p.entries[i]; len(shares[i]) > 0 || m.mayLeadToVictim(child) {
+	for i := range branches {
+		if child := &branches[i]; len(shares[i]) > 0 || m.mayLeadToVictim(child) {
 			indexes, pointers = append(indexes, i), append(pointers, child.at)
 		}
 	}
@@ -106,12 +110,12 @@ func (m *merge) childrenToRewrite(p *page, shares [][]entry) ([]*page, error) {
 	if err != nil {
 		return nil, err
 	}
-	children := make([]*page, len(p.entries))
+	children := make([]*page, len(branches))
 	for n, i := range indexes {
 		switch child := pages[n]; {
 		case len(shares[i]) > 0 && child == nil:
 			return nil, damage
-		case len(shares[i]) > 0, child != nil && (m.inVictim(p.entries[i].at) || m.anyLeadsToVictim(child)):
+		case len(shares[i]) > 0, child != nil && (m.inVictim(branches[i].at) || m.anyLeadsToVictim(child)):
 			children[i] = child
 		}
 	}
@@ -153,7 +157,7 @@ func (m *merge) mayLeadToVictim(e *entry) bool {
 }
 
 func (m *merge) anyLeadsToVictim(p *page) bool {
-	return slices.ContainsFunc(p.entries, func(e entry) bool { return m.mayLeadToVictim(&e) })
+	return slices.ContainsFunc(p.appendEntries(nil, 0, p.len()), func(e entry) bool { return m.mayLeadToVictim(&e) })
 }
 
 func (m *merge) leaf(out, old, changes []entry) ([]entry, error) {

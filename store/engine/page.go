@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"sort"
 
 	"github.com/halfway/halfway/store/record"
@@ -15,19 +16,42 @@ const (
 )
 
 // page is a node of the tree. Its entries are in key order, and it has at least one.
+// They stay encoded, so that a cached page is small and holds nothing for the collector to scan.
 type page struct {
-	height  int // zero for a leaf
-	entries []entry
+	height int // zero for a leaf
+	data   []byte
+	starts []uint32 // of each entry in data
+}
+
+func (p *page) len() int { return len(p.starts) }
+
+func (p *page) key(i int) string {
+	fields := record.ReadShared(p.data[p.starts[i]:])
+	return fields.Text()
+}
+
+func (p *page) entry(i int) entry {
+	fields := record.ReadShared(p.data[p.starts[i]:])
+	return readEntry(&fields)
+}
+
+// appendEntries appends those from first up to end.
+func (p *page) appendEntries(out []entry, first, end int) []entry {
+	out = slices.Grow(out, max(end-first, 0))
+	for i := first; i < end; i++ {
+		out = append(out, p.entry(i))
+	}
+	return out
 }
 
 // search returns the index of the first entry at or after key.
 func (p *page) search(key string) int {
-	return sort.Search(len(p.entries), func(i int) bool { return p.entries[i].key >= key })
+	return sort.Search(p.len(), func(i int) bool { return p.key(i) >= key })
 }
 
 // childFor returns the index of the child of a branch that would hold key.
 func (p *page) childFor(key string) int {
-	return max(0, sort.Search(len(p.entries), func(i int) bool { return p.entries[i].key > key })-1)
+	return max(0, sort.Search(p.len(), func(i int) bool { return p.key(i) > key })-1)
 }
 
 func encodePage(out record.Value, height int, entries []entry) record.Value {
@@ -40,9 +64,10 @@ func encodePage(out record.Value, height int, entries []entry) record.Value {
 
 func decodePage(data []byte) (*page, error) {
 	fields := record.ReadShared(data)
-	p := &page{height: fields.Count(tallestPage), entries: make([]entry, fields.Count(len(data)))}
-	for i := range p.entries {
-		p.entries[i] = readEntry(&fields)
+	p := &page{height: fields.Count(tallestPage), data: data, starts: make([]uint32, fields.Count(len(data)))}
+	for i := range p.starts {
+		p.starts[i] = uint32(len(data) - fields.Left())
+		readEntry(&fields)
 	}
 	return p, fields.Close("a page", "")
 }

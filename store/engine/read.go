@@ -90,12 +90,12 @@ func (e *Engine) get(root pointer, keys []string, found []value, unknown []int) 
 			for rest := above[n]; len(rest) > 0; {
 				child, count := p.childFor(keys[rest[0]]), 1
 				if p.height > 0 {
-					for count < len(rest) && (child+1 == len(p.entries) || keys[rest[count]] < p.entries[child+1].key) {
+					for count < len(rest) && (child+1 == p.len() || keys[rest[count]] < p.key(child+1)) {
 						count++
 					}
-					level, sought = append(level, p.entries[child].at), append(sought, rest[:count])
-				} else if p.entries[child].key == keys[rest[0]] {
-					found[rest[0]] = p.entries[child].value
+					level, sought = append(level, p.entry(child).at), append(sought, rest[:count])
+				} else if p.key(child) == keys[rest[0]] {
+					found[rest[0]] = p.entry(child).value
 				}
 				rest = rest[count:]
 			}

@@ -89,9 +89,9 @@ func (s *scan) walk(children []entry) error {
 		}
 		for _, p := range pages {
 			if p.height == 0 {
-				s.takeLeaf(p.entries[p.search(s.from):p.search(s.to)])
+				s.takeLeaf(p)
 				s.readAhead = min(s.readAhead+1, mostReadAhead)
-			} else if err := s.walk(p.entries[p.childFor(s.from):p.search(s.to)]); err != nil {
+			} else if err := s.walk(p.appendEntries(nil, p.childFor(s.from), p.search(s.to))); err != nil {
 				return err
 			}
 		}
@@ -100,10 +100,11 @@ func (s *scan) walk(children []entry) error {
 	return nil
 }
 
-func (s *scan) takeLeaf(entries []entry) {
-	for i := 0; i < len(entries) && !s.full(); i++ {
-		if hidden := s.takeNewer(entries[i].key); !hidden {
-			s.take(entries[i].key, entries[i].value)
+func (s *scan) takeLeaf(p *page) {
+	for i, end := p.search(s.from), p.search(s.to); i < end && !s.full(); i++ {
+		line := p.entry(i)
+		if hidden := s.takeNewer(line.key); !hidden {
+			s.take(line.key, line.value)
 		}
 	}
 }

@@ -110,6 +110,9 @@ func (f *Fields) Text() string {
 // Bool reads a flag.
 func (f *Fields) Bool() bool { return f.Count(1) == 1 }
 
+// Left is how many bytes have not been read.
+func (f *Fields) Left() int { return len(f.rest) }
+
 // More reports whether fields remain.
 func (f *Fields) More() bool { return len(f.rest) > 0 }
 
