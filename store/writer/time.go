@@ -86,8 +86,8 @@ func (b *Batch) Soon(timer *Timer) { b.Set(timer, 0) }
 func (b *Batch) Later(timer *Timer) { b.SetBy(timer, b.Now()+1) }
 
 // KeepUp is Later for work that commands create, which would pile up if it got only one
-// step in each batch. The timer fires again at once, until the timers have made three
-// times as many writes as the latest commands.
+// step in each batch. The timer fires again at once, until the timers have made
+// several times as many writes as the latest commands.
 func (b *Batch) KeepUp(timer *Timer) {
 	if len(b.writes.list) < b.keepUpTo {
 		b.SetBy(timer, b.Now())

@@ -22,6 +22,9 @@ const (
 	// A batch of unhurried commands, with fewer than lingerWrites, waits lingerFor.
 	lingerFor    = 2 * time.Millisecond
 	lingerWrites = 64
+	// Timers may make keepUpFactor writes for each that commands make, and chores choreWrites more.
+	keepUpFactor = 3
+	choreWrites  = 1024
 )
 
 // Command is one change or query.
@@ -234,28 +237,34 @@ func (w *Writer) runCommands() {
 // runTimers comes just before a batch is sealed. Chores join in if nothing is waiting for that.
 func (w *Writer) runTimers() {
 	batch := w.filling
-	if w.behind = false; batch.sealAt() > w.clock.now {
+	if batch.sealAt() > w.clock.now {
 		w.runChores(batch.commandWrites())
 	}
-	w.fire(&w.timers.urgent, w.store.MaxWrites()*2/3, batch.commandWrites())
+	batch.keepUpTo = len(batch.writes.list) + keepUpFactor*batch.commandWrites()
+	w.behind = w.fire(&w.timers.urgent, w.store.MaxWrites()*2/3)
 }
 
-// runChores leaves room for commands, which come after it.
+// runChores does enough to keep up with the latest commands, and not much more, since the next ones wait meanwhile.
 func (w *Writer) runChores(commandWrites int) {
-	w.fire(&w.timers.chores, w.store.MaxWrites()/3, commandWrites)
+	batch, most := w.filling, w.store.MaxWrites()/3
+	batch.keepUpTo = len(batch.writes.list) + keepUpFactor*commandWrites
+	if full := w.fire(&w.timers.chores, min(batch.keepUpTo+choreWrites, most)); full && batch.room == most {
+		w.behind = true
+	}
 }
 
-func (w *Writer) fire(timers *Heap[*Timer], room, commandWrites int) {
+// fire reports whether the timers ran out of room.
+func (w *Writer) fire(timers *Heap[*Timer], room int) (full bool) {
 	if !timers.Due(w.clock.now) {
-		return
+		return false
 	}
 	batch, before := w.filling, len(w.filling.writes.list)
-	batch.room, batch.bytes, batch.keepUpTo = room, 0, before+3*commandWrites
+	batch.room, batch.bytes = room, 0
 	for timers.Due(w.clock.now) && !batch.Full() {
 		timers.Pop().Fire(batch)
 	}
 	batch.timerWrites += len(batch.writes.list) - before
-	w.behind = w.behind || batch.Full()
+	return batch.Full()
 }
 
 func (w *Writer) handOver() {
