@@ -680,7 +680,7 @@ type GroupList struct {
 	// NextCursor Pass as `cursor` for the next page. Absent on the last.
 	NextCursor string `json:"nextCursor,omitempty,omitzero"`
 
-	// Total Only with `trouble`. How many groups are in it, listed or not.
+	// Total Only with `trouble`. How many groups have that trouble, including those beyond `limit`.
 	Total *int `json:"total,omitempty"`
 }
 
@@ -1435,9 +1435,11 @@ type TransactionMessage struct {
 	Topic   string `json:"topic"`
 }
 
-// Trouble - `dead`: it has dead letters. The worst has the most.
+// Trouble What is wrong with a group:
+//
+// - `dead`: it has dead letters. The worst has the most.
 // - `down`: it owes messages, and its push URL is down. The worst has the most `lag`.
-// - `lagging`: it is `blocked`, or has owed a message for over a minute. The worst has the most `lag`.
+// - `lagging`: it is `blocked`, or has owed a message for over a minute, even if it is paused. The worst has the most `lag`.
 type Trouble string
 
 // Unjudged defines model for Unjudged.
@@ -1517,7 +1519,7 @@ type ListAllGroupsParams struct {
 	// Cursor The last page's `nextCursor`.
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 
-	// Trouble Only the worst groups in this trouble, with the `total` of them all. There is one page, so it takes no `cursor`.
+	// Trouble List only the groups that have this kind of trouble. The answer is one page of the worst `limit`, so it takes no `cursor`.
 	Trouble *Trouble `form:"trouble,omitempty" json:"trouble,omitempty"`
 }
 

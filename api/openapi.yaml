@@ -942,7 +942,7 @@ paths:
         - {$ref: '#/components/parameters/Cursor'}
         - name: trouble
           in: query
-          description: Only the worst groups in this trouble, with the `total` of them all. There is one page, so it takes no `cursor`.
+          description: List only the groups that have this kind of trouble. The answer is one page of the worst `limit`, so it takes no `cursor`.
           schema: {$ref: '#/components/schemas/Trouble'}
           x-go-type-skip-optional-pointer: false
       responses:
@@ -2996,9 +2996,11 @@ components:
     Trouble:
       type: string
       description: |
+        What is wrong with a group:
+
         - `dead`: it has dead letters. The worst has the most.
         - `down`: it owes messages, and its push URL is down. The worst has the most `lag`.
-        - `lagging`: it is `blocked`, or has owed a message for over a minute. The worst has the most `lag`.
+        - `lagging`: it is `blocked`, or has owed a message for over a minute, even if it is paused. The worst has the most `lag`.
       enum: [dead, down, lagging]
     GroupList:
       type: object
@@ -3012,7 +3014,7 @@ components:
           description: Pass as `cursor` for the next page. Absent on the last.
         total:
           type: integer
-          description: Only with `trouble`. How many groups are in it, listed or not.
+          description: Only with `trouble`. How many groups have that trouble, including those beyond `limit`.
           x-go-type-skip-optional-pointer: false
     Pull:
       type: object

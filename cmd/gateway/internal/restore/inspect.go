@@ -238,7 +238,7 @@ func (i *inspection) transaction(id string) error {
 	}
 	var tx txn.Described
 	if err == nil {
-		// Its producer's view leaves out the standing in every group. CheckHistory has read what those come from.
+		// Asking as its producer skips each message's standing in each group, which is slow. CheckHistory covers those records.
 		tx, err = i.ledger.Describe(i.batch, id, found[0].Producer)
 	}
 	if err != nil {

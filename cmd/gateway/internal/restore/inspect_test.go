@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -146,6 +147,27 @@ func TestAPageOfTheIndexIsReadOnce(t *testing.T) {
 		require.Equal(t, [][]byte{[]byte("page"), []byte("tx"), nil, []byte("page")}, values)
 	}
 	require.EqualValues(t, 2, counted.indexPages.Load())
+}
+
+func TestInspectNamesATransactionThatTheIndexHasLost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		whole := busy(t, 300)
+		core, err := broker.Open(whole, broker.Config{})
+		require.NoError(t, err)
+		time.Sleep(time.Minute) // the ids move from memory to the stored index
+		require.NoError(t, core.Close())
+		pages, err := whole.Scan(record.LookupPage, store.PrefixEnd(record.LookupPage), 10)
+		require.NoError(t, err)
+		require.Len(t, pages, 2, "a page of ids, and its filter")
+		for _, page := range pages {
+			require.NoError(t, whole.Apply([]store.Write{{Key: page.Key}}))
+			_, err = inspect(t.Context(), whole, func() {})
+			require.ErrorContains(t, err, "cannot be found by its id")
+			require.NoError(t, whole.Apply([]store.Write{store.Write(page)}))
+		}
+		_, err = inspect(t.Context(), whole, func() {})
+		require.NoError(t, err)
+	})
 }
 
 func TestInspectNamesAGroupsHistoryThatIsUnreadable(t *testing.T) {
