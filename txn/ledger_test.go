@@ -67,6 +67,18 @@ func TestARepeatOnceItsMessageIsGone(t *testing.T) {
 		publish a {"qty":2,"sku":"A1"}  -> new, committed by producer`)
 }
 
+func TestARepeatOfAMigratedTransactionOnceItsMessageIsGone(t *testing.T) {
+	tell(t, `
+		topic {"retention":"1s"}
+		publish a {"sku":"A1","qty":2}
+		migrate
+		wait 5m
+		publish a {"sku":"A1","qty":2}  -> committed by producer
+		publish a {"qty":2,"sku":"A1"}  -> tx_id_taken committed
+		publish a {"sku":"A1","qty":3}  -> tx_id_taken committed
+		log                             -> 1`)
+}
+
 func TestUndecidedHalvesAreLimited(t *testing.T) {
 	tell(t, `
 		half a

@@ -1,10 +1,13 @@
 package txn_test
 
 import (
+	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -17,6 +20,7 @@ import (
 	"github.com/halfway/halfway/queue"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/memstore"
+	"github.com/halfway/halfway/store/record"
 	"github.com/halfway/halfway/store/writer"
 	"github.com/halfway/halfway/txn"
 )
@@ -84,6 +88,11 @@ func (s *story) run(verb, rest string) (string, error) {
 			}
 		}
 		return "", nil
+	case "migrate": // restarts with the digests of format 1
+		err := s.writer.Close()
+		s.storeOldDigests()
+		s.open()
+		return "", err
 	case "restart":
 		err := s.writer.Close()
 		s.open()
@@ -196,6 +205,18 @@ func (s *story) accept(id, body string, publish bool) (string, error) {
 		require.NoError(s.t, err)
 		half.Compare(accepted.Earlier, stored)
 	}
+}
+
+// storeOldDigests gives each transaction the start of a SHA-256 of its manifest and its one body.
+func (s *story) storeOldDigests() {
+	require.NoError(s.t, record.Each(s.disk, record.Tx, func(pair store.Pair) error {
+		fields := record.Read(pair.Value)
+		_, _, manifest, digest := fields.Text(), fields.Text(), fields.Bytes(), fields.Bytes()
+		body, err := record.Get(s.disk, txn.BodyKey(queue.Ref{Tx: ^record.LastNumber(pair.Key)}))
+		require.NoError(s.t, err)
+		old := sha256.Sum256(slices.Concat(manifest, body))
+		return s.disk.Apply([]store.Write{{Key: pair.Key, Value: bytes.Replace(pair.Value, digest, old[:16], 1)}})
+	}))
 }
 
 func (s *story) ask(check txn.Check) {

@@ -178,6 +178,48 @@ func TestACrashAtAnyStepLosesNothingAndLeaksNothing(t *testing.T) {
 	}
 }
 
+func TestALargeBatchIsSeenOnlyOnceItIsDurable(t *testing.T) {
+	for _, outcome := range []error{nil, errors.New("the disk has failed")} {
+		synctest.Test(t, func(t *testing.T) {
+			v, model := newVolume(), storetest.Model{}
+			e := open(t, v)
+			defer e.Abandon()
+			model.Apply(t, e, store.Write{Key: key(0), Value: []byte("replaced")}, store.Write{Key: key(1), Value: []byte("deleted")})
+			writes := []store.Write{{Key: key(0), Value: []byte("new")}, {Key: key(1)}}
+			for n := range 2 * engine.AheadBytes / 100 {
+				writes = append(writes, store.Write{Key: key(2 + n), Value: storetest.Value(n, 100)})
+			}
+			check := func(r store.Reader) {
+				model.Check(t, r)
+				for _, write := range writes {
+					require.Equal(t, model[write.Key], storetest.Get(t, r, write.Key))
+				}
+			}
+			synced, applied := make(chan struct{}), make(chan error, 1)
+			finishSync := sync.OnceFunc(func() { close(synced) })
+			defer finishSync() // or a failed check would leave Abandon waiting
+			v.hook = func() error {
+				<-synced
+				return outcome
+			}
+			go func() { applied <- e.Apply(writes) }()
+			synctest.Wait()
+			check(e)
+			during, err := e.Snapshot()
+			require.NoError(t, err)
+			defer during.Close()
+
+			finishSync()
+			require.ErrorIs(t, <-applied, outcome)
+			check(during)
+			if outcome == nil {
+				model.Note(writes...)
+			}
+			check(e)
+		})
+	}
+}
+
 func TestScansMatchTheModelThroughEveryLayer(t *testing.T) {
 	random, model, e := rand.New(rand.NewPCG(7, 0)), storetest.Model{}, open(t, newVolume())
 	defer e.Abandon()
