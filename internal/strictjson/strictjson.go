@@ -83,7 +83,7 @@ func decode(what string, text []byte, into any, unknown json.Options) error {
 	if text[0] != '{' {
 		return explainNoObject(what, text, into)
 	}
-	// Most requests are small and spelled as in the spec, and get by with the quick options.
+	// Most requests have few entries and are spelled as in the spec, and get by with the quick options.
 	if hasFewEntries(text) && !bytes.Contains(text, []byte(`"headers"`)) {
 		if json.Unmarshal(text, into, rejectUnknown) == nil {
 			return nil

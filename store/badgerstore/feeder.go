@@ -130,7 +130,7 @@ func (f *feeder) put(b *bundle) (err error) {
 		delete(f.blocks, batch.Address)
 	}
 	f.blocksMutex.Unlock()
-	if cap(b.entries) <= 3*max(len(b.entries), bundleBytes) { // a buffer that one large batch grew is let go
+	if cap(b.entries) <= 3*max(len(b.entries), bundleBytes) { // a grown buffer is kept only while large batches fill it
 		clear(b.batches)
 		b.entries, b.batches = b.entries[:0], b.batches[:0]
 		select {

@@ -18,8 +18,8 @@ const (
 	SegmentBytes = 32 << 20
 	// MaxWrites is the most writes that one Apply takes.
 	MaxWrites = 24_000
-	// A checkpoint starts when the changes in memory reach checkpointBytes, and at the
-	// next tick if there are any at all.
+	// A checkpoint starts when the changes in memory reach checkpointBytes, or up to twice
+	// that (see checkpointDue), and at the next tick if there are any at all.
 	checkpointBytes = 8 << 20
 	tickEvery       = 2 * time.Second
 )

@@ -14,7 +14,8 @@ type Timer struct {
 	Slot
 	Fire func(*Batch)
 	// Chore means that no caller waits for it. It then fires just after a batch is
-	// sealed, so that its work overlaps that batch's sync and does not delay it.
+	// sealed, so that its work overlaps that batch's sync and does not delay it, or when
+	// nothing waits for a sync. It must not change while the timer is on.
 	Chore bool
 }
 
@@ -79,7 +80,7 @@ func (b *Batch) SetBy(timer *Timer, at int64) {
 	}
 }
 
-// Soon makes the timer fire before this batch is sealed, if it has room.
+// Soon makes the timer fire before this batch is sealed, if it has room. A chore may wait for the next batch.
 func (b *Batch) Soon(timer *Timer) { b.Set(timer, 0) }
 
 // Later makes the timer fire once commands have had a turn.
