@@ -79,6 +79,16 @@ func TestARepeatOfAMigratedTransactionOnceItsMessageIsGone(t *testing.T) {
 		log                             -> 1`)
 }
 
+func TestADamagedIndexDoesNotKeepABodyPastItsRetention(t *testing.T) {
+	tell(t, `
+		topic {"retention":"2h"}
+		publish a
+		damage
+		bodies  -> 1
+		wait 3h
+		bodies  -> 0`)
+}
+
 func TestUndecidedHalvesAreLimited(t *testing.T) {
 	tell(t, `
 		half a

@@ -1,6 +1,8 @@
 package txn
 
 import (
+	"errors"
+
 	"github.com/halfway/halfway/queue"
 	"github.com/halfway/halfway/store"
 	"github.com/halfway/halfway/store/record"
@@ -38,7 +40,10 @@ func (l *Ledger) Release(b *writer.Batch, message queue.Ref) error {
 		return err
 	}
 	if l.markRemoved(b, tx, message.Index); !tx.conflict && !tx.stored() && tx.endedAt() <= l.expiredUpTo(b) {
-		return l.purge(b, tx)
+		if err = l.purge(b, tx); errors.Is(err, store.ErrCorrupt) {
+			tx.deleteBody(b, message.Index) // retention passes over damage, and does not come back
+		}
+		return err
 	}
 	tx.deleteBody(b, message.Index)
 	l.saveAfterDiscard(b, tx)

@@ -93,6 +93,12 @@ func (s *story) run(verb, rest string) (string, error) {
 		s.storeOldDigests()
 		s.open()
 		return "", err
+	case "damage": // restarts with search indexes that cannot be read
+		s.disk = damagedIndexes{s.disk}
+		return s.run("restart", "")
+	case "bodies": // how many are stored
+		pairs, err := s.disk.Scan(record.Body, store.PrefixEnd(record.Body), 100)
+		return fmt.Sprint(len(pairs)), err
 	case "restart":
 		err := s.writer.Close()
 		s.open()
@@ -217,6 +223,15 @@ func (s *story) storeOldDigests() {
 		old := sha256.Sum256(slices.Concat(manifest, body))
 		return s.disk.Apply([]store.Write{{Key: pair.Key, Value: bytes.Replace(pair.Value, digest, old[:16], 1)}})
 	}))
+}
+
+type damagedIndexes struct{ store.Store }
+
+func (d damagedIndexes) Get(keys ...string) ([][]byte, error) {
+	if slices.ContainsFunc(keys, func(key string) bool { return strings.HasPrefix(key, record.Index) }) {
+		return nil, record.Damaged("a page of an index")
+	}
+	return d.Store.Get(keys...)
 }
 
 func (s *story) ask(check txn.Check) {
