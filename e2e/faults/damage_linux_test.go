@@ -15,6 +15,7 @@ import (
 	"regexp"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -75,6 +76,7 @@ func TestDamageGivesCorrectDataOrANamedError(t *testing.T) {
 	g.Restart() // which seals the first segment
 	load.run(150)
 	load.check() // the group now owes nothing, so later checks leave the record as it is
+	require.Eventually(t, func() bool { return filesByKind(g.Data)["segments/.mem"] != nil }, gatewaytest.Patience, 50*time.Millisecond)
 	g.Kill()
 	sound := g.Data
 	kinds := filesByKind(sound)

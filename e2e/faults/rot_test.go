@@ -44,9 +44,9 @@ type rotting interface {
 	size() int64
 }
 
-// indexEntry is what the index stores for an id or a key.
+// indexEntry is the end of what the index stores for an id or a key.
 func indexEntry(name string) []byte {
-	return binary.LittleEndian.AppendUint32(nil, uint32(xxhash.Sum64String(name)))
+	return binary.LittleEndian.AppendUint32(nil, uint32(xxhash.Sum64String(name)>>32))
 }
 
 // aimedDamage hits what says that a transaction was rolled back.
