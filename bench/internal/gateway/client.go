@@ -15,10 +15,7 @@ func (e *Endpoint) ClientConfig() client.Config {
 
 // ProduceByClient has every producer call Send on one shared client.
 func (g *Gateway) ProduceByClient(l *load.Load) error {
-	return g.SendByClient(l, func(t load.Turn, _ string) error {
-		l.Committing(t)
-		return nil
-	})
+	return g.SendByClient(l, noLocalWork(l))
 }
 
 // SendByClient runs local as each Send's local transaction.

@@ -3,7 +3,6 @@ package gateway
 import (
 	"net/http"
 
-	"github.com/halfway/halfway/bench/internal/load"
 	"github.com/halfway/halfway/bench/internal/postgres"
 	"github.com/halfway/halfway/bench/internal/site"
 )
@@ -25,25 +24,4 @@ func StartFenced(s *site.Site, producer string, db postgres.Database, args ...st
 	}
 	// A new gateway compares itself with the table once, which would be over long before a real table had filled.
 	return f, f.Call(http.MethodDelete, "/producers/"+producer+"/reconcile", nil, nil)
-}
-
-// ProduceAround sends a half, runs the local transaction, and finishes with a request to /tx/{id} and the suffix.
-func (f Fenced) ProduceAround(l *load.Load, local func(t load.Turn, txID string) error, method, suffix string, body []byte) error {
-	return l.Produce(l.Producers, 1, func() (load.Transact, error) {
-		conn, err := f.Dial(l.Ctx)
-		var half []byte
-		return func(t load.Turn) error {
-			half = AppendHalf(half[:0], l, t.First)
-			reply, err := conn.Do(http.MethodPost, halfPath, half, http.StatusCreated)
-			if err != nil {
-				return err
-			}
-			id, _ := nextString(reply, txIDField)
-			if err := local(t, string(id)); err != nil {
-				return err
-			}
-			_, err = conn.Do(method, []byte("/tx/"+string(id)+suffix), body, http.StatusOK)
-			return err
-		}, err
-	})
 }

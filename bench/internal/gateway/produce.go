@@ -31,6 +31,18 @@ var (
 
 // ProduceSingly gives each producer a connection, and each half and each commit a request.
 func (e *Endpoint) ProduceSingly(l *load.Load) error {
+	return e.ProduceAround(l, noLocalWork(l), http.MethodPut, "", CommitBody)
+}
+
+func noLocalWork(l *load.Load) func(load.Turn, string) error {
+	return func(t load.Turn, _ string) error {
+		l.Committing(t)
+		return nil
+	}
+}
+
+// ProduceAround sends a half, runs the local transaction, and finishes with a request to /tx/{id} and the suffix.
+func (e *Endpoint) ProduceAround(l *load.Load, local func(t load.Turn, txID string) error, method, suffix string, body []byte) error {
 	return l.Produce(l.Producers, 1, func() (load.Transact, error) {
 		conn, err := e.Dial(l.Ctx)
 		var half, path []byte
@@ -41,9 +53,11 @@ func (e *Endpoint) ProduceSingly(l *load.Load) error {
 				return err
 			}
 			id, _ := nextString(reply, txIDField)
-			path = append(append(path[:0], "/tx/"...), id...)
-			l.Committing(t)
-			_, err = conn.Do(http.MethodPut, path, CommitBody, http.StatusOK)
+			path = append(append(append(path[:0], "/tx/"...), id...), suffix...)
+			if err := local(t, string(id)); err != nil {
+				return err
+			}
+			_, err = conn.Do(method, path, body, http.StatusOK)
 			return err
 		}, err
 	})

@@ -98,17 +98,21 @@ func deliverySuite(s *site.Site) error {
 		return err
 	}
 	better := rocketSyncedRow
-	if results[better.name] == nil || results.Ratio(rocketRow.name, better.name, load.DeliveryP99) < 1 {
+	if !heldRate(results, better, sh) || heldRate(results, rocketRow, sh) && results.Ratio(rocketRow.name, better.name, load.DeliveryP99) < 1 {
 		better = rocketRow
 	}
 	report.PrintTargets(report.AtMost("Delivery p99, single calls / "+better.title, delayRatio(results, singleRow, better, sh), 0.5))
 	return nil
 }
 
+func heldRate(results report.Results, r row, sh load.Shape) bool {
+	return math.Abs(results.Median(r.name, load.Throughput)/sh.Rate-1) <= 0.05
+}
+
 // delayRatio compares the p99 of delivery. It is NaN if the peer did not hold the rate, since its
 // delay would then be the length of a queue.
 func delayRatio(results report.Results, ours, peer row, sh load.Shape) float64 {
-	if math.Abs(results.Median(peer.name, load.Throughput)/sh.Rate-1) > 0.05 {
+	if !heldRate(results, peer, sh) {
 		report.Progress("%s did not hold the rate: lower --rate", peer.title)
 		return math.NaN()
 	}
