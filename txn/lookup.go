@@ -9,8 +9,8 @@ import (
 	"github.com/halfway/halfway/store/writer"
 )
 
-// StoredNames is the lookup.Source of transactions. It reads every record more than
-// once in its life, so it decodes no more than it needs, and copies nothing.
+// StoredNames is the lookup.Source of transactions. A start and a rebuild read many
+// records, so it decodes no more than it needs, and copies nothing.
 func StoredNames(from store.Reader, first, end uint64, limit int, visit func(lookup.Names)) error {
 	if first >= end {
 		return nil

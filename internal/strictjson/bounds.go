@@ -15,9 +15,9 @@ import (
 // a large one must be refused before it is built.
 const boundFrom = 40_000
 
-// hasFewEntries counts the commas inside strings too, which errs on the safe side.
+// hasFewEntries counts commas and braces inside strings too, which errs on the safe side.
 func hasFewEntries(text []byte) bool {
-	return len(text) < boundFrom || bytes.Count(text, []byte(",")) < boundFrom
+	return len(text) < boundFrom || bytes.Count(text, []byte(","))+bytes.Count(text, []byte("{")) < boundFrom
 }
 
 var boundedArrays = json.JoinUnmarshalers(
