@@ -65,34 +65,37 @@ func (b *Broker) SubmitFor(caller capacity.Caller, operations ...Operation) ([]R
 		defer b.shared.halves.Release(caller, admitted)
 	}
 	results := make([]Result, len(operations))
-	for next := 0; next < len(operations); {
+	for next, stride := 0, len(operations); next < len(operations); {
 		// A half that may be a repeat must be compared with stored bodies, which is too slow
 		// for the writer. The command stops at that half, and the next one goes on from it.
 		var earlier *txn.Earlier
+		first, end := next, min(next+stride, len(operations))
 		err := b.writer.Do(writer.Command{
 			Want: func(batch *writer.Batch) {
-				for _, operation := range operations[next:] {
+				for _, operation := range operations[next:end] {
 					b.want(batch, operation)
 				}
 			},
 			Run: func(batch *writer.Batch) bool {
-				for ; next < len(operations) && !batch.Full(); next++ {
+				for ; next < end && !batch.Full(); next++ {
 					var err error
 					if earlier, err = b.run(batch, operations[next], &results[next]); earlier != nil {
 						return true
 					} else if err != nil {
 						results[next] = Result{Problem: b.Problem(err)}
 						if half := operations[next].Half; half != nil && half.Relayed() { // the rows behind it must not overtake it
-							operations, results = operations[:next+1], results[:next+1]
+							operations, results, end = operations[:next+1], results[:next+1], next+1
 						}
 					}
 				}
-				return next == len(operations)
+				return next == end
 			},
 		})
 		if err != nil {
 			return nil, err
 		}
+		// The next command looks only twice as far as this one got. Otherwise each stop would fetch for all the rest again.
+		stride = 2 * (next - first + 1)
 		if earlier != nil {
 			operations[next].Err = b.compare(caller, operations[next].Half, earlier)
 		}
