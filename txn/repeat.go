@@ -32,9 +32,7 @@ type comparison struct {
 // Compare judges a half against the earlier transaction's stored messages, of
 // which any that is gone is nil. The half can then be given to Accept again.
 func (h *Half) Compare(earlier *Earlier, stored [][]byte) {
-	if h.compared = (&comparison{with: earlier.digest}); h.digestInFormat1() == earlier.digest {
-		return
-	}
+	h.compared = &comparison{with: earlier.digest}
 	for i := 0; i < len(stored) && !h.compared.differs; i++ {
 		if stored[i] == nil {
 			h.compared.missing = true
@@ -58,6 +56,8 @@ func (tx *Tx) checkRepeat(half *Half) (*Earlier, error) {
 	case tx.digest == half.digest:
 		return nil, nil
 	case !slices.EqualFunc(tx.parts(), half.parts, equalButForSize):
+	case compared == nil && tx.digest == half.digestInFormat1():
+		return nil, nil
 	case compared == nil || compared.with != tx.digest:
 		return &Earlier{Contents: tx.contents(), digest: tx.digest, parts: tx.parts()}, nil
 	case compared.differs:
